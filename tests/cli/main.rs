@@ -1,0 +1,9 @@
+//! The real binary on the real kernel.
+//!
+//! `INBOUNDS_TEST_BINARY` and `INBOUNDS_TEST_PROBE` name other builds of the launcher and of
+//! tests/probe. `INBOUNDS_TEST_SCRATCH` replaces /var/tmp, and must not be under /tmp.
+
+#[macro_use]
+pub mod support;
+
+mod harness;

@@ -1,0 +1,117 @@
+//! Who runs the launcher, and what kind of host it is told to behave as.
+
+use std::process::Command;
+use std::sync::LazyLock;
+
+use nix::unistd::Uid;
+
+use super::Args;
+use super::world::PROBE;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum User {
+    /// Root; in a user namespace if an ordinary user started the tests.
+    Root,
+    /// The user who started the tests; for root, a uid with no passwd entry.
+    Plain,
+}
+
+impl User {
+    /// The owner of this user's files, as the test process sees it.
+    pub fn owner(self) -> u32 {
+        if self == User::Plain && is_real_root() {
+            54321
+        } else {
+            Uid::effective().as_raw()
+        }
+    }
+
+    /// The uid that the command sees.
+    pub fn uid(self) -> u32 {
+        if self == User::Root { 0 } else { self.owner() }
+    }
+}
+
+pub fn is_real_root() -> bool {
+    Uid::effective().is_root()
+}
+
+#[allow(unsafe_code)]
+pub fn kernel_abi() -> u32 {
+    // SAFETY: with the version flag, the call reads no memory.
+    let abi = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1usize) };
+    u32::try_from(abi).expect("these tests need a kernel with Landlock")
+}
+
+/// Whether this user can mount in a namespace of their own, found without asking the launcher.
+pub fn mounts_work(user: User) -> bool {
+    fn try_as(user: User) -> bool {
+        let mut probe = Command::new(&*PROBE);
+        if user == User::Plain && is_real_root() {
+            probe.args(args![
+                "with-user",
+                user.owner().to_string(),
+                "/proc/self/exe"
+            ]);
+        }
+        let out = probe
+            .args(["with-bind", "/dev", "/dev", "/proc/self/exe", "stat", "/"])
+            .output();
+        out.expect("the probe starts").status.success()
+    }
+    static WORKS: LazyLock<[bool; 2]> = LazyLock::new(|| [User::Root, User::Plain].map(try_as));
+    WORKS[user as usize]
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Host {
+    pub max_abi: Option<u32>,
+    pub namespaces: bool,
+}
+
+impl Host {
+    pub const FULL: Host = Host {
+        max_abi: None,
+        namespaces: true,
+    };
+    pub const CONTAINER: Host = Host {
+        max_abi: None,
+        namespaces: false,
+    };
+
+    /// An older kernel without namespaces.
+    pub fn old(abi: u32) -> Host {
+        Host {
+            max_abi: Some(abi),
+            namespaces: false,
+        }
+    }
+
+    /// This kernel and each older ABI that changes behaviour; Debian 12's with namespaces too.
+    pub fn all() -> Vec<Host> {
+        let older = [1, 2, 3, 5, 6, 9].map(Host::old).into_iter();
+        let older = older.chain([Host {
+            max_abi: Some(2),
+            namespaces: true,
+        }]);
+        let older = older.filter(|host| host.abi() < kernel_abi());
+        [Host::FULL, Host::CONTAINER]
+            .into_iter()
+            .chain(older)
+            .collect()
+    }
+
+    pub fn abi(self) -> u32 {
+        kernel_abi().min(self.max_abi.unwrap_or(u32::MAX))
+    }
+
+    pub fn flags(self) -> Args {
+        let mut flags = self
+            .max_abi
+            .map_or(args![], |abi| args!["--max-abi", abi.to_string()]);
+        if !self.namespaces {
+            flags.push("--no-namespaces".into());
+        }
+        flags
+    }
+}

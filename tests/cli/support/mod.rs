@@ -1,0 +1,65 @@
+//! Scratch worlds, and ways to run the launcher or a bare control in them.
+
+/// Arguments from any mix of strings and paths.
+macro_rules! args {
+    ($($word:expr),* $(,)?) => {
+        $crate::support::Args::from([$(std::ffi::OsString::from(&$word)),*])
+    };
+}
+
+mod host;
+mod pty;
+mod run;
+mod world;
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+pub use host::{Host, User, is_real_root, kernel_abi, mounts_work};
+pub use pty::Pty;
+pub use run::{Cmd, Out, Running};
+pub use world::World;
+
+pub type Args = Vec<std::ffi::OsString>;
+
+/// Says, past the test runner's capture, that a case cannot run here. In CI that is a failure.
+#[track_caller]
+pub fn cannot_run(why: &str) {
+    let place = std::panic::Location::caller();
+    assert!(std::env::var_os("CI").is_none(), "cannot run in CI: {why}");
+    let _ = writeln!(std::io::stderr(), "NOT RUN ({place}): {why}");
+}
+
+/// Waits for something that another process does.
+#[track_caller]
+pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !done() {
+        assert!(
+            start.elapsed() < run::TIMEOUT,
+            "timed out waiting until {what}"
+        );
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// The strings in a JSON array.
+#[track_caller]
+pub fn strings(array: &serde_json::Value) -> Vec<&str> {
+    let items = array
+        .as_array()
+        .unwrap_or_else(|| panic!("not an array: {array}"));
+    items
+        .iter()
+        .map(|item| item.as_str().expect("a string"))
+        .collect()
+}
+
+/// The kinds of access that a plan grants on exactly this path.
+pub fn access(plan: &serde_json::Value, path: impl AsRef<std::path::Path>) -> Vec<&str> {
+    let grants = plan["grants"].as_array().expect("a plan").iter();
+    grants
+        .filter(|grant| grant["path"].as_str() == path.as_ref().to_str())
+        .filter_map(|grant| grant["access"].as_str())
+        .collect()
+}

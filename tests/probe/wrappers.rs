@@ -1,0 +1,134 @@
+//! `with-X`: the circumstances in which a test starts a command.
+
+use std::ffi::CString;
+
+use libc::*;
+use nix::errno::Errno;
+use nix::sched::{CloneFlags, unshare};
+use nix::sys::signal::{SigHandler, SigSet, Signal};
+use nix::unistd::{Gid, Uid};
+
+use crate::{number, sys};
+
+/// Changes this process, and returns the arguments that are left: the command.
+pub fn apply<'a>(name: &str, args: &'a [CString]) -> nix::Result<&'a [CString]> {
+    let int = |i: usize| number(&args[i]);
+    let used = match name {
+        // UID, which is the gid too.
+        "user" => {
+            nix::unistd::setgroups(&[])?;
+            nix::unistd::setgid(Gid::from_raw(int(0) as u32))?;
+            nix::unistd::setuid(Uid::from_raw(int(0) as u32))?;
+            1
+        }
+        "root" => {
+            enter_user_namespace(0, 0)?;
+            0
+        }
+        // SOURCE TARGET, in a private mount namespace.
+        "bind" => {
+            enter(CloneFlags::CLONE_NEWNS)?;
+            sys!(SYS_mount, 0, c"/".as_ptr(), 0, MS_REC | MS_PRIVATE)?;
+            sys!(
+                SYS_mount,
+                args[0].as_ptr(),
+                args[1].as_ptr(),
+                0,
+                MS_BIND | MS_REC
+            )?;
+            2
+        }
+        "loopback" => {
+            enter(CloneFlags::CLONE_NEWNET)?;
+            let mut request = [0u8; size_of::<ifreq>()];
+            request[..2].copy_from_slice(b"lo");
+            request[IFNAMSIZ..][..2].copy_from_slice(&(IFF_UP as u16).to_ne_bytes());
+            let socket = sys!(SYS_socket, AF_INET, SOCK_DGRAM | SOCK_CLOEXEC)?;
+            sys!(SYS_ioctl, socket, SIOCSIFFLAGS, request.as_ptr())?;
+            0
+        }
+        // SYSCALL-NUMBER ERRNO, as a container's filter would answer.
+        "errno" => {
+            let op = |code: u32, jf, k: u32| sock_filter {
+                code: code as u16,
+                jt: 0,
+                jf,
+                k,
+            };
+            let mut filter = [
+                op(BPF_LD | BPF_W | BPF_ABS, 0, 0),
+                op(BPF_JMP | BPF_JEQ | BPF_K, 1, int(0) as u32),
+                op(BPF_RET, 0, SECCOMP_RET_ERRNO | int(1) as u32),
+                op(BPF_RET, 0, SECCOMP_RET_ALLOW),
+            ];
+            let program = sock_fprog {
+                len: 4,
+                filter: filter.as_mut_ptr(),
+            };
+            sys!(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1)?;
+            sys!(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &raw const program)?;
+            2
+        }
+        // Standard input becomes the controlling terminal.
+        "tty" => {
+            sys!(SYS_setsid)?;
+            sys!(SYS_ioctl, 0, TIOCSCTTY)?;
+            0
+        }
+        // NUMBER PATH, open for reading.
+        "fd" => {
+            let fd = sys!(SYS_openat, AT_FDCWD, args[1].as_ptr(), O_RDONLY | O_CLOEXEC)?;
+            sys!(SYS_dup3, fd, int(0))?;
+            2
+        }
+        "closed" => {
+            sys!(SYS_close, int(0))?;
+            1
+        }
+        "ignored" => {
+            // SAFETY: ignoring a signal installs no handler.
+            unsafe {
+                nix::sys::signal::signal(Signal::try_from(int(0) as i32)?, SigHandler::SigIgn)
+            }?;
+            1
+        }
+        "blocked" => {
+            SigSet::from(Signal::try_from(int(0) as i32)?).thread_block()?;
+            1
+        }
+        // The most open files.
+        "nofile" => {
+            let limit = [int(0); 2];
+            sys!(SYS_prlimit64, 0, RLIMIT_NOFILE, limit.as_ptr())?;
+            1
+        }
+        // A new session keyring, which ends with the command.
+        "keyring" => {
+            sys!(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING)?;
+            0
+        }
+        _ => panic!("no wrapper named {name}"),
+    };
+    Ok(&args[used..])
+}
+
+/// Makes a namespace, through a user namespace unless this is root.
+fn enter(kind: CloneFlags) -> nix::Result<()> {
+    if !Uid::effective().is_root() {
+        enter_user_namespace(Uid::effective().as_raw(), Gid::effective().as_raw())?;
+    }
+    unshare(kind)
+}
+
+fn enter_user_namespace(uid: u32, gid: u32) -> nix::Result<()> {
+    let files = [
+        ("setgroups", "deny".to_owned()),
+        ("uid_map", format!("{uid} {} 1", Uid::effective())),
+        ("gid_map", format!("{gid} {} 1", Gid::effective())),
+    ];
+    unshare(CloneFlags::CLONE_NEWUSER)?;
+    for (file, text) in files {
+        std::fs::write(format!("/proc/self/{file}"), text).map_err(|_| Errno::last())?;
+    }
+    Ok(())
+}
