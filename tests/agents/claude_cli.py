@@ -1,5 +1,6 @@
 """Claude Code, pointed at a scripted model, and the tool calls that scripts are made of."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ KEY = "sk-ant-dummy-key-for-a-scripted-model"
 PROMPT = "follow-the-script"
 # With claude's own prompts out of the way, only the kernel can refuse anything.
 UNASKED = "--dangerously-skip-permissions"
+DENIED = re.compile("permission denied|EACCES|read-only file system|EROFS", re.IGNORECASE)
 
 
 def bash(command: str) -> Call:

@@ -3,7 +3,8 @@
 import json
 import os
 import subprocess
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from typing import Any
 TOOLS = Path(os.environ["AGENT_TOOLS"])
 AGENTS = TOOLS / "npm/node_modules/.bin"
 INBOUNDS = Path(os.environ["AGENT_SCRATCH"]) / "bin/inbounds"
+# Copies of the checkout's docs/ and policies/.
+CHECKOUT = Path(os.environ["AGENT_SCRATCH"])
 
 # The options that make this machine behave as each kind of host.
 HOSTS = {"namespaces": [], "landlock-only": ["--no-namespaces", "--max-abi", "4"]}
@@ -23,6 +26,13 @@ def write(path: Path, content: str | dict[str, Any]) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(content if isinstance(content, str) else json.dumps(content))
     return path
+
+
+def wait_for(condition: Callable[[], object], timeout: float = 120) -> None:
+    end = time.monotonic() + timeout
+    while not condition():
+        assert time.monotonic() < end, "waited in vain"
+        time.sleep(0.1)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Servers on loopback, and what the scripted models of all APIs share."""
 
 import json
+import socket
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -52,6 +53,10 @@ class Server(ABC):
     @abstractmethod
     def answer(self, request: Request) -> Reply: ...
 
+    def tunnel(self, connection: socket.socket) -> socket.socket:
+        """A CONNECT ends at this server. A subclass may put TLS on it."""
+        return connection
+
     def __enter__(self) -> Self:
         server = self
 
@@ -74,6 +79,11 @@ class Server(ABC):
                     self.wfile.write(data)
 
             do_GET = do_POST
+
+            def do_CONNECT(self) -> None:
+                self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+                with suppress(OSError), server.tunnel(self.connection) as inner:
+                    Handler(inner, self.client_address, self.server)
 
             def log_message(self, format: str, *args: Any) -> None:
                 pass
