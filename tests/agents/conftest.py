@@ -15,6 +15,7 @@ if "AGENT_SCRATCH" not in os.environ:
 from anthropic_model import AnthropicModel
 from claude_cli import Claude
 from harness import HOSTS, TOOLS, World
+from other_clis import CLIS, Cli
 
 
 def pytest_sessionstart() -> None:
@@ -52,3 +53,10 @@ def stack() -> Iterator[ExitStack]:
 @pytest.fixture
 def claude(world: World, stack: ExitStack) -> Claude:
     return Claude(world, stack.enter_context(AnthropicModel()))
+
+
+@pytest.fixture(params=CLIS)
+def agent(request: pytest.FixtureRequest, world: World, stack: ExitStack) -> Cli:
+    """Each agent but claude, or those that `other_clis.only` names."""
+    kind = CLIS[request.param]
+    return kind(world, stack.enter_context(kind.speaks()))
