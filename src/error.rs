@@ -1,0 +1,47 @@
+//! Why a launch did not happen, and the exit status that says so.
+
+use std::fmt::Display;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Refused(String),
+    /// Unlike any other refusal, this one is not written to the log.
+    #[error("the command could write the audit log {}; keep it outside every writable grant", crate::text::show(.0))]
+    ExposedLog(std::path::PathBuf),
+    #[error("{0}")]
+    NotExecutable(String),
+    #[error("{0}")]
+    NotFound(String),
+}
+
+impl Error {
+    pub fn status(&self) -> u8 {
+        match self {
+            Self::Refused(_) | Self::ExposedLog(_) => 125,
+            Self::NotExecutable(_) => 126,
+            Self::NotFound(_) => 127,
+        }
+    }
+}
+
+/// Returns [`Error::Refused`] with a formatted message.
+macro_rules! refuse {
+    ($($message:tt)*) => {
+        return Err($crate::error::Error::Refused(format!($($message)*)))
+    };
+}
+pub(crate) use refuse;
+
+/// Turns any failure into a refusal that says what was being done.
+pub trait Context<T> {
+    fn context<D: Display>(self, doing: impl FnOnce() -> D) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for Result<T, E> {
+    fn context<D: Display>(self, doing: impl FnOnce() -> D) -> Result<T> {
+        self.map_err(|cause| Error::Refused(format!("{}: {cause}", doing())))
+    }
+}

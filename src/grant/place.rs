@@ -1,0 +1,44 @@
+//! The links and copies that give a private directory the user's own settings.
+
+use std::path::PathBuf;
+
+use super::Access;
+use super::builder::Builder;
+use crate::error::{Context, Result};
+use crate::fs;
+use crate::policy::{IfMissing, Place};
+use crate::store::{Setup, scrub::scrub};
+use crate::text::show;
+
+pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
+    let policy = grant.policy;
+    let created = policy.wishes.iter().filter(|wish| wish.if_missing == IfMissing::Create && grant.store.is_private(&wish.path));
+    let mut steps: Vec<_> = created.map(|wish| (wish.path.clone(), Setup::Dir)).collect();
+    for placement in &policy.placements {
+        let Ok(from) = fs::resolve(&placement.from) else { continue };
+        // The launcher reads with the user's rights, so it must not be led to another file.
+        let copyable = from.is_file()
+            && grant.rules.planted(&from).is_none()
+            && grant.blocked.objection(&from, Access::Read, placement.origin.layer).is_none()
+            && grant.caller.outer.as_ref().is_none_or(|outer| outer.gives(Access::Read, &from.path));
+        let step = match &placement.how {
+            Place::Link if from.inode.is_some() || grant.rules.can_write(&from.path) => Setup::Link(from.path),
+            Place::Link if placement.to.is_symlink() => Setup::Absent,
+            Place::Copy if copyable => Setup::Copy(from),
+            Place::Scrub { warning } if copyable => {
+                let original = from.read(1 << 20).context(|| format!("cannot read {}", show(&from.path)))?;
+                let kept = scrub(&String::from_utf8_lossy(&original)).into_bytes();
+                if kept == original {
+                    grant.derive(&from, &placement.origin.source);
+                } else {
+                    grant.notices.extend(warning.clone());
+                }
+                Setup::File(kept)
+            }
+            Place::Scrub { .. } => Setup::Absent,
+            Place::Link | Place::Copy => continue,
+        };
+        steps.push((placement.to.clone(), step));
+    }
+    Ok(steps)
+}

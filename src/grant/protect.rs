@@ -1,0 +1,136 @@
+//! Which paths inside the grant are read-only or hidden, and which are watched for `review`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::builder::Builder;
+use super::git::Sensitive;
+use super::{is_pattern, matching};
+use crate::error::{Result, refuse};
+use crate::fs::{self, Resolved, within};
+use crate::policy::{Layer, Origin, Pattern};
+use crate::text::show;
+
+pub struct Protected {
+    /// A symlink on the way to a protected path is protected too, as a link.
+    pub target: Resolved,
+    pub hidden: bool,
+    pub origin: Origin,
+}
+
+impl Protected {
+    /// A default is dropped, and said to be, where it cannot be enforced. Anything else is refused.
+    pub fn is_default(&self) -> bool {
+        is_default(&self.origin)
+    }
+}
+
+fn is_default(origin: &Origin) -> bool {
+    origin.layer == Layer::BuiltIn || origin.source.starts_with("agent ")
+}
+
+#[derive(Default)]
+pub struct Protection {
+    /// Those that exist now.
+    pub paths: BTreeMap<PathBuf, Protected>,
+    /// Writable paths that would run later, whether they exist or not.
+    pub watched: BTreeSet<PathBuf>,
+    /// The writable directories that the user chose.
+    pub roots: Vec<PathBuf>,
+    /// Policy files that the command can write.
+    pub policies: Vec<PathBuf>,
+}
+
+impl Protection {
+    pub(super) fn new(grant: &Builder, git: Sensitive) -> Result<Self> {
+        let mut all = Self { roots: grant.roots.clone(), ..Self::default() };
+        let policy = grant.policy;
+        let mut lifted = Vec::new();
+        for pattern in &policy.unprotect {
+            lifted.extend(places(grant, pattern)?.iter().flat_map(|path| fs::resolve(path)));
+        }
+        let lifted: Vec<_> = lifted.into_iter().flat_map(|found| found.links.last().cloned().into_iter().chain([found.path])).collect();
+
+        let from_git = Origin::new(Layer::BuiltIn, "git");
+        git.pointers.iter().for_each(|path| drop(all.add(grant, path, false, &from_git, &lifted)));
+        for path in &git.run {
+            let places = all.add(grant, path, false, &from_git, &lifted);
+            all.watched.extend(places);
+        }
+        for path in &policy.files {
+            let places = all.add(grant, path, false, &Origin::new(Layer::BuiltIn, "policy file"), &lifted);
+            all.policies.extend(places);
+        }
+        all.watched.extend(all.policies.iter().cloned());
+        for (patterns, hidden) in [(&policy.protect, false), (&policy.hide, true)] {
+            for pattern in patterns {
+                let (places, origin) = (places(grant, pattern)?, &pattern.origin);
+                let literal = origin.layer == Layer::Flag && !is_pattern(&pattern.pattern);
+                if literal && !places.iter().any(|path| path.symlink_metadata().is_ok()) {
+                    let path = show(&pattern.pattern);
+                    refuse!("{} {path}: it does not exist, so it cannot be protected; create it first", origin.place);
+                }
+                for path in places {
+                    let lifted = if is_default(origin) { &lifted[..] } else { &[] };
+                    let places = all.add(grant, &path, hidden, origin, lifted);
+                    if !hidden && (is_default(origin) || !path.exists()) {
+                        all.watched.extend(places);
+                    }
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    pub fn hides(&self, path: &Path) -> bool {
+        path.ancestors().any(|dir| self.paths.get(dir).is_some_and(|protected| protected.hidden))
+    }
+
+    /// Protects `path` and the links that lead to it, and returns those of them that are writable.
+    fn add(&mut self, grant: &Builder, path: &Path, hidden: bool, origin: &Origin, lifted: &[PathBuf]) -> Vec<PathBuf> {
+        // A loop, or a directory that the command has closed, still holds something to watch.
+        let mut found = fs::resolve(path).unwrap_or_else(|_| Resolved::planned(path));
+        let links = std::mem::take(&mut found.links).into_iter().filter_map(|path| {
+            let inode = Some((&path.symlink_metadata().ok()?).into());
+            Some((Resolved { path, inode, links: Vec::new() }, false))
+        });
+        let mut writable = Vec::new();
+        for (target, hidden) in links.chain([(found, hidden)]) {
+            let path = target.path.clone();
+            let holds = |wanted: &dyn Fn(&super::Rule) -> bool| {
+                !is_default(origin) && grant.rules.iter().any(|rule| wanted(rule) && within(&rule.target.path, &path))
+            };
+            let exposed = match hidden {
+                true => grant.rules.can_read(&path) || holds(&|_| true),
+                false => grant.rules.can_write(&path) || holds(&|rule| rule.access == super::Access::Write),
+            };
+            if !exposed {
+                continue;
+            }
+            let stronger = |old: &Protected| old.hidden || (!hidden && !old.is_default());
+            let skip = lifted.iter().any(|dir| within(&path, dir)) || self.paths.get(&path).is_some_and(stronger);
+            if target.inode.is_some() && !skip {
+                self.paths.insert(path.clone(), Protected { target, hidden, origin: origin.clone() });
+            }
+            writable.push(path);
+        }
+        writable
+    }
+}
+
+/// Where a pattern applies.
+fn places(grant: &Builder, Pattern { pattern, base, origin }: &Pattern) -> Result<Vec<PathBuf>> {
+    if pattern.iter().any(|part| part == "**") {
+        refuse!("{}: `**` would walk the whole workspace; write each depth, as in `*/.env`", origin.place);
+    }
+    if pattern.is_absolute() {
+        return Ok(matching("/".as_ref(), pattern));
+    }
+    let mut dirs: Vec<&Path> = grant.roots.iter().chain(base).map(PathBuf::as_path).collect();
+    dirs.extend(grant.read_roots.iter().filter(|_| !is_default(origin)).map(PathBuf::as_path));
+    // `./x` and `../x` mean one place.
+    if pattern.starts_with("..") || pattern.starts_with(".") {
+        dirs = base.iter().map(PathBuf::as_path).collect();
+    }
+    Ok(dirs.into_iter().flat_map(|dir| matching(dir, pattern)).collect())
+}

@@ -1,0 +1,100 @@
+//! A set of granted paths, and what it allows.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::fs::Resolved;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Access {
+    Write,
+    /// Read and execute.
+    Read,
+    /// Read, write and control device files.
+    Device,
+    Socket,
+    /// See the names in a directory.
+    List,
+}
+
+impl Access {
+    /// Whether holding `self` includes `wanted`.
+    pub fn includes(self, wanted: Self) -> bool {
+        self == wanted
+            || matches!((self, wanted), (Self::Write, Self::Read | Self::List) | (Self::Read, Self::List))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub target: Resolved,
+    pub access: Access,
+    pub source: String,
+    /// A directory that the user chose to work in, not an agent's or the launcher's own. Sockets in
+    /// it can be reached, and the files in it that run later are protected.
+    pub chosen: bool,
+}
+
+impl Rule {
+    /// A place of the launcher's own, which may not exist yet.
+    pub fn private(path: impl Into<PathBuf>, access: Access) -> Self {
+        Self { target: Resolved::planned(path), access, source: super::LAUNCHER.into(), chosen: false }
+    }
+}
+
+#[derive(Default)]
+pub struct Rules {
+    by_path: BTreeMap<OsString, Vec<Rule>>,
+    /// Every symlink on the way to a granted path.
+    pub links: Vec<PathBuf>,
+}
+
+impl Rules {
+    pub fn add(&mut self, mut rule: Rule) {
+        self.links.append(&mut rule.target.links);
+        let here = self.by_path.entry(rule.target.path.clone().into()).or_default();
+        if !here.iter().any(|old| old.access == rule.access && (old.chosen || !rule.chosen)) {
+            here.push(rule);
+        }
+    }
+
+    pub fn extend(&mut self, rules: impl IntoIterator<Item = Rule>) {
+        rules.into_iter().for_each(|rule| self.add(rule));
+    }
+
+    /// A directory's rules come before those of anything beneath it.
+    pub fn iter(&self) -> impl Iterator<Item = &Rule> {
+        self.by_path.values().flatten()
+    }
+
+    pub fn at(&self, path: &Path) -> impl Iterator<Item = &Rule> + use<'_> {
+        self.by_path.get(path.as_os_str()).into_iter().flatten()
+    }
+
+    /// The nearest rule that gives `access` to resolved `path`.
+    pub fn giving(&self, access: Access, path: &Path) -> Option<&Rule> {
+        path.ancestors().flat_map(|dir| self.at(dir)).find(|rule| rule.access.includes(access))
+    }
+
+    pub fn can_write(&self, path: &Path) -> bool {
+        self.giving(Access::Write, path).is_some()
+    }
+
+    pub fn can_read(&self, path: &Path) -> bool {
+        self.giving(Access::Read, path).is_some()
+    }
+
+    /// The symlink on the way to `found` that the command could have put there, if any.
+    pub fn planted<'a>(&self, found: &'a Resolved) -> Option<&'a PathBuf> {
+        found.links.iter().find(|link| self.can_write(link))
+    }
+
+    /// Whether the command could have chosen what `found` is, or what it holds.
+    pub fn controls(&self, found: &Resolved) -> bool {
+        self.can_write(&found.path) || self.planted(found).is_some()
+    }
+}

@@ -1,0 +1,43 @@
+//! The subcommands. They explain and manage launches; the launch path uses none of them.
+
+#![forbid(unsafe_code)]
+
+mod plan;
+mod policy;
+mod review;
+mod state;
+
+use std::io::Write;
+
+use crate::cli::Tool;
+use crate::error::{Context, Result};
+use crate::text::show;
+
+pub fn run(tool: Tool) -> Result<u8> {
+    let (text, status) = match tool {
+        Tool::Plan { json, request } => (plan::run(&request, json)?, 0),
+        Tool::Review { cwd, accept } => review::run(cwd.as_deref(), accept)?,
+        Tool::Policy(action) => (policy::run(&action)?, 0),
+        Tool::Shim { action, dir } => (crate::shim::run(&action, dir.as_deref())?, 0),
+        Tool::State(action) => (state::run(&action)?, 0),
+        Tool::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut crate::command(), "inbounds", &mut script);
+            (String::from_utf8_lossy(&script).into_owned(), 0)
+        }
+    };
+    let mut out = std::io::stdout();
+    out.write_all(text.as_bytes()).and_then(|()| out.flush()).context(|| "cannot write to stdout")?;
+    Ok(status)
+}
+
+/// Prints help, the version or a usage error, and returns the exit status.
+pub fn usage(error: &clap::Error) -> u8 {
+    let text: String = error.render().to_string().lines().map(|line| show(line) + "\n").collect();
+    if error.use_stderr() {
+        let _ = std::io::stderr().write_all(text.replacen("error: ", "inbounds: ", 1).as_bytes());
+        return 125;
+    }
+    let _ = std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush());
+    0
+}

@@ -1,0 +1,71 @@
+//! `inbounds review`.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::caller::Caller;
+use crate::error::{Result, refuse};
+use crate::grant::directory;
+use crate::policy::{File, Policy, Scope};
+use crate::review::{Change, Content, Lock, RECORD, Record, Snapshot};
+use crate::store::Store;
+use crate::text::show;
+
+pub fn run(cwd: Option<&Path>, accept: bool) -> Result<(String, u8)> {
+    let caller = Caller::find()?;
+    if caller.outer.is_some() {
+        refuse!("the review record is out of the command's reach; run `inbounds review` outside");
+    }
+    let workspace = directory("--cwd", &caller.absolute("--cwd", cwd.unwrap_or(".".as_ref()))?)?.path;
+    let store = Store::find(&caller, Some(&workspace));
+    let Some(dir) = store.dir().filter(|dir| dir.join(RECORD).exists()) else {
+        return Ok((format!("nothing to review: no launch has made {} writable\n", show(&workspace)), 0));
+    };
+    let base = File::chosen("base".as_ref(), &caller)?;
+    let base = Policy::of([&base], &Scope { caller: &caller, store: &store, workspace: None })?;
+    let patterns: Vec<_> = base.protect.iter().map(|pattern| pattern.pattern.as_path()).collect();
+
+    let lock = accept.then(|| Lock::take(&dir)).transpose()?;
+    let mut record = match Record::load(&dir) {
+        Err(_) if accept => Record::default(),
+        record => record?.unwrap_or_default(),
+    };
+    let watched = record.everything(&patterns);
+    let changes = record.changes(&watched);
+    if let Some(lock) = lock {
+        record.accept(&watched, &lock)?;
+        return Ok((changes.iter().map(|change| format!("accepted {}\n", show(&*change.path))).collect(), 0));
+    }
+    if changes.is_empty() {
+        return Ok(("no changes\n".into(), 0));
+    }
+    let advice = "These can run outside the sandbox. Undo what you did not expect, then run\n`inbounds review --accept`.\n";
+    Ok((changes.iter().map(describe).collect::<String>() + advice, 1))
+}
+
+fn describe(change: &Change) -> String {
+    let verb = match (&change.before, &change.after) {
+        (None, _) => "appeared",
+        (_, None) => "removed",
+        _ => "changed",
+    };
+    let [before, after] = [&change.before, &change.after].map(|snapshot| snapshot.as_ref().map(lines).unwrap_or_default());
+    let mut diff = similar::TextDiff::configure();
+    let diff = diff.timeout(std::time::Duration::from_secs(2)).diff_lines(&before, &after);
+    format!("{verb}: {}\n{}\n", show(&*change.path), diff.unified_diff())
+}
+
+/// Escaped, since the command may have written it for the reader's terminal.
+fn lines(snapshot: &Snapshot) -> String {
+    let body = match &snapshot.content {
+        Content::Text(text) => {
+            let text = text.0.as_bytes();
+            let line = |line: &[u8]| line.split(|&byte| byte == b'\t').map(|part| show(OsStr::from_bytes(part))).collect::<Vec<_>>().join("\t") + "\n";
+            text.strip_suffix(b"\n").unwrap_or(text).split(|&byte| byte == b'\n').map(line).collect()
+        }
+        Content::Link(target) => format!("(a link to {})\n", show(&target.0)),
+        Content::Stamp(stamp) => format!("(not shown: {stamp})\n"),
+    };
+    if snapshot.executable { format!("(executable)\n{body}") } else { body }
+}

@@ -1,0 +1,279 @@
+//! Adding one file to a [`Policy`].
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::expand::{Failure, expand};
+use super::schema::{Ceiling, Document, Text};
+use super::{File, IfMissing, Layer, Origin, Pattern, Place, Placement, Policy, Scope, Wish};
+use crate::caller::{account_home, var};
+use crate::error::{Context, Result};
+use crate::fs;
+use crate::grant::Access;
+use crate::plan::guarantee::Guarantee;
+use crate::proxy::HostPattern;
+use crate::text::show;
+
+const MAX_PATHS: usize = 10_000;
+
+pub struct Layering<'a> {
+    policy: &'a mut Policy,
+    scope: &'a Scope<'a>,
+}
+
+/// Reads the strings of one section of one file.
+struct Reader<'a> {
+    file: &'a File,
+    scope: &'a Scope<'a>,
+    optional: bool,
+}
+
+impl<'a> Layering<'a> {
+    pub fn new(policy: &'a mut Policy, scope: &'a Scope) -> Self {
+        Self { policy, scope }
+    }
+
+    pub fn add_all<'f>(&mut self, files: impl IntoIterator<Item = &'f File>) -> Result<()> {
+        files.into_iter().try_for_each(|file| self.add(file))
+    }
+
+    pub fn add(&mut self, file: &File) -> Result<()> {
+        let label = file.label();
+        if self.policy.sources.contains(&label) {
+            return Ok(());
+        }
+        if count_paths(&file.document) > MAX_PATHS {
+            return Err(file.fault(0..0, "it names more than 10,000 paths; grant their directories"));
+        }
+        tracing::debug!("applying {label}");
+        self.policy.sources.push(label);
+        self.policy.files.extend(file.path.clone().filter(|_| file.layer != Layer::Project));
+        self.section(file, &file.document)
+    }
+
+    fn section(&mut self, file: &File, section: &Document) -> Result<()> {
+        let optional = section.files.optional || file.layer == Layer::BuiltIn;
+        let reader = Reader { file, scope: self.scope, optional };
+        if !reader.applies(section)? {
+            return Ok(());
+        }
+        for name in &section.include {
+            let found = File::named(name.get_ref(), &["policies", "agents"], self.scope.caller)?;
+            self.add(&found.ok_or_else(|| file.fault(name.span(), "no policy has this name"))?)?;
+        }
+        // What the outer launch already granted and set up for this file is inherited from it.
+        let outer = self.scope.caller.outer.as_ref();
+        if !outer.is_some_and(|outer| outer.policies.contains(&file.label())) {
+            self.grants(&reader, section)?;
+        }
+        self.limits(&reader, section)?;
+        self.network(&reader, section)?;
+        if let Some(ceiling) = &section.ceiling {
+            self.ceiling(&reader, ceiling)?;
+        }
+        for (dir, inner) in &section.workspace {
+            let dir = reader.path(dir)?.and_then(|dir| fs::existing(&dir));
+            if dir.zip(self.scope.workspace).is_some_and(|(dir, cwd)| fs::within(cwd, &dir.path)) {
+                self.section(file, inner)?;
+            }
+        }
+        section.when.iter().try_for_each(|inner| self.section(file, inner))
+    }
+
+    fn grants(&mut self, reader: &Reader, section: &Document) -> Result<()> {
+        let (policy, files) = (&mut *self.policy, &section.files);
+        let usual = if reader.optional { IfMissing::Skip } else { IfMissing::Refuse };
+        // A built-in policy is of no use without its sockets.
+        let socket = if files.optional { IfMissing::Skip } else { IfMissing::Refuse };
+        for (texts, access, if_missing) in [
+            (&files.read, Access::Read, usual),
+            (&files.write, Access::Write, usual),
+            (&files.create, Access::Write, IfMissing::Create),
+            (&files.devices, Access::Device, usual),
+            (&files.sockets, Access::Socket, socket),
+        ] {
+            let reader = Reader { optional: reader.optional && if_missing != IfMissing::Refuse, ..*reader };
+            for text in texts {
+                let wish = |path| Wish { path, access, if_missing, origin: reader.origin(text) };
+                policy.wishes.extend(reader.path(text)?.map(wish));
+            }
+        }
+        for text in &files.except {
+            if !matches!(reader.file.layer, Layer::BuiltIn | Layer::System | Layer::User) {
+                let cause = "`except` is allowed only in the user's or the system's policy";
+                return Err(reader.file.fault(text.span(), cause));
+            }
+            policy.except.extend(reader.path(text)?);
+        }
+        policy.reown.extend(reader.paths(&files.reown)?);
+        let links = section.link.iter().map(|link| (&link.from, &link.to, Place::Link));
+        let copies = section.copy.iter().map(|copy| match copy.scrub {
+            true => (&copy.from, &copy.to, Place::Scrub { warning: copy.warning.clone() }),
+            false => (&copy.from, &copy.to, Place::Copy),
+        });
+        for (source, target, how) in links.chain(copies) {
+            let (Some(from), Some(to)) = (reader.path(source)?, reader.path(target)?) else { continue };
+            if !self.scope.store.is_private(&to) {
+                let cause = "`to` must lie in ${cache}, ${state} or ${login}";
+                return Err(reader.file.fault(target.span(), cause));
+            }
+            policy.placements.push(Placement { from, to, how, origin: reader.origin(source) });
+        }
+        for (name, value) in &section.env.set {
+            if name.get_ref().is_empty() || name.get_ref().contains(['=', '\0']) {
+                return Err(reader.file.fault(name.span(), "this is not a variable's name"));
+            }
+            policy.env.set.extend(reader.string(value)?.map(|value| (name.get_ref().into(), value)));
+        }
+        policy.warnings.extend(section.warning.clone());
+        policy.logs.extend(reader.paths(&section.audit.log)?.into_iter().map(|log| (log, reader.file.layer)));
+        Ok(())
+    }
+
+    fn limits(&mut self, reader: &Reader, section: &Document) -> Result<()> {
+        let (policy, files) = (&mut *self.policy, &section.files);
+        for (texts, list) in [
+            (&files.protect, &mut policy.protect),
+            (&files.hide, &mut policy.hide),
+            (&files.unprotect, &mut policy.unprotect),
+        ] {
+            for text in texts {
+                let base = reader.dir().map(Path::to_owned);
+                let pattern = |pattern| Pattern { pattern, base, origin: reader.origin(text) };
+                list.extend(reader.pattern(text)?.map(pattern));
+            }
+        }
+        for text in &files.block {
+            policy.block.extend(reader.path(text)?.map(|path| (path, reader.origin(text))));
+        }
+        policy.read_only |= files.read_only;
+        policy.repository |= files.repository;
+        policy.env.drop.extend_from_slice(&section.env.drop);
+        policy.env.pass.extend_from_slice(&section.env.pass);
+        policy.env.scrub.extend_from_slice(&section.env.scrub);
+        policy.env.allowlist |= section.env.allowlist;
+        let wanted = &section.guarantees;
+        // No flag waives what the system policy asks for.
+        let all = Guarantee::DEFAULT.iter().filter(|_| wanted.strict && reader.file.layer == Layer::System);
+        let required = all.filter(|name| !wanted.without.contains(name)).chain(&wanted.require);
+        policy.require.extend(required.map(|&name| (name, reader.file.label())));
+        policy.without.extend(&wanted.without);
+        policy.strict |= wanted.strict;
+        Ok(())
+    }
+
+    fn network(&mut self, reader: &Reader, section: &Document) -> Result<()> {
+        let (network, wanted) = (&mut self.policy.network, &section.network);
+        network.mode = network.mode.max(wanted.mode);
+        network.hosts.extend(reader.hosts(&wanted.allow_hosts)?);
+        network.private.extend(reader.hosts(&wanted.private_hosts)?);
+        network.ports.extend(wanted.allow_ports.iter().map(|port| port.get()));
+        let Some(agent) = &section.agent else { return Ok(()) };
+        for host in &agent.hosts {
+            network.agent_hosts.push(host.parse().context(|| reader.file.label())?);
+        }
+        network.base_urls.extend_from_slice(&agent.base_url_env);
+        for (path, keys) in &agent.base_url_files {
+            let path = Reader { optional: true, ..*reader }.path(&Text::new(0..0, path.clone()))?;
+            network.base_url_files.extend(path.map(|path| (path, keys.clone())));
+        }
+        Ok(())
+    }
+
+    fn ceiling(&mut self, reader: &Reader, ceiling: &Ceiling) -> Result<()> {
+        let file = reader.file;
+        if file.layer != Layer::System || !file.document.ceiling.as_ref().is_some_and(|top| std::ptr::eq(top, ceiling)) {
+            let start = file.text.find("ceiling").unwrap_or(0);
+            return Err(file.fault(start..start, "[ceiling] belongs at the top level of the system policy"));
+        }
+        // The user chooses the variables, so a ceiling takes `~` from the user database.
+        let path = |text: &Text| {
+            let lookup = |name: &str| (name == "~").then(account_home)?.map(OsString::from);
+            let cause = "a ceiling takes no variables, and `~` needs a passwd entry";
+            let path = expand(text.get_ref(), &lookup).map_err(|_| file.fault(text.span(), cause))?;
+            Ok(reader.dir().unwrap_or(Path::new("/")).join(path))
+        };
+        let policy = &mut *self.policy;
+        if let Some(roots) = &ceiling.workspace_roots {
+            policy.ceiling.roots = Some(roots.iter().map(path).collect::<Result<_>>()?);
+        }
+        for text in &ceiling.block {
+            policy.block.push((path(text)?, reader.origin(text)));
+        }
+        policy.require.extend(ceiling.require.iter().map(|&name| (name, file.label())));
+        if let Some(hosts) = &ceiling.allow_hosts {
+            policy.ceiling.hosts = Some(reader.hosts(hosts)?);
+            policy.require.push((Guarantee::Network, file.label()));
+        }
+        if let Some(log) = ceiling.audit_log.as_ref().filter(|_| self.scope.caller.outer.is_none()) {
+            policy.logs.push((path(log)?, Layer::System));
+        }
+        Ok(())
+    }
+}
+
+impl Reader<'_> {
+    fn dir(&self) -> Option<&Path> {
+        self.file.path.as_ref()?.parent()
+    }
+
+    fn origin(&self, text: &Text) -> Origin {
+        let source = self.file.label();
+        let place = if self.file.path.is_some() { self.file.place(text.span()) } else { source.clone() };
+        Origin { layer: self.file.layer, source, place }
+    }
+
+    fn applies(&self, section: &Document) -> Result<bool> {
+        let reader = Reader { optional: true, ..*self };
+        let present = |text: &Text| Result::<_>::Ok(reader.path(text)?.is_some_and(|path| path.exists()));
+        let ask = |text: &Option<Text>| text.as_ref().map(present).transpose();
+        Ok(ask(&section.exists)? != Some(false) && ask(&section.missing)? != Some(true))
+    }
+
+    /// `None` if the section is optional and a variable is unset.
+    fn string(&self, text: &Text) -> Result<Option<OsString>> {
+        let lookup = |name: &str| match name {
+            "~" => self.scope.caller.home.clone().map(OsString::from),
+            "cache" | "state" | "login" => self.scope.store.private(name, &self.file.name).map(OsString::from),
+            _ => var(name),
+        };
+        match expand(text.get_ref(), &lookup) {
+            Ok(value) if value.as_encoded_bytes().contains(&0) => Err(self.file.fault(text.span(), "it holds a NUL")),
+            Ok(value) => Ok(Some(value)),
+            Err(Failure::Unset(_)) if self.optional => Ok(None),
+            Err(Failure::Unset(name)) => Err(self.file.fault(text.span(), format!("{} is not set", show(name)))),
+            Err(Failure::Unclosed) => Err(self.file.fault(text.span(), "`${` is not closed; `$${` is a literal one")),
+        }
+    }
+
+    fn pattern(&self, text: &Text) -> Result<Option<PathBuf>> {
+        if text.get_ref().trim().is_empty() {
+            return Err(self.file.fault(text.span(), "the path is blank; name one, or leave it out"));
+        }
+        Ok(self.string(text)?.filter(|path| !path.is_empty()).map(PathBuf::from))
+    }
+
+    /// Absolute. A built-in policy has no directory, so it skips a variable's relative value.
+    fn path(&self, text: &Text) -> Result<Option<PathBuf>> {
+        let path = self.pattern(text)?.map(|path| self.dir().unwrap_or(Path::new("")).join(path));
+        Ok(path.filter(|path| path.is_absolute()))
+    }
+
+    fn paths<'t>(&self, texts: impl IntoIterator<Item = &'t Text>) -> Result<Vec<PathBuf>> {
+        texts.into_iter().filter_map(|text| self.path(text).transpose()).collect()
+    }
+
+    fn hosts(&self, texts: &[Text]) -> Result<Vec<HostPattern>> {
+        let parse = |text: &Text| text.get_ref().parse().map_err(|cause| self.file.fault(text.span(), cause));
+        texts.iter().map(parse).collect()
+    }
+}
+
+fn count_paths(section: &Document) -> usize {
+    let f = &section.files;
+    let lists = [&f.read, &f.write, &f.create, &f.sockets, &f.devices, &f.protect, &f.hide];
+    let more = [&f.unprotect, &f.block, &f.except, &f.reown];
+    let own: usize = lists.iter().chain(&more).map(|list| list.len()).sum();
+    let inner: usize = section.workspace.values().chain(&section.when).map(count_paths).sum();
+    own + section.copy.len() + section.link.len() + inner
+}

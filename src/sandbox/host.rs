@@ -1,0 +1,90 @@
+//! What this kernel, and whatever contains us, can enforce.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use nix::errno::Errno;
+
+use super::{namespaces, privileges};
+use crate::cli::Options;
+use crate::error::{Result, refuse};
+
+/// The newest ABI that the `landlock` crate knows.
+const NEWEST_ABI: u32 = 10;
+
+pub struct Host {
+    pub abi: u32,
+    pub namespaces: Namespaces,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Namespaces {
+    /// With root's own capabilities.
+    Privileged,
+    /// Inside a new user namespace.
+    User,
+    /// Why not.
+    Unavailable(String),
+}
+
+impl Host {
+    pub fn probe(options: &Options, nested: bool, network: bool) -> Result<Self> {
+        let abi = landlock_abi()?.min(options.max_abi.unwrap_or(u32::MAX)).min(NEWEST_ABI);
+        let namespaces = match (nested, options.no_namespaces) {
+            (true, _) => Namespaces::Unavailable("inside another launch, whose own stay in force".into()),
+            (_, true) => Namespaces::Unavailable("--no-namespaces".into()),
+            _ => Namespaces::probe(network),
+        };
+        tracing::debug!("Landlock ABI {abi}; namespaces: {namespaces}");
+        Ok(Self { abi, namespaces })
+    }
+}
+
+/// Asks the kernel itself, since securityfs is often not mounted.
+pub fn landlock_abi() -> Result<u32> {
+    const ASK_VERSION: libc::c_uint = 1;
+    // SAFETY: with this flag the call takes a null pointer and size 0, and only returns a number.
+    match Errno::result(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_VERSION) }) {
+        Ok(abi) => Ok(abi as u32),
+        Err(Errno::ENOSYS) => refuse!("this kernel has no Landlock; use Linux 5.13 or later, built with CONFIG_SECURITY_LANDLOCK"),
+        Err(Errno::EOPNOTSUPP) => refuse!("Landlock is switched off; add `landlock` to the kernel's `lsm=` boot parameter"),
+        Err(errno) => refuse!("Landlock is blocked ({errno}), most likely by a container's seccomp profile; allow the three landlock_* system calls"),
+    }
+}
+
+impl Namespaces {
+    /// Finds out by trying in a child, since there is no way back out of a namespace that turns
+    /// out to be useless, as on Ubuntu.
+    pub fn probe(network: bool) -> Self {
+        if privileges::may_mount() && namespaces::rehearse(&Self::Privileged, network).is_ok() {
+            return Self::Privileged;
+        }
+        match namespaces::rehearse(&Self::User, network) {
+            Ok(()) => Self::User,
+            Err(errno) => Self::Unavailable(format!("this host refuses them: {errno:?}")),
+        }
+    }
+
+    pub fn usable(&self) -> bool {
+        !matches!(self, Self::Unavailable(_))
+    }
+}
+
+impl std::fmt::Display for Namespaces {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Privileged => "as root",
+            Self::User => "through a user namespace",
+            Self::Unavailable(why) => why,
+        })
+    }
+}
+
+pub fn is_mount_point(path: &Path) -> bool {
+    let Ok(path) = std::ffi::CString::new(path.as_os_str().as_bytes()) else { return false };
+    // SAFETY: `statx` is plain data, for which all zeros is valid.
+    let mut found: libc::statx = unsafe { std::mem::zeroed() };
+    // SAFETY: the path is a C string, and `found` is what the call writes.
+    let result = unsafe { libc::statx(libc::AT_FDCWD, path.as_ptr(), libc::AT_SYMLINK_NOFOLLOW, 0, &mut found) };
+    result == 0 && found.stx_attributes & libc::STATX_ATTR_MOUNT_ROOT as u64 != 0
+}
