@@ -35,7 +35,9 @@ impl Audit {
         if plan.logs.is_empty() {
             return Ok(Self::default());
         }
-        let open = |(path, layer): &(PathBuf, Layer)| append(path, *layer).context(|| format!("cannot open the audit log {}", show(path)));
+        let open = |(path, layer): &(PathBuf, Layer)| {
+            append(path, *layer).context(|| format!("cannot open the audit log {}", show(path)))
+        };
         let Report { cwd, settings_dir, agent, program, .. } = &plan.report;
         let common = common(json!({ "cwd": cwd, "settings_dir": settings_dir, "agent": agent, "program": program }));
         Ok(Self { files: plan.logs.iter().map(open).collect::<Result<_>>()?, common })
@@ -64,7 +66,9 @@ impl Audit {
             for file in [policy::system_file(), policy::user_file(&caller)].into_iter().flatten().flatten() {
                 logs.extend(Policy::of([&file], &scope).into_iter().flat_map(|policy| policy.logs));
             }
-            logs.extend(options.audit_log.iter().flat_map(|log| caller.absolute("", log)).map(|log| (log, Layer::Flag)));
+            logs.extend(
+                options.audit_log.iter().flat_map(|log| caller.absolute("", log)).map(|log| (log, Layer::Flag)),
+            );
         }
         logs.retain(|(log, _)| !matches!(error, Error::ExposedLog(exposed) if exposed == log));
         logs.sort_by(|a, b| a.0.cmp(&b.0));
@@ -72,7 +76,8 @@ impl Audit {
         let cwd = options.cwd.clone().or_else(|| std::env::current_dir().ok());
         let [cwd, settings_dir] = [&cwd, &options.settings_dir].map(|dir| dir.as_ref().map(Os::from));
         let program = request.command.first().map(Os::from);
-        let common = common(json!({ "cwd": cwd, "settings_dir": settings_dir, "agent": options.agent, "program": program }));
+        let common =
+            common(json!({ "cwd": cwd, "settings_dir": settings_dir, "agent": options.agent, "program": program }));
         Self { files: logs.iter().flat_map(|(path, layer)| append(path, *layer)).collect(), common }
     }
 

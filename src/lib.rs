@@ -63,8 +63,10 @@ pub fn command() -> clap::Command {
 
 fn launch(request: &Request) -> Result<Infallible> {
     let mut policy = Policy::default();
-    let plan = decide(request, &mut policy).and_then(|plan| Ok((plan.grant.program.clone()?, Audit::open(&plan)?, plan)));
-    let (program, audit, plan) = plan.inspect_err(|error| Audit::without_plan(request, policy.logs, error).failure(error))?;
+    let plan =
+        decide(request, &mut policy).and_then(|plan| Ok((plan.grant.program.clone()?, Audit::open(&plan)?, plan)));
+    let (program, audit, plan) =
+        plan.inspect_err(|error| Audit::without_plan(request, policy.logs, error).failure(error))?;
     let start = || {
         debug!("preparing private directories");
         plan.store.set_up(plan.report.cwd.as_deref(), &plan.setup)?;

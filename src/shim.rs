@@ -17,7 +17,9 @@ use crate::text::show;
 pub fn is_shim(path: &Path) -> bool {
     let is_launcher = |path: &Path| path.ends_with("inbounds") || std::env::current_exe().is_ok_and(|own| own == path);
     path.file_name().is_some_and(|name| name != "inbounds")
-        && path.read_link().is_ok_and(|target| is_launcher(&target) || fs::existing(path).is_some_and(|found| is_launcher(&found.path)))
+        && path.read_link().is_ok_and(|target| {
+            is_launcher(&target) || fs::existing(path).is_some_and(|found| is_launcher(&found.path))
+        })
 }
 
 /// Whether the launcher was started under an agent's name.
@@ -40,11 +42,17 @@ pub fn run(action: &ShimAction, dir: Option<&Path>) -> Result<String> {
         ShimAction::Install { agents } => install(&dir, agents, &caller),
         ShimAction::List => Ok(installed().map(|shim| describe(&shim)).collect()),
         ShimAction::Remove { agents } => {
-            let shims: Vec<_> = if agents.is_empty() { installed().collect() } else { agents.iter().map(|name| dir.join(name)).collect() };
+            let shims: Vec<_> = if agents.is_empty() {
+                installed().collect()
+            } else {
+                agents.iter().map(|name| dir.join(name)).collect()
+            };
             if let Some(other) = shims.iter().find(|path| !is_shim(path) || path.parent() != Some(&dir)) {
                 refuse!("{} is not a shim, so nothing was removed; see `inbounds shim list`", show(other));
             }
-            let remove = |shim: &PathBuf| std::fs::remove_file(shim).context(|| show(shim)).map(|()| format!("removed {}\n", show(shim)));
+            let remove = |shim: &PathBuf| {
+                std::fs::remove_file(shim).context(|| show(shim)).map(|()| format!("removed {}\n", show(shim)))
+            };
             shims.iter().map(remove).collect()
         }
     }

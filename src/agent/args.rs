@@ -114,7 +114,8 @@ pub fn parse(command: &[OsString], table: &Options) -> Result<Parsed> {
                 return ambiguous(&before, &name);
             }
             // If `before` takes this word, then this word's value is an option, and may take the next.
-            unknown = unknown.or(values.last().filter(|value| value.from == 0 && is_option(value.word)).map(|_| before));
+            unknown =
+                unknown.or(values.last().filter(|value| value.from == 0 && is_option(value.word)).map(|_| before));
         }
         parsed.options.push(Given { name, values });
     }

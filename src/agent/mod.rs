@@ -106,7 +106,9 @@ impl Invocation {
                 self.parsed.values(option).for_each(|value| note(role, option, value));
             }
         }
-        if let Some(&first) = self.parsed.positionals.first().filter(|_| table.cwd_positional && self.subcommand().is_none()) {
+        if let Some(&first) =
+            self.parsed.positionals.first().filter(|_| table.cwd_positional && self.subcommand().is_none())
+        {
             if let Some(unknown) = &self.parsed.doubt {
                 return args::ambiguous(unknown, "the project directory");
             }
@@ -159,7 +161,9 @@ fn detect(command: &[OsString], options: &Options, caller: &Caller) -> Result<Op
         None => File::named(name, &["agents"], caller)?,
     };
     match file {
-        Some(file) if file.document.agent.is_none() => Err(file.fault(0..0, "an agent's policy needs an [agent] table")),
+        Some(file) if file.document.agent.is_none() => {
+            Err(file.fault(0..0, "an agent's policy needs an [agent] table"))
+        }
         None if options.agent.is_some() => {
             refuse!("--agent '{}': no agent has this name; see `inbounds policy list`, or use `none`", show(name))
         }

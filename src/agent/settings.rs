@@ -24,7 +24,14 @@ pub struct Loaded {
     pub dirs: Vec<PathBuf>,
 }
 
-pub fn load(invocation: &Invocation, agent: &Agent, grant: &Grant, load: Load, store: &Store, told: &mut Told) -> Result<Loaded> {
+pub fn load(
+    invocation: &Invocation,
+    agent: &Agent,
+    grant: &Grant,
+    load: Load,
+    store: &Store,
+    told: &mut Told,
+) -> Result<Loaded> {
     let mut loaded = Loaded::default();
     let (Some(dir), Some(name)) = (&grant.settings_dir, invocation.name()) else { return Ok(loaded) };
     let settings = &agent.settings;
@@ -32,28 +39,37 @@ pub fn load(invocation: &Invocation, agent: &Agent, grant: &Grant, load: Load, s
     if let (wanted, None) = levels[load as usize] {
         let read = format!("use --read {} to make it readable", show(dir));
         match levels.iter().rfind(|(_, level)| level.is_some()) {
-            Some((has, _)) => refuse!("{name} cannot load `{wanted}` from a settings directory; try --settings-load {has}, or {read}"),
+            Some((has, _)) => {
+                refuse!("{name} cannot load `{wanted}` from a settings directory; try --settings-load {has}, or {read}")
+            }
             None => refuse!("{name} cannot load anything from a settings directory; {read}"),
         }
     }
     if let Some((option, word)) = &settings.needs {
         let value = invocation.parsed.values(option).last().map(|value| show(value.text(&invocation.command)));
         if value.is_some_and(|value| !value.split(',').any(|given| given.trim() == word)) {
-            told.notices.push(format!("{option} lacks `{word}`, so nothing will load from {}, though its files are readable", show(dir)));
+            told.notices.push(format!(
+                "{option} lacks `{word}`, so nothing will load from {}, though its files are readable",
+                show(dir)
+            ));
         }
     }
     // The launcher can read what the command is kept from, so it reads only what the command could.
     let mut find = |path: &Path| {
         let found = fs::existing(path).filter(|found| !grant.protection.hides(&found.path))?;
         let inside = within(&found.path, dir) && grant.rules.can_read(&found.path);
-        told.notices.extend((!inside).then(|| format!("{} is not loaded: {} is outside the settings directory's grant", show(path), show(&found.path))));
+        told.notices.extend((!inside).then(|| {
+            format!("{} is not loaded: {} is outside the settings directory's grant", show(path), show(&found.path))
+        }));
         inside.then_some(found)
     };
     for level in levels[..=load as usize].iter().filter_map(|(_, level)| level.as_ref()) {
         told.env.extend(level.env.iter().map(|(name, value)| (name.into(), value.into())));
         loaded.json.extend(level.merge.iter().filter_map(|relative| find(&dir.join(relative))).map(|file| file.path));
         for (option, relative) in &level.files {
-            loaded.args.extend(find(&dir.join(relative)).map(|file| [option.as_ref(), file.path.as_os_str()].join(OsStr::new("="))));
+            loaded.args.extend(
+                find(&dir.join(relative)).map(|file| [option.as_ref(), file.path.as_os_str()].join(OsStr::new("="))),
+            );
         }
         for relative in &level.unlink {
             let Some(linked) = find(&dir.join(relative)).filter(|found| !found.links.is_empty()) else { continue };
@@ -66,7 +82,11 @@ pub fn load(invocation: &Invocation, agent: &Agent, grant: &Grant, load: Load, s
 }
 
 /// The files beneath `from`, under the names that they would have beneath `to`.
-fn copy(from: Resolved, to: PathBuf, find: &mut impl FnMut(&Path) -> Option<Resolved>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+fn copy(
+    from: Resolved,
+    to: PathBuf,
+    find: &mut impl FnMut(&Path) -> Option<Resolved>,
+) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let (top, mut files, mut pending) = (show(&from.path), Vec::new(), vec![(to, from)]);
     for _ in 0..MAX_COPIED {
         let Some((to, from)) = pending.pop() else { return Ok(files) };

@@ -26,14 +26,24 @@ pub struct Told {
     pub notices: Vec<String>,
 }
 
-pub fn tell(invocation: &Invocation, grant: &Grant, load: Option<Load>, policy: &Policy, store: &Store) -> Result<Told> {
-    let mut told = Told { agent: invocation.name().map(String::from), argv: invocation.command.clone(), ..Told::default() };
+pub fn tell(
+    invocation: &Invocation,
+    grant: &Grant,
+    load: Option<Load>,
+    policy: &Policy,
+    store: &Store,
+) -> Result<Told> {
+    let mut told =
+        Told { agent: invocation.name().map(String::from), argv: invocation.command.clone(), ..Told::default() };
     if load.is_some() && grant.settings_dir.is_none() {
         refuse!("--settings-load needs a settings directory; add --settings-dir DIR");
     }
     let (Some(agent), Some(name)) = (invocation.agent(), invocation.name()) else {
         if let Some(dir) = &grant.settings_dir {
-            told.notices.push(format!("{} is readable, but no flag is passed: this is not a known agent (see --agent)", show(dir)));
+            told.notices.push(format!(
+                "{} is readable, but no flag is passed: this is not a known agent (see --agent)",
+                show(dir)
+            ));
         }
         return Ok(told);
     };
@@ -123,7 +133,13 @@ fn respell_mentions(invocation: &Invocation, agent: &Agent, grant: &Grant, argv:
 
 /// A second use of the option would replace the first, so there is only ever one that counts.
 /// Returns it if the user gave none; otherwise the user's last one is rewritten.
-fn merge_settings(invocation: &Invocation, option: &Merge, mut files: Vec<PathBuf>, store: &Store, told: &mut Told) -> Result<Option<OsString>> {
+fn merge_settings(
+    invocation: &Invocation,
+    option: &Merge,
+    mut files: Vec<PathBuf>,
+    store: &Store,
+    told: &mut Told,
+) -> Result<Option<OsString>> {
     let own = invocation.parsed.values(&option.option).last();
     let mut inline = None;
     if let Some(value) = own {

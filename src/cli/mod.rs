@@ -16,7 +16,9 @@ pub use options::{Load, Net, Options, Request};
 #[command(name = "inbounds", version, about, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 #[command(arg_required_else_help = true, subcommand_value_name = "SUBCOMMAND", subcommand_help_heading = "Subcommands")]
 #[command(override_usage = "inbounds [OPTIONS] [--] COMMAND [ARG]...\n       inbounds SUBCOMMAND ...")]
-#[command(after_help = "Exit status: the command's own; 125 for a refusal, 126 if it cannot be run, 127 if it is not found.")]
+#[command(
+    after_help = "Exit status: the command's own; 125 for a refusal, 126 if it cannot be run, 127 if it is not found."
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub tool: Option<Tool>,

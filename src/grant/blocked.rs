@@ -66,7 +66,8 @@ impl Blocked {
         let trusted = matches!(layer, Layer::System | Layer::User);
         for (blocked, kind) in &self.paths {
             // Comparing inodes also catches a bind mount of a blocked directory.
-            let is = path.as_os_str() == blocked.path.as_os_str() || (found.inode.is_some() && found.inode == blocked.inode);
+            let is =
+                path.as_os_str() == blocked.path.as_os_str() || (found.inode.is_some() && found.inode == blocked.inode);
             let beneath = is || within(path, &blocked.path);
             let holds = !beneath && within(&blocked.path, path);
             let exposes = is || (holds && blocked.inode.is_some());
@@ -115,7 +116,9 @@ impl Blocked {
     /// Whether `path` is itself blocked, or lies in a tree that a policy blocks.
     pub fn is_listed(&self, path: &Path) -> bool {
         let by_policy = |kind: &Kind| matches!(kind, Kind::Policy(_));
-        self.paths.iter().any(|(blocked, kind)| blocked.path == path || (by_policy(kind) && within(path, &blocked.path)))
+        self.paths
+            .iter()
+            .any(|(blocked, kind)| blocked.path == path || (by_policy(kind) && within(path, &blocked.path)))
     }
 
     /// Whether `path` is in a directory of credentials, or of the launcher's own files.

@@ -50,7 +50,17 @@ impl<'a> Builder<'a> {
         let mut rules = Rules::default();
         rules.links.clone_from(&caller.home_links);
         let (blocked, read_only) = (Blocked::new(policy, caller, store), policy.read_only || outer_read_only);
-        Self { policy, caller, store, blocked, rules, roots: Vec::new(), read_roots: Vec::new(), notices: Vec::new(), read_only }
+        Self {
+            policy,
+            caller,
+            store,
+            blocked,
+            rules,
+            roots: Vec::new(),
+            read_roots: Vec::new(),
+            notices: Vec::new(),
+            read_only,
+        }
     }
 
     /// A directory to work in: writable, unless the launch is read-only.
@@ -132,12 +142,20 @@ impl<'a> Builder<'a> {
         // Directories first, so that a link inside one is judged knowing that it is writable.
         let mut found = Vec::new();
         for wish in wishes {
-            let paths = if wish.access == Access::Device { matching("/".as_ref(), &wish.path) } else { vec![wish.path.clone()] };
+            let paths = if wish.access == Access::Device {
+                matching("/".as_ref(), &wish.path)
+            } else {
+                vec![wish.path.clone()]
+            };
             for path in paths {
                 match fs::resolve(&path) {
-                    Ok(target) if target.inode.is_some() || wish.if_missing == IfMissing::Create => found.push((target, wish)),
+                    Ok(target) if target.inode.is_some() || wish.if_missing == IfMissing::Create => {
+                        found.push((target, wish))
+                    }
                     _ if wish.if_missing == IfMissing::Skip => {}
-                    Ok(target) => return Err(refusal(&wish.origin.place, &target, "it does not exist; check the spelling")),
+                    Ok(target) => {
+                        return Err(refusal(&wish.origin.place, &target, "it does not exist; check the spelling"));
+                    }
                     Err(error) => refuse!("{}: cannot use {}: {error}", wish.origin.place, show(&path)),
                 }
             }
@@ -157,10 +175,13 @@ impl<'a> Builder<'a> {
         if let Some(link) = self.rules.planted(&found).filter(|_| self.rules.giving(access, &found.path).is_none()) {
             let (link, path) = (show(link), show(&found.path));
             if origin.layer == Layer::Flag {
-                self.notices.push(format!("{} follows {link}, a link that the command can change, to {path}", origin.place));
+                self.notices
+                    .push(format!("{} follows {link}, a link that the command can change, to {path}", origin.place));
             } else {
                 let flag = if access == Access::Write { "--write" } else { "--read" };
-                self.notices.push(format!("{link} could have been planted, so its target is not granted; add {flag} {path} if it is yours"));
+                self.notices.push(format!(
+                    "{link} could have been planted, so its target is not granted; add {flag} {path} if it is yours"
+                ));
                 return Ok(());
             }
         }
@@ -196,7 +217,8 @@ impl<'a> Builder<'a> {
             self.rules.links.extend_from_slice(&found.links);
         } else if !doubtful && (found.is_dir() || found.is_file()) && !within(&found.path, "/etc".as_ref()) {
             let origin = Origin::new(Layer::BuiltIn, source);
-            let added = self.check(found, Access::Read, &origin).and_then(|()| self.add(found.clone(), Access::Read, &origin));
+            let added =
+                self.check(found, Access::Read, &origin).and_then(|()| self.add(found.clone(), Access::Read, &origin));
             added.unwrap_or_else(|why| tracing::debug!("{why}"));
         }
     }
@@ -245,7 +267,11 @@ impl<'a> Builder<'a> {
                 let narrowed = self.read_only && grant.access == Access::Write && grant.source.starts_with("policy /");
                 let access = if narrowed { Access::Read } else { grant.access };
                 let rule = |target| Rule { target, access, source: grant.source.clone(), chosen: false };
-                fs::existing(&grant.path).filter(|found| found.links.is_empty()).map(rule).into_iter().for_each(|rule| self.rules.add(rule));
+                fs::existing(&grant.path)
+                    .filter(|found| found.links.is_empty())
+                    .map(rule)
+                    .into_iter()
+                    .for_each(|rule| self.rules.add(rule));
             }
         }
     }
@@ -267,7 +293,8 @@ impl<'a> Builder<'a> {
             let closed = |found: &Resolved| !found.links.is_empty() && !self.rules.can_read(&found.path);
             if let Some(found) = fs::existing(&link).filter(closed).filter(|found| found.is_file() || found.is_dir()) {
                 let target = show(&found.path);
-                self.notices.push(format!("{} links to {target}, which is not granted; add --read {target}", show(&link)));
+                self.notices
+                    .push(format!("{} links to {target}, which is not granted; add --read {target}", show(&link)));
             }
         }
     }
@@ -281,7 +308,9 @@ fn fits(found: &Resolved, access: Access, origin: &Origin) -> Result<()> {
         Access::Device if !matches!(origin.layer, Layer::BuiltIn | Layer::System | Layer::User) => {
             "only the user's or the system's policy may grant a device"
         }
-        Access::Device if ![Kind::CHAR_DEVICE, Kind::BLOCK_DEVICE].contains(&kind) => "it is not a device; name each one",
+        Access::Device if ![Kind::CHAR_DEVICE, Kind::BLOCK_DEVICE].contains(&kind) => {
+            "it is not a device; name each one"
+        }
         Access::Write if kind == Kind::SOCKET => "it is a socket; use --socket",
         _ => return Ok(()),
     };

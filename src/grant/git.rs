@@ -38,7 +38,9 @@ pub fn grant(grant: &mut Builder, workspace: Option<&Resolved>) -> Result<Sensit
     let xdg = path_var("XDG_CONFIG_HOME").or_else(|| Some(home?.join(".config"))).map(|dir| dir.join("git"));
     let in_xdg = |name| xdg.as_ref().map(|dir| dir.join(name));
     let system = path_var("GIT_CONFIG_SYSTEM").unwrap_or("/etc/gitconfig".into());
-    for file in [Some(system), home.map(|home| home.join(".gitconfig")), in_xdg("config"), path_var("GIT_CONFIG_GLOBAL")] {
+    for file in
+        [Some(system), home.map(|home| home.join(".gitconfig")), in_xdg("config"), path_var("GIT_CONFIG_GLOBAL")]
+    {
         file.into_iter().for_each(|file| found.config(grant, &file, None, true, 0));
     }
     for file in ["ignore", "attributes"].into_iter().filter_map(|name| fs::existing(&in_xdg(name)?)) {
@@ -56,13 +58,16 @@ pub fn grant(grant: &mut Builder, workspace: Option<&Resolved>) -> Result<Sensit
             continue;
         };
         if !dot_git.is_dir() || !dot_git.links.is_empty() {
-            found.run.extend(dot_git.links.first().cloned().or(Some(dot_git.path.clone())).filter(|_| !dot_git.is_dir()));
+            found
+                .run
+                .extend(dot_git.links.first().cloned().or(Some(dot_git.path.clone())).filter(|_| !dot_git.is_dir()));
         }
         let dir = if dot_git.is_dir() { Some(dot_git) } else { follow(&dot_git.path, "gitdir: ") };
         let Some(dir) = dir else { continue };
         let common = owner(&dir.path, &tree);
         match &common {
-            _ if grant.rules.can_read(&dir.path) && common.as_ref().is_none_or(|common| grant.rules.can_write(&common.path)) => {}
+            _ if grant.rules.can_read(&dir.path)
+                && common.as_ref().is_none_or(|common| grant.rules.can_write(&common.path)) => {}
             Some(common) => {
                 if let Err(why) = grant.work_in(common, &Origin::flag(SOURCE)) {
                     grant.notices.push(why.to_string());
@@ -117,7 +122,8 @@ fn owner(dir: &Path, tree: &Path) -> Option<Resolved> {
         Some(common) => {
             let back = follow(&dir.join("gitdir"), "")?;
             let placed = dir.parent()? == common.path.join("worktrees");
-            (placed && back.links.iter().all(|link| !link.ends_with(".git")) && back.path == tree.join(".git")).then_some(common)?
+            (placed && back.links.iter().all(|link| !link.ends_with(".git")) && back.path == tree.join(".git"))
+                .then_some(common)?
         }
         None => fs::existing(dir).filter(|_| work_tree(dir).is_some_and(|claimed| claimed == tree))?,
     };

@@ -12,7 +12,8 @@ use crate::text::show;
 
 pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
     let policy = grant.policy;
-    let created = policy.wishes.iter().filter(|wish| wish.if_missing == IfMissing::Create && grant.store.is_private(&wish.path));
+    let created =
+        policy.wishes.iter().filter(|wish| wish.if_missing == IfMissing::Create && grant.store.is_private(&wish.path));
     let mut steps: Vec<_> = created.map(|wish| (wish.path.clone(), Setup::Dir)).collect();
     for placement in &policy.placements {
         let Ok(from) = fs::resolve(&placement.from) else { continue };

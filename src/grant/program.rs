@@ -78,7 +78,9 @@ pub(super) fn grant(grant: &mut Builder, invocation: &Invocation, workspace: Opt
         }
         if !grant.rules.can_read(&file.path) {
             let (name, target) = (show(name), show(&file.path));
-            return Err(Error::NotExecutable(format!("{name} needs {target}, which is not granted; add --read {target}")));
+            return Err(Error::NotExecutable(format!(
+                "{name} needs {target}, which is not granted; add --read {target}"
+            )));
         }
         // The command may have written this script, so its first line grants nothing.
         trusted &= !grant.rules.controls(&file);

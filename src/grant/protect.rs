@@ -49,7 +49,8 @@ impl Protection {
         for pattern in &policy.unprotect {
             lifted.extend(places(grant, pattern)?.iter().flat_map(|path| fs::resolve(path)));
         }
-        let lifted: Vec<_> = lifted.into_iter().flat_map(|found| found.links.last().cloned().into_iter().chain([found.path])).collect();
+        let lifted: Vec<_> =
+            lifted.into_iter().flat_map(|found| found.links.last().cloned().into_iter().chain([found.path])).collect();
 
         let from_git = Origin::new(Layer::BuiltIn, "git");
         git.pointers.iter().for_each(|path| drop(all.add(grant, path, false, &from_git, &lifted)));

@@ -24,8 +24,7 @@ pub enum Access {
 impl Access {
     /// Whether holding `self` includes `wanted`.
     pub fn includes(self, wanted: Self) -> bool {
-        self == wanted
-            || matches!((self, wanted), (Self::Write, Self::Read | Self::List) | (Self::Read, Self::List))
+        self == wanted || matches!((self, wanted), (Self::Write, Self::Read | Self::List) | (Self::Read, Self::List))
     }
 }
 

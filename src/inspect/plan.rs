@@ -35,18 +35,27 @@ struct Page {
 
 impl Page {
     fn render(mut self, report: &Report, everything: bool) -> String {
-        let quoted = |word: String| if word.is_empty() || word.contains([' ', '"']) { format!("'{word}'") } else { word };
+        let quoted =
+            |word: String| if word.is_empty() || word.contains([' ', '"']) { format!("'{word}'") } else { word };
         self.row("command", report.argv.iter().map(|word| quoted(show(&word.0))));
         self.row("agent", report.agent.clone());
         self.row("cwd", [report.cwd.as_ref().map_or("none (a probe)".into(), |dir| self.path(dir))]);
         if let Some(dir) = &report.settings_dir {
-            let access = if report.decide(dir, true).allowed { "(writable: it lies in a writable grant; see --protect)" } else { "(read-only)" };
+            let access = if report.decide(dir, true).allowed {
+                "(writable: it lies in a writable grant; see --protect)"
+            } else {
+                "(read-only)"
+            };
             self.row("settings", [self.path(dir)].into_iter().chain(words(access)));
         }
         self.text.push('\n');
         for access in [Access::Write, Access::Read, Access::List, Access::Device, Access::Socket] {
             let grants = report.grants.iter().filter(|grant| grant.access == access);
-            self.by_source(&format!("{access:?}").to_lowercase(), grants.map(|grant| (&*grant.path, &grant.source)).collect(), everything);
+            self.by_source(
+                &format!("{access:?}").to_lowercase(),
+                grants.map(|grant| (&*grant.path, &grant.source)).collect(),
+                everything,
+            );
         }
         for (label, hidden) in [("protected", false), ("hidden", true)] {
             let paths = report.protected.iter().filter(|shield| shield.hidden == hidden);
@@ -55,7 +64,9 @@ impl Page {
         match report.network.mode {
             Mode::Open => self.row("reach", words("the whole network")),
             Mode::None => self.row("reach", words("no network")),
-            Mode::Allowlist => self.row("reach", words("only:").chain(report.network.hosts.iter().map(ToString::to_string))),
+            Mode::Allowlist => {
+                self.row("reach", words("only:").chain(report.network.hosts.iter().map(ToString::to_string)))
+            }
         }
         self.row("env dropped", report.env.dropped.iter().cloned());
         self.row("env set", report.env.set.iter().filter(|_| everything).cloned());
@@ -70,7 +81,9 @@ impl Page {
 
     /// One row for each source, what the user asked for first.
     fn by_source(&mut self, label: &str, paths: Vec<(&Path, &String)>, everything: bool) {
-        let standing = |source: &str| source.starts_with("policy ") || source.starts_with("agent ") || ["launcher", "PATH"].contains(&source);
+        let standing = |source: &str| {
+            source.starts_with("policy ") || source.starts_with("agent ") || ["launcher", "PATH"].contains(&source)
+        };
         let mut sources: Vec<_> = paths.iter().map(|(_, source)| *source).collect();
         sources.sort_by_key(|source| (standing(source), *source != "cwd", *source));
         sources.dedup();
@@ -87,7 +100,9 @@ impl Page {
     }
 
     fn path(&self, path: &Path) -> String {
-        let under = |dir: &Option<PathBuf>, name: &str| Some(Path::new(name).join(path.strip_prefix(dir.as_ref()?).ok()?).components().collect());
+        let under = |dir: &Option<PathBuf>, name: &str| {
+            Some(Path::new(name).join(path.strip_prefix(dir.as_ref()?).ok()?).components().collect())
+        };
         show(under(&self.store, "[private]").or_else(|| under(&self.home, "~")).unwrap_or_else(|| path.to_owned()))
     }
 
@@ -96,7 +111,8 @@ impl Page {
         let mut lines: Vec<String> = Vec::new();
         for item in items {
             for piece in item.chars().collect::<Vec<_>>().chunks(WIDTH - INDENT).map(String::from_iter) {
-                match lines.last_mut().filter(|line| line.chars().count() + 1 + piece.chars().count() <= WIDTH - INDENT) {
+                match lines.last_mut().filter(|line| line.chars().count() + 1 + piece.chars().count() <= WIDTH - INDENT)
+                {
                     Some(line) => _ = write!(line, " {piece}"),
                     None => lines.push(piece),
                 }

@@ -67,6 +67,10 @@ fn check(given: &[PathBuf], caller: &Caller) -> Result<String> {
 
 fn layer_of(path: &Path, caller: &Caller) -> Option<Layer> {
     let in_config = caller.config_dir().is_some_and(|dir| path.starts_with(dir));
-    let layers = [(path.ends_with(file::PROJECT_FILE), Layer::Project), (path.starts_with(file::SYSTEM_DIR), Layer::System), (in_config, Layer::User)];
+    let layers = [
+        (path.ends_with(file::PROJECT_FILE), Layer::Project),
+        (path.starts_with(file::SYSTEM_DIR), Layer::System),
+        (in_config, Layer::User),
+    ];
     layers.into_iter().find(|(is, _)| *is && path.exists()).map(|(_, layer)| layer)
 }

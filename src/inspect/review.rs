@@ -40,7 +40,8 @@ pub fn run(cwd: Option<&Path>, accept: bool) -> Result<(String, u8)> {
     if changes.is_empty() {
         return Ok(("no changes\n".into(), 0));
     }
-    let advice = "These can run outside the sandbox. Undo what you did not expect, then run\n`inbounds review --accept`.\n";
+    let advice =
+        "These can run outside the sandbox. Undo what you did not expect, then run\n`inbounds review --accept`.\n";
     Ok((changes.iter().map(describe).collect::<String>() + advice, 1))
 }
 
@@ -50,7 +51,8 @@ fn describe(change: &Change) -> String {
         (_, None) => "removed",
         _ => "changed",
     };
-    let [before, after] = [&change.before, &change.after].map(|snapshot| snapshot.as_ref().map(lines).unwrap_or_default());
+    let [before, after] =
+        [&change.before, &change.after].map(|snapshot| snapshot.as_ref().map(lines).unwrap_or_default());
     let mut diff = similar::TextDiff::configure();
     let diff = diff.timeout(std::time::Duration::from_secs(2)).diff_lines(&before, &after);
     format!("{verb}: {}\n{}\n", show(&*change.path), diff.unified_diff())
@@ -61,7 +63,13 @@ fn lines(snapshot: &Snapshot) -> String {
     let body = match &snapshot.content {
         Content::Text(text) => {
             let text = text.0.as_bytes();
-            let line = |line: &[u8]| line.split(|&byte| byte == b'\t').map(|part| show(OsStr::from_bytes(part))).collect::<Vec<_>>().join("\t") + "\n";
+            let line = |line: &[u8]| {
+                line.split(|&byte| byte == b'\t')
+                    .map(|part| show(OsStr::from_bytes(part)))
+                    .collect::<Vec<_>>()
+                    .join("\t")
+                    + "\n"
+            };
             text.strip_suffix(b"\n").unwrap_or(text).split(|&byte| byte == b'\n').map(line).collect()
         }
         Content::Link(target) => format!("(a link to {})\n", show(&target.0)),

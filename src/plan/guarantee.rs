@@ -30,8 +30,16 @@ pub enum Guarantee {
 
 impl Guarantee {
     /// All but `network`, which is only there when the network is closed.
-    pub const DEFAULT: [Self; 8] =
-        [Self::Files, Self::Metadata, Self::Protect, Self::Sockets, Self::Signals, Self::Ipc, Self::Terminal, Self::Privileges];
+    pub const DEFAULT: [Self; 8] = [
+        Self::Files,
+        Self::Metadata,
+        Self::Protect,
+        Self::Sockets,
+        Self::Signals,
+        Self::Ipc,
+        Self::Terminal,
+        Self::Privileges,
+    ];
 }
 
 impl std::fmt::Display for Guarantee {
@@ -65,7 +73,8 @@ impl Guarantees {
         let (mut table, mut lacking) = (BTreeMap::new(), Vec::new());
         for name in listed {
             let waived = policy.without.contains(&name);
-            let (enforced, detail) = if waived { (false, "waived by --without".into()) } else { means(name, host, network) };
+            let (enforced, detail) =
+                if waived { (false, "waived by --without".into()) } else { means(name, host, network) };
             if !enforced && !waived {
                 lacking.push(name.to_string());
             }
@@ -73,17 +82,22 @@ impl Guarantees {
         }
         let lacking = lacking.join(", ");
         if policy.strict && !lacking.is_empty() {
-            refuse!("strict mode requires what this host cannot enforce: {lacking}; see `inbounds doctor`, or waive each with --without");
+            refuse!(
+                "strict mode requires what this host cannot enforce: {lacking}; see `inbounds doctor`, or waive each with --without"
+            );
         }
         for (name, by) in &policy.require {
             match table.get(name) {
                 Some(status) if status.enforced => {}
-                _ if policy.without.contains(name) => refuse!("{by} requires `{name}`, which --without waives; leave one out"),
+                _ if policy.without.contains(name) => {
+                    refuse!("{by} requires `{name}`, which --without waives; leave one out")
+                }
                 Some(status) => refuse!("{by} requires `{name}`, which {}; see `inbounds doctor`", status.detail),
                 None => refuse!("{by} requires `{name}`, but the network is open; add --net none or --allow-host"),
             }
         }
-        let line = (!lacking.is_empty()).then(|| format!("not enforced on this host: {lacking} (see `inbounds doctor`)"));
+        let line =
+            (!lacking.is_empty()).then(|| format!("not enforced on this host: {lacking} (see `inbounds doctor`)"));
         Ok((Self(table), line))
     }
 }
@@ -94,11 +108,15 @@ pub fn means(name: Guarantee, host: &Host, network: Mode) -> (bool, String) {
     let how = match name {
         Guarantee::Files if abi < ABI_TRUNCATE => return (true, format!("Landlock ABI {abi}; seccomp for truncation")),
         Guarantee::Files => return (true, format!("Landlock ABI {abi}")),
-        Guarantee::Metadata | Guarantee::Protect if !mounts => return (false, format!("needs a mount namespace ({})", host.namespaces)),
+        Guarantee::Metadata | Guarantee::Protect if !mounts => {
+            return (false, format!("needs a mount namespace ({})", host.namespaces));
+        }
         Guarantee::Metadata => "read-only mounts",
         Guarantee::Protect => "bind mounts, parents pinned",
         Guarantee::Sockets if abi < ABI_SOCKETS => "seccomp refuses all Unix sockets but socket pairs",
-        Guarantee::Signals if abi < ABI_SCOPES => return (false, format!("needs Landlock ABI 6 (Linux 6.12), not {abi}")),
+        Guarantee::Signals if abi < ABI_SCOPES => {
+            return (false, format!("needs Landlock ABI 6 (Linux 6.12), not {abi}"));
+        }
         Guarantee::Sockets | Guarantee::Signals => "Landlock",
         Guarantee::Ipc if mounts => "IPC namespace; seccomp for keyrings",
         Guarantee::Ipc => "seccomp; /dev/shm is shared",

@@ -48,15 +48,24 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(options: &Options, mut grant: Grant, told: Told, policy: &Policy, caller: &Caller, store: Store) -> Result<Self> {
+    pub fn new(
+        options: &Options,
+        mut grant: Grant,
+        told: Told,
+        policy: &Policy,
+        caller: &Caller,
+        store: Store,
+    ) -> Result<Self> {
         let Told { agent, argv, env: told_env, given, notices: told_notices } = told;
         let mode = network::mode(policy, caller);
         let open = policy.without.contains(&Guarantee::Network);
         let host = Host::probe(options, caller.outer.is_some(), mode == Mode::Allowlist && !open)?;
         let (guarantees, lacking) = Guarantees::assess(&host, policy, mode)?;
         check_sockets(&grant, &host, &guarantees)?;
-        let (network, egress) = if open { Default::default() } else { network::plan(policy, caller, &grant.rules, &host)? };
-        let mut notices: Vec<_> = policy.warnings.iter().chain(&grant.notices).cloned().chain(told_notices).chain(lacking).collect();
+        let (network, egress) =
+            if open { Default::default() } else { network::plan(policy, caller, &grant.rules, &host)? };
+        let mut notices: Vec<_> =
+            policy.warnings.iter().chain(&grant.notices).cloned().chain(told_notices).chain(lacking).collect();
 
         // The launcher's own places: temporary files, and files written for the command to read.
         let mounted = host.namespaces.usable();
@@ -66,11 +75,15 @@ impl Plan {
         let own_temp = store.temp().filter(|_| private_tmp.is_none());
         let temp = private_tmp.cloned().or(own_temp.clone()).unwrap_or("/dev/shm".into());
         // Process pools and new terminals need these, and only mounts can make them private.
-        for (dir, access) in [("/dev/pts", Access::Device)].into_iter().chain((!mounted).then_some(("/dev/shm", Access::Write))) {
+        for (dir, access) in
+            [("/dev/pts", Access::Device)].into_iter().chain((!mounted).then_some(("/dev/shm", Access::Write)))
+        {
             grant.rules.extend(fs::existing(dir.as_ref()).map(|target| Rule { target, ..Rule::private(dir, access) }));
         }
         grant.rules.extend(own_temp.map(|dir| Rule::private(dir, Access::Write)));
-        grant.rules.extend(given.iter().map(|given| &given.dir).chain(&launches).map(|dir| Rule::private(dir, Access::Read)));
+        grant
+            .rules
+            .extend(given.iter().map(|given| &given.dir).chain(&launches).map(|dir| Rule::private(dir, Access::Read)));
         if store.root.is_none() {
             notices.push("neither HOME nor /tmp is writable, so there is no cache and no record for `review`".into());
         }
@@ -148,11 +161,21 @@ impl Plan {
 fn granted(grant: &Grant, private: &[PathBuf]) -> Vec<report::Granted> {
     let private: Vec<_> = private.iter().map(|dir| Rule::private(dir, Access::Write)).collect();
     let rules = grant.rules.iter().chain(&private);
-    rules.map(|rule| report::Granted { path: Os::from(&rule.target.path), access: rule.access, source: rule.source.clone() }).collect()
+    rules
+        .map(|rule| report::Granted {
+            path: Os::from(&rule.target.path),
+            access: rule.access,
+            source: rule.source.clone(),
+        })
+        .collect()
 }
 
 fn shielded(protected: &[&Protected], caller: &Caller) -> Vec<report::Shielded> {
-    let own = protected.iter().map(|p| report::Shielded { path: Os::from(&p.target.path), hidden: p.hidden, source: p.origin.source.clone() });
+    let own = protected.iter().map(|p| report::Shielded {
+        path: Os::from(&p.target.path),
+        hidden: p.hidden,
+        source: p.origin.source.clone(),
+    });
     own.chain(caller.outer.iter().flat_map(|outer| outer.protected.iter().cloned())).collect()
 }
 
@@ -176,7 +199,8 @@ fn check_logs(policy: &Policy, grant: &Grant, descriptors: &[Inherited]) -> Resu
     let mut logs: Vec<(PathBuf, Layer)> = Vec::new();
     for (path, layer) in &policy.logs {
         // After `--user`, the log's directory may be closed to all but root.
-        let log = crate::sandbox::privileges::as_caller(|| fs::resolve(path)).context(|| format!("audit log {}", show(path)))?;
+        let log = crate::sandbox::privileges::as_caller(|| fs::resolve(path))
+            .context(|| format!("audit log {}", show(path)))?;
         let passed = descriptors.iter().any(|fd| fd.writable && Some(fd.inode) == log.inode);
         if passed || grant.rules.controls(&log) || within(&log.path, Path::new("/dev")) {
             return Err(Error::ExposedLog(path.clone()));

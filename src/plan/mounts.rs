@@ -43,7 +43,13 @@ pub fn private_dirs(rules: &Rules) -> Vec<PathBuf> {
 }
 
 impl Layout {
-    pub fn new(private: Vec<PathBuf>, grant: &Grant, policy: &Policy, guarantees: &Guarantees, namespaces: &Namespaces) -> Self {
+    pub fn new(
+        private: Vec<PathBuf>,
+        grant: &Grant,
+        policy: &Policy,
+        guarantees: &Guarantees,
+        namespaces: &Namespaces,
+    ) -> Self {
         let Grant { rules, protection, .. } = grant;
         let is_private = |path: &Path| private.iter().any(|dir| within(path, dir));
         let above = |access, path: &Path| {
@@ -62,12 +68,18 @@ impl Layout {
                 binds.push((rule.target.clone(), writable));
             }
         }
-        let on_the_way: BTreeSet<_> = rules.links.iter().filter(|link| is_private(link) && !above(Access::Read, link)).collect();
+        let on_the_way: BTreeSet<_> =
+            rules.links.iter().filter(|link| is_private(link) && !above(Access::Read, link)).collect();
         let links = on_the_way.into_iter().filter_map(|link| Some((link.clone(), link.read_link().ok()?))).collect();
 
         let mut covers = BTreeMap::new();
         for (path, protected) in protection.paths.iter().filter(|_| guarantees.holds(Guarantee::Protect)) {
-            let covered = |dir: &Path| matches!((covers.get(dir), protected.hidden), (Some((_, Cover::Hide)), _) | (Some((_, Cover::ReadOnly)), false));
+            let covered = |dir: &Path| {
+                matches!(
+                    (covers.get(dir), protected.hidden),
+                    (Some((_, Cover::Hide)), _) | (Some((_, Cover::ReadOnly)), false)
+                )
+            };
             if !path.ancestors().any(covered) {
                 for dir in movable_parents(path, rules) {
                     covers.entry(dir.to_owned()).or_insert_with(|| (Resolved::planned(dir), Cover::Pin));
@@ -77,8 +89,14 @@ impl Layout {
             }
         }
         if *namespaces == Namespaces::User && !nix::unistd::geteuid().is_root() {
-            let files = policy.reown.iter().flat_map(|pattern| matching("/".as_ref(), pattern)).filter_map(|path| fs::existing(&path));
-            let readable = |file: &Resolved| rules.can_read(&file.path) && !protection.hides(&file.path) && file.read(1 << 20).is_ok();
+            let files = policy
+                .reown
+                .iter()
+                .flat_map(|pattern| matching("/".as_ref(), pattern))
+                .filter_map(|path| fs::existing(&path));
+            let readable = |file: &Resolved| {
+                rules.can_read(&file.path) && !protection.hides(&file.path) && file.read(1 << 20).is_ok()
+            };
             covers.extend(files.filter(readable).map(|file| (file.path.clone(), (file, Cover::Reown))));
         }
         Self { read_only: guarantees.holds(Guarantee::Metadata), private, carried, links, binds, covers }
@@ -96,7 +114,8 @@ pub fn already_mounted<'a>(protection: &'a Protection, rules: &Rules, why: &Name
     let asked: Vec<_> = protection.paths.values().filter(|protected| !protected.is_default()).collect();
     for Protected { target, hidden, origin } in &asked {
         let path = &target.path;
-        let read_only = nix::sys::statvfs::statvfs(path).is_ok_and(|fs| fs.flags().contains(nix::sys::statvfs::FsFlags::ST_RDONLY));
+        let read_only =
+            nix::sys::statvfs::statvfs(path).is_ok_and(|fs| fs.flags().contains(nix::sys::statvfs::FsFlags::ST_RDONLY));
         let blank = || match target.is_dir() {
             true => fs::children(path).is_empty(),
             false => !target.is_file() || target.read(0).is_ok() || fs::open_now(path).is_err(),

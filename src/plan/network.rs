@@ -55,7 +55,9 @@ pub fn plan(policy: &Policy, caller: &Caller, rules: &Rules, host: &Host) -> Res
         hosts.extend(ceiling.iter().filter(|_| wanted.mode == Mode::Open).cloned());
     }
     // The outer launch's proxy serves a nested one that asks for no less.
-    if let Some(outer) = outer.filter(|outer| wanted.mode == Mode::Open || outer.hosts.iter().all(|host| covered(host, &hosts))) {
+    if let Some(outer) =
+        outer.filter(|outer| wanted.mode == Mode::Open || outer.hosts.iter().all(|host| covered(host, &hosts)))
+    {
         return Ok((outer.clone(), None));
     }
     if !host.namespaces.usable() {
@@ -82,14 +84,20 @@ pub fn plan(policy: &Policy, caller: &Caller, rules: &Rules, host: &Host) -> Res
 /// Where the agent's API is configured to be. A file that the command can write does not count.
 fn base_urls(policy: &Policy, rules: &Rules) -> Vec<HostPattern> {
     let value = |name: &String| policy.env.set.get(std::ffi::OsStr::new(name)).cloned().or_else(|| var(name));
-    let mut urls: Vec<String> = policy.network.base_urls.iter().filter_map(|name| value(name)?.into_string().ok()).collect();
+    let mut urls: Vec<String> =
+        policy.network.base_urls.iter().filter_map(|name| value(name)?.into_string().ok()).collect();
     for (file, keys) in &policy.network.base_url_files {
         let Some(file) = fs::existing(file).filter(|file| !rules.controls(file)) else { continue };
         let text = String::from_utf8_lossy(&file.read(1 << 20).unwrap_or_default()).into_owned();
         for line in text.lines().filter(|line| !line.trim_start().starts_with(['#', '/'])) {
             // In JSON, TOML and .env files alike, the word after a key is its value.
-            let words: Vec<_> = line.split(['"', '\'', '=', ' ', '\t', ',', '{', '}']).filter(|word| !["", ":"].contains(word)).collect();
-            urls.extend(words.windows(2).filter(|pair| keys.iter().any(|key| key == pair[0])).map(|pair| pair[1].to_owned()));
+            let words: Vec<_> = line
+                .split(['"', '\'', '=', ' ', '\t', ',', '{', '}'])
+                .filter(|word| !["", ":"].contains(word))
+                .collect();
+            urls.extend(
+                words.windows(2).filter(|pair| keys.iter().any(|key| key == pair[0])).map(|pair| pair[1].to_owned()),
+            );
         }
     }
     urls.iter().filter_map(|url| HostPattern::from_url(url)).collect()

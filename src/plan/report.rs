@@ -104,7 +104,9 @@ impl Report {
         };
         let fits = |grant: &&Granted| {
             let by_device = grant.access == Access::Device && matches!(access, Access::Read | Access::Write);
-            (grant.access.includes(access) || by_device) && within(path, &grant.path) && !(is_private(&grant.path) && sealed(&grant.path))
+            (grant.access.includes(access) || by_device)
+                && within(path, &grant.path)
+                && !(is_private(&grant.path) && sealed(&grant.path))
         };
         self.grants.iter().filter(fits).max_by_key(|grant| grant.path.as_os_str().len())
     }
@@ -116,7 +118,9 @@ impl Report {
 
     /// Whether the content of resolved `path` can be read, or written.
     pub fn decide(&self, path: &Path, write: bool) -> Decision {
-        if let Some(shield) = self.protected.iter().find(|shield| (write || shield.hidden) && within(path, &shield.path)) {
+        if let Some(shield) =
+            self.protected.iter().find(|shield| (write || shield.hidden) && within(path, &shield.path))
+        {
             return Decision { allowed: false, rule: Some((shield.path.to_path_buf(), shield.source.clone())) };
         }
         let grant = self.giving(if write { Access::Write } else { Access::Read }, path);

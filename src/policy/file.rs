@@ -205,7 +205,9 @@ pub fn available(caller: &Caller) -> Vec<(String, String, Option<PathBuf>)> {
     let mut all: Vec<_> = BUILT_IN.iter().map(|(group, name, _)| (group.to_string(), name.to_string(), None)).collect();
     for dir in [SYSTEM_DIR.into()].into_iter().chain(caller.config_dir()) {
         for (group, folder) in [("", "policies"), ("agents", "agents")] {
-            let files = fs::children(&dir.join(folder)).into_iter().filter(|path| path.extension().is_some_and(|ending| ending == "toml"));
+            let files = fs::children(&dir.join(folder))
+                .into_iter()
+                .filter(|path| path.extension().is_some_and(|ending| ending == "toml"));
             all.extend(files.map(|path| (group.to_owned(), show(path.file_stem().unwrap_or_default()), Some(path))));
         }
     }

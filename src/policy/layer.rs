@@ -182,7 +182,8 @@ impl<'a> Layering<'a> {
 
     fn ceiling(&mut self, reader: &Reader, ceiling: &Ceiling) -> Result<()> {
         let file = reader.file;
-        if file.layer != Layer::System || !file.document.ceiling.as_ref().is_some_and(|top| std::ptr::eq(top, ceiling)) {
+        if file.layer != Layer::System || !file.document.ceiling.as_ref().is_some_and(|top| std::ptr::eq(top, ceiling))
+        {
             let start = file.text.find("ceiling").unwrap_or(0);
             return Err(file.fault(start..start, "[ceiling] belongs at the top level of the system policy"));
         }

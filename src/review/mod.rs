@@ -106,7 +106,8 @@ impl Lock {
 impl Record {
     pub fn load(dir: &Path) -> Result<Option<Self>> {
         let path = dir.join(RECORD);
-        let describe = || format!("cannot read the review record {} (`inbounds review --accept` starts anew)", show(&path));
+        let describe =
+            || format!("cannot read the review record {} (`inbounds review --accept` starts anew)", show(&path));
         let record: Self = match std::fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             bytes => serde_json::from_slice(&bytes.context(describe)?).context(describe)?,
@@ -135,7 +136,9 @@ impl Record {
         if self.watched.insert(path.into()) && as_it_is && !covered {
             let mut found = BTreeMap::new();
             snapshot::take(path, &mut found);
-            found.retain(|file, _| file.ancestors().take_while(|dir| *dir != path).all(|dir| !self.watched.contains(&dir.into())));
+            found.retain(|file, _| {
+                file.ancestors().take_while(|dir| *dir != path).all(|dir| !self.watched.contains(&dir.into()))
+            });
             self.files.append(&mut found);
         }
     }
@@ -166,7 +169,9 @@ impl Record {
                 if name == ".git" {
                     candidates = snapshot::git_files(&entry.path());
                 } else {
-                    candidates.extend(patterns.iter().filter(|pattern| pattern.starts_with(&name)).map(|pattern| dir.join(pattern)));
+                    candidates.extend(
+                        patterns.iter().filter(|pattern| pattern.starts_with(&name)).map(|pattern| dir.join(pattern)),
+                    );
                     pending.extend(entry.file_type().is_ok_and(|kind| kind.is_dir()).then(|| entry.path()));
                 }
                 for candidate in candidates {
@@ -185,7 +190,11 @@ impl Record {
         watched.iter().for_each(|path| snapshot::take(path, &mut now));
         let is_watched = |path: &&Os| path.ancestors().any(|dir| watched.contains(dir));
         let paths: BTreeSet<_> = self.files.keys().filter(is_watched).chain(now.keys()).collect();
-        let change = |path: &Os| Change { path: path.clone(), before: self.files.get(path).cloned(), after: now.get(path).cloned() };
+        let change = |path: &Os| Change {
+            path: path.clone(),
+            before: self.files.get(path).cloned(),
+            after: now.get(path).cloned(),
+        };
         paths.into_iter().filter(|path| self.files.get(path) != now.get(path)).map(change).collect()
     }
 
@@ -193,7 +202,10 @@ impl Record {
     pub fn accept(&mut self, watched: &BTreeSet<PathBuf>, lock: &Lock) -> Result<()> {
         let (kept, gone): (Vec<_>, Vec<_>) = std::mem::take(self).roots.into_keys().partition(|root| root.exists());
         self.roots = kept.into_iter().map(|root| (root, lock.now)).collect();
-        watched.iter().filter(|path| !gone.iter().any(|root| within(path, root))).for_each(|path| self.watch(path, true));
+        watched
+            .iter()
+            .filter(|path| !gone.iter().any(|root| within(path, root)))
+            .for_each(|path| self.watch(path, true));
         self.save(lock)
     }
 }

@@ -39,7 +39,11 @@ pub fn take(path: &Path, into: &mut BTreeMap<Os, Snapshot>) {
             // A directory that cannot be listed can still hold a hook that runs.
             Ok(meta) if meta.is_dir() && meta.mode() & 0o500 == 0o500 => {
                 // Git never runs its sample hooks.
-                pending.extend(fs::children(&path).into_iter().filter(|child| child.extension().is_none_or(|ending| ending != "sample")));
+                pending.extend(
+                    fs::children(&path)
+                        .into_iter()
+                        .filter(|child| child.extension().is_none_or(|ending| ending != "sample")),
+                );
             }
             Ok(meta) => files.push((path, meta)),
             Err(_) => {}
@@ -71,7 +75,11 @@ fn stamp(meta: &Metadata) -> String {
 pub fn git_files(dot_git: &Path) -> Vec<PathBuf> {
     if dot_git.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
         let modules = fs::children(&dot_git.join("modules")).into_iter().flat_map(|module| git_files(&module));
-        ["config", "config.worktree", "commondir", "hooks"].into_iter().map(|name| dot_git.join(name)).chain(modules).collect()
+        ["config", "config.worktree", "commondir", "hooks"]
+            .into_iter()
+            .map(|name| dot_git.join(name))
+            .chain(modules)
+            .collect()
     } else {
         vec![dot_git.to_owned()]
     }

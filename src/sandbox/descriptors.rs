@@ -51,9 +51,12 @@ pub fn inherited(kept: &[RawFd]) -> Result<Vec<Inherited>> {
         let flags = OFlag::from_bits_retain(fcntl(fd, FcntlArg::F_GETFL).context(describe)?);
         let inode = Inode::from(&File::from(fd.try_clone_to_owned().context(describe)?).metadata().context(describe)?);
         if inode.kind == Kind::DIR {
-            refuse!("descriptor {number} is a directory, which would lead past the read-only mounts; grant its path instead");
+            refuse!(
+                "descriptor {number} is a directory, which would lead past the read-only mounts; grant its path instead"
+            );
         }
-        let opened_for = |mode| !flags.contains(OFlag::O_PATH) && [mode, OFlag::O_RDWR].contains(&(flags & OFlag::O_ACCMODE));
+        let opened_for =
+            |mode| !flags.contains(OFlag::O_PATH) && [mode, OFlag::O_RDWR].contains(&(flags & OFlag::O_ACCMODE));
         all.push(Inherited { fd, inode, readable: opened_for(OFlag::O_RDONLY), writable: opened_for(OFlag::O_WRONLY) });
     }
     Ok(all)

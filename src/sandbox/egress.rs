@@ -19,7 +19,8 @@ use crate::plan::network::Egress;
 use crate::proxy::{self, Door};
 
 /// What looking up a name reads.
-const RESOLVER: &str = "/etc/resolv.conf /etc/hosts /etc/nsswitch.conf /etc/host.conf /etc/gai.conf /etc/ld.so.cache /usr/lib /lib";
+const RESOLVER: &str =
+    "/etc/resolv.conf /etc/hosts /etc/nsswitch.conf /etc/host.conf /etc/gai.conf /etc/ld.so.cache /usr/lib /lib";
 
 pub struct Proxy<'a> {
     channel: UnixStream,
@@ -54,7 +55,13 @@ impl Proxy<'_> {
                 let v6 = TcpListener::bind((Ipv6Addr::LOCALHOST, port)).ok();
                 for listener in [TcpListener::bind((Ipv4Addr::LOCALHOST, port))?].into_iter().chain(v6) {
                     let rights = [ControlMessage::ScmRights(&[listener.as_raw_fd()])];
-                    sendmsg::<()>(self.channel.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::MSG_NOSIGNAL, None)?;
+                    sendmsg::<()>(
+                        self.channel.as_raw_fd(),
+                        &[IoSlice::new(&[0])],
+                        &rights,
+                        MsgFlags::MSG_NOSIGNAL,
+                        None,
+                    )?;
                 }
             }
             self.channel.shutdown(std::net::Shutdown::Write)?;
@@ -66,7 +73,12 @@ impl Proxy<'_> {
     }
 }
 
-fn serve(egress: &Egress, audit: &Audit, mut channel: &UnixStream, launcher: OwnedFd) -> Result<std::convert::Infallible> {
+fn serve(
+    egress: &Egress,
+    audit: &Audit,
+    mut channel: &UnixStream,
+    launcher: OwnedFd,
+) -> Result<std::convert::Infallible> {
     let keep: Vec<_> = audit.descriptors().chain([channel.as_raw_fd(), launcher.as_raw_fd()]).collect();
     detach(&keep).context(|| "cannot detach")?;
     let doors = receive(channel, egress.port).context(|| "cannot receive listeners")?;
@@ -86,7 +98,10 @@ fn serve(egress: &Egress, audit: &Audit, mut channel: &UnixStream, launcher: Own
         exit();
     };
     std::thread::Builder::new().spawn(watch).context(|| "cannot start a thread")?;
-    channel.write_all(b"ready").and_then(|()| channel.shutdown(std::net::Shutdown::Both)).context(|| "cannot answer")?;
+    channel
+        .write_all(b"ready")
+        .and_then(|()| channel.shutdown(std::net::Shutdown::Both))
+        .context(|| "cannot answer")?;
     proxy::serve(&egress.rules, doors, &|decision| audit.proxy(decision))
 }
 

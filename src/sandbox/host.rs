@@ -46,9 +46,15 @@ pub fn landlock_abi() -> Result<u32> {
     // SAFETY: with this flag the call takes a null pointer and size 0, and only returns a number.
     match Errno::result(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_VERSION) }) {
         Ok(abi) => Ok(abi as u32),
-        Err(Errno::ENOSYS) => refuse!("this kernel has no Landlock; use Linux 5.13 or later, built with CONFIG_SECURITY_LANDLOCK"),
-        Err(Errno::EOPNOTSUPP) => refuse!("Landlock is switched off; add `landlock` to the kernel's `lsm=` boot parameter"),
-        Err(errno) => refuse!("Landlock is blocked ({errno}), most likely by a container's seccomp profile; allow the three landlock_* system calls"),
+        Err(Errno::ENOSYS) => {
+            refuse!("this kernel has no Landlock; use Linux 5.13 or later, built with CONFIG_SECURITY_LANDLOCK")
+        }
+        Err(Errno::EOPNOTSUPP) => {
+            refuse!("Landlock is switched off; add `landlock` to the kernel's `lsm=` boot parameter")
+        }
+        Err(errno) => refuse!(
+            "Landlock is blocked ({errno}), most likely by a container's seccomp profile; allow the three landlock_* system calls"
+        ),
     }
 }
 

@@ -45,7 +45,8 @@ impl Ruleset {
         let ports = if no_network { AccessNet::from_all(abi) } else { BitFlags::EMPTY };
         let create = || {
             // The default would drop, in silence, whatever the kernel turns out to lack.
-            let mut ruleset = landlock::Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(handled)?;
+            let mut ruleset =
+                landlock::Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(handled)?;
             if !scopes.is_empty() {
                 ruleset = ruleset.scope(scopes)?;
             }

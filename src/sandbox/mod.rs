@@ -39,7 +39,8 @@ pub fn enforce<'a>(plan: &'a Plan, audit: &Audit) -> Result<Enforced<'a>> {
     if let Some(layout) = &plan.layout {
         let proxy = plan.egress.as_ref().map(|egress| egress::start(egress, audit)).transpose()?;
         debug!("entering namespaces");
-        namespaces::enter(&plan.host.namespaces, plan.holds(Guarantee::Ipc), proxy.is_some()).context(|| "cannot enter namespaces; try --no-namespaces")?;
+        namespaces::enter(&plan.host.namespaces, plan.holds(Guarantee::Ipc), proxy.is_some())
+            .context(|| "cannot enter namespaces; try --no-namespaces")?;
         debug!("mounting");
         mounts::apply(layout)?;
         ruleset.add_private(layout)?;
@@ -82,7 +83,9 @@ pub fn use_built_in_name_services() {
         unsafe extern "C" {
             fn __nss_configure_lookup(database: *const libc::c_char, services: *const libc::c_char) -> libc::c_int;
         }
-        for (database, services) in [(c"passwd", c"files"), (c"group", c"files"), (c"initgroups", c"files"), (c"hosts", c"files dns")] {
+        for (database, services) in
+            [(c"passwd", c"files"), (c"group", c"files"), (c"initgroups", c"files"), (c"hosts", c"files dns")]
+        {
             // SAFETY: both are C strings, and no other thread can be looking up a name.
             unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
         }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use libc::{EACCES, ENOSYS, EPERM};
+use libc::{ENOSYS, EPERM};
 use nix::errno::Errno;
 use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
-use seccompiler::{BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter, SeccompRule, sock_filter};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter, SeccompRule, sock_filter,
+};
 
 use crate::plan::Plan;
 use crate::plan::guarantee::{ABI_SOCKETS, ABI_TRUNCATE, Guarantee};
@@ -37,7 +39,11 @@ impl Filter {
             filter.user_namespaces();
         }
         // io_uring opens files and makes sockets without the calls that are filtered here.
-        if plan.holds(Guarantee::Privileges) || plan.holds(Guarantee::Network) || by_seccomp || plan.host.abi < ABI_TRUNCATE {
+        if plan.holds(Guarantee::Privileges)
+            || plan.holds(Guarantee::Network)
+            || by_seccomp
+            || plan.host.abi < ABI_TRUNCATE
+        {
             filter.deny(ENOSYS, &[libc::SYS_io_uring_setup, libc::SYS_io_uring_enter, libc::SYS_io_uring_register]);
         }
         if plan.holds(Guarantee::Terminal) {
@@ -159,13 +165,20 @@ pub fn apply(filter: &Filter) -> Result<(), seccompiler::Error> {
     let mut allow = None;
     for (&errno, calls) in &filter.0 {
         let rule = |tests: &Vec<Test>| {
-            let condition = |(argument, op, value): Test| SeccompCondition::new(argument, SeccompCmpArgLen::Dword, op, u64::from(value as u32));
+            let condition = |(argument, op, value): Test| {
+                SeccompCondition::new(argument, SeccompCmpArgLen::Dword, op, u64::from(value as u32))
+            };
             SeccompRule::new(tests.iter().cloned().map(condition).collect::<Result<_, _>>()?)
         };
         let rules = calls.iter().map(|(&call, lists)| Ok((call, lists.iter().map(rule).collect::<Result<_, _>>()?)));
         let rules = rules.collect::<Result<_, seccompiler::BackendError>>()?;
         let denied = SeccompAction::Errno(errno as u32);
-        program.extend(BpfProgram::try_from(SeccompFilter::new(rules, SeccompAction::Allow, denied, std::env::consts::ARCH.try_into()?)?)?);
+        program.extend(BpfProgram::try_from(SeccompFilter::new(
+            rules,
+            SeccompAction::Allow,
+            denied,
+            std::env::consts::ARCH.try_into()?,
+        )?)?);
         allow = program.pop();
     }
     program.extend(allow);

@@ -31,7 +31,9 @@ pub fn make_read_only(tree: &File) -> io::Result<()> {
     let attributes: [u64; 4] = [1, 0, 0, 0];
     let (fd, size) = (tree.as_raw_fd(), size_of_val(&attributes));
     // SAFETY: the path is a C string, and `attributes` has the size that is passed.
-    Errno::result(unsafe { libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), WHOLE_TREE, attributes.as_ptr(), size) })?;
+    Errno::result(unsafe {
+        libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), WHOLE_TREE, attributes.as_ptr(), size)
+    })?;
     Ok(())
 }
 

@@ -93,7 +93,10 @@ impl Store {
     pub fn is_private(&self, path: &Path) -> bool {
         self.root.as_ref().is_some_and(|root| within(path, root))
             && !path.components().any(|part| part == Component::ParentDir)
-            && ["cache", "state", "login"].iter().filter_map(|name| self.private(name, "")).any(|dir| path.starts_with(dir))
+            && ["cache", "state", "login"]
+                .iter()
+                .filter_map(|name| self.private(name, ""))
+                .any(|dir| path.starts_with(dir))
     }
 
     pub fn give(&self, files: Vec<(PathBuf, Vec<u8>)>) -> Result<Given> {

@@ -2,7 +2,8 @@
 
 use crate::text::without_userinfo;
 
-const SECRET_KEYS: [&str; 9] = ["token", "auth", "authident", "password", "passwd", "secret", "key", "keyfile", "username"];
+const SECRET_KEYS: [&str; 9] =
+    ["token", "auth", "authident", "password", "passwd", "secret", "key", "keyfile", "username"];
 
 /// `text` without the lines that set a credential, and without the credentials in its URLs.
 /// It suits INI, TOML and simple YAML.

@@ -40,7 +40,9 @@ impl Store {
             match std::fs::read(dir.join("workspace")) {
                 Ok(other) if other != name => refuse!("{} belongs to another workspace; remove it", show(&dir)),
                 Ok(_) => {}
-                Err(_) => self.step(&dir.join("workspace"), &Setup::File(name.to_vec())).context(|| format!("cannot make {}", show(&dir)))?,
+                Err(_) => self
+                    .step(&dir.join("workspace"), &Setup::File(name.to_vec()))
+                    .context(|| format!("cannot make {}", show(&dir)))?,
             }
         }
         for (path, step) in steps {
@@ -85,7 +87,8 @@ impl Store {
             }
             Setup::Copy(original) => {
                 let dir = self.make_dir(parent)?;
-                let copied = open(&dir).and_then(|old| old.metadata().ok().filter(|meta| meta.is_file())?.modified().ok());
+                let copied =
+                    open(&dir).and_then(|old| old.metadata().ok().filter(|meta| meta.is_file())?.modified().ok());
                 if copied >= Some(original.path.metadata()?.modified()?) {
                     return Ok(());
                 }
@@ -95,7 +98,10 @@ impl Store {
     }
 
     fn make_dir(&self, path: &Path) -> io::Result<File> {
-        let open = || fs::open_exact(path).and_then(|dir| if dir.metadata()?.is_dir() { Ok(dir) } else { Err(Errno::ENOTDIR.into()) });
+        let open = || {
+            fs::open_exact(path)
+                .and_then(|dir| if dir.metadata()?.is_dir() { Ok(dir) } else { Err(Errno::ENOTDIR.into()) })
+        };
         let (parent, name) = match (open(), path.parent(), path.file_name()) {
             (Err(_), Some(parent), Some(name)) => (self.make_dir(parent)?, name),
             (opened, ..) => return opened,
@@ -112,7 +118,10 @@ impl Store {
 
 fn forget_old(dir: &Path) {
     let age = |path: &PathBuf| path.symlink_metadata().ok()?.modified().ok()?.elapsed().ok();
-    fs::children(dir).into_iter().filter(|path| age(path) > Some(KEEP_LAUNCHES)).for_each(|path| drop(std::fs::remove_file(path)));
+    fs::children(dir)
+        .into_iter()
+        .filter(|path| age(path) > Some(KEEP_LAUNCHES))
+        .for_each(|path| drop(std::fs::remove_file(path)));
 }
 
 /// A name that no other launch uses, even one in another pid namespace.
