@@ -1,5 +1,6 @@
 //! The links and copies that give a private directory the user's own settings.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::Access;
@@ -14,7 +15,8 @@ pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
     let policy = grant.policy;
     let created =
         policy.wishes.iter().filter(|wish| wish.if_missing == IfMissing::Create && grant.store.is_private(&wish.path));
-    let mut steps: Vec<_> = created.map(|wish| (wish.path.clone(), Setup::Dir)).collect();
+    // By path, so that the last word on each is the only one.
+    let mut steps: BTreeMap<_, _> = created.map(|wish| (wish.path.clone(), Setup::Dir)).collect();
     for placement in &policy.placements {
         let Ok(from) = fs::resolve(&placement.from) else { continue };
         // The launcher reads with the user's rights, so it must not be led to another file.
@@ -25,7 +27,7 @@ pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
         let step = match &placement.how {
             Place::Link if from.inode.is_some() || grant.rules.can_write(&from.path) => Setup::Link(from.path),
             Place::Link if placement.to.is_symlink() => Setup::Absent,
-            Place::Copy if copyable => Setup::Copy(from),
+            Place::Copy { unset } if copyable => Setup::Copy(from, unset.clone()),
             Place::Scrub { warning } if copyable => {
                 let original = from.read(1 << 20).context(|| format!("cannot read {}", show(&from.path)))?;
                 let kept = scrub(&String::from_utf8_lossy(&original)).into_bytes();
@@ -37,9 +39,9 @@ pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
                 Setup::File(kept)
             }
             Place::Scrub { .. } => Setup::Absent,
-            Place::Link | Place::Copy => continue,
+            Place::Link | Place::Copy { .. } => continue,
         };
-        steps.push((placement.to.clone(), step));
+        steps.insert(placement.to.clone(), step);
     }
-    Ok(steps)
+    Ok(steps.into_iter().collect())
 }

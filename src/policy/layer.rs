@@ -1,7 +1,8 @@
 //! Adding one file to a [`Policy`].
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::expand::{Failure, expand};
 use super::schema::{Ceiling, Document, Text};
@@ -9,7 +10,7 @@ use super::{File, IfMissing, Layer, Origin, Pattern, Place, Placement, Policy, S
 use crate::caller::{account_home, var};
 use crate::error::{Context, Result};
 use crate::fs;
-use crate::grant::Access;
+use crate::grant::{Access, matching};
 use crate::plan::guarantee::Guarantee;
 use crate::proxy::HostPattern;
 use crate::text::show;
@@ -106,18 +107,18 @@ impl<'a> Layering<'a> {
             policy.except.extend(reader.path(text)?);
         }
         policy.reown.extend(reader.paths(&files.reown)?);
-        let links = section.link.iter().map(|link| (&link.from, &link.to, Place::Link));
-        let copies = section.copy.iter().map(|copy| match copy.scrub {
-            true => (&copy.from, &copy.to, Place::Scrub { warning: copy.warning.clone() }),
-            false => (&copy.from, &copy.to, Place::Copy),
-        });
-        for (source, target, how) in links.chain(copies) {
-            let (Some(from), Some(to)) = (reader.path(source)?, reader.path(target)?) else { continue };
-            if !self.scope.store.is_private(&to) {
-                let cause = "`to` must lie in ${cache}, ${state} or ${login}";
-                return Err(reader.file.fault(target.span(), cause));
-            }
-            policy.placements.push(Placement { from, to, how, origin: reader.origin(source) });
+        for link in &section.link {
+            policy.placements.extend(reader.placements(&link.from, &link.to, &link.entries, &Place::Link)?);
+        }
+        for copy in &section.copy {
+            let how = match (copy.scrub, copy.unset.clone()) {
+                (false, unset) => Place::Copy { unset },
+                (true, unset) if unset.is_empty() => Place::Scrub { warning: copy.warning.clone() },
+                (true, _) => {
+                    return Err(reader.file.fault(copy.from.span(), "a copy takes `scrub` or `unset`, not both"));
+                }
+            };
+            policy.placements.extend(reader.placements(&copy.from, &copy.to, &copy.entries, &how)?);
         }
         for (name, value) in &section.env.set {
             if name.get_ref().is_empty() || name.get_ref().contains(['=', '\0']) {
@@ -262,6 +263,30 @@ impl Reader<'_> {
 
     fn paths<'t>(&self, texts: impl IntoIterator<Item = &'t Text>) -> Result<Vec<PathBuf>> {
         texts.into_iter().filter_map(|text| self.path(text).transpose()).collect()
+    }
+
+    fn placements(&self, source: &Text, target: &Text, entries: &[Text], how: &Place) -> Result<Vec<Placement>> {
+        let (Some(from), Some(to)) = (self.path(source)?, self.path(target)?) else { return Ok(Vec::new()) };
+        if !self.scope.store.is_private(&to) {
+            return Err(self.file.fault(target.span(), "`to` must lie in ${cache}, ${state} or ${login}"));
+        }
+        let place = |from, to| Placement { from, to, how: how.clone(), origin: self.origin(source) };
+        if entries.is_empty() {
+            return Ok(vec![place(from, to)]);
+        }
+        let mut names = BTreeSet::new();
+        for entry in entries {
+            let pattern = Path::new(entry.get_ref());
+            if pattern.file_name().is_none() || pattern.components().any(|part| !matches!(part, Component::Normal(_))) {
+                return Err(self.file.fault(entry.span(), "an entry is a relative path, without `.` or `..`"));
+            }
+            // A name that only `to` has may be a link whose original is gone.
+            for dir in [&from, &to] {
+                let found = matching(dir, pattern);
+                names.extend(found.iter().filter_map(|path| path.strip_prefix(dir).ok().map(Path::to_owned)));
+            }
+        }
+        Ok(names.iter().map(|name| place(from.join(name), to.join(name))).collect())
     }
 
     fn hosts(&self, texts: &[Text]) -> Result<Vec<HostPattern>> {

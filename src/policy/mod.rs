@@ -77,9 +77,10 @@ pub struct Placement {
     pub origin: Origin,
 }
 
+#[derive(Clone)]
 pub enum Place {
     Link,
-    Copy,
+    Copy { unset: Vec<String> },
     Scrub { warning: Option<String> },
 }
 

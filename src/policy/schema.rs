@@ -74,6 +74,12 @@ pub struct Files {
 pub struct Copy {
     pub from: Text,
     pub to: Text,
+    /// `from` and `to` are directories, and these are the patterns of the files in them.
+    #[serde(default)]
+    pub entries: Vec<Text>,
+    /// JSON pointers to keys that are left out.
+    #[serde(default)]
+    pub unset: Vec<String>,
     /// Leave out lines that set a credential, and the `user:password@` of URLs. An original that
     /// has none is granted as readable too.
     #[serde(default)]
@@ -88,6 +94,9 @@ pub struct Copy {
 pub struct Link {
     pub from: Text,
     pub to: Text,
+    /// `from` and `to` are directories, and these are the patterns of the entries in them.
+    #[serde(default)]
+    pub entries: Vec<Text>,
 }
 
 /// Names may hold `*` and `?`, and match without regard to case.

@@ -27,8 +27,8 @@ pub enum Setup {
     Dir,
     Link(PathBuf),
     File(Vec<u8>),
-    /// Copied when missing, or older than the original.
-    Copy(Resolved),
+    /// Copied when missing, or older than the original, without the keys at these JSON pointers.
+    Copy(Resolved, Vec<String>),
     /// A link or copy whose original is gone.
     Absent,
 }
@@ -85,14 +85,14 @@ impl Store {
                 }
                 write(&dir, name, bytes)
             }
-            Setup::Copy(original) => {
+            Setup::Copy(original, unset) => {
                 let dir = self.make_dir(parent)?;
                 let copied =
                     open(&dir).and_then(|old| old.metadata().ok().filter(|meta| meta.is_file())?.modified().ok());
                 if copied >= Some(original.path.metadata()?.modified()?) {
                     return Ok(());
                 }
-                write(&dir, name, &original.read(MAX_COPY)?)
+                write(&dir, name, &without(original.read(MAX_COPY)?, unset))
             }
         }
     }
@@ -114,6 +114,17 @@ impl Store {
             Err(error) => Err(error.into()),
         }
     }
+}
+
+/// Text that is not plain JSON, or has none of the keys, stays as it is.
+fn without(text: Vec<u8>, pointers: &[String]) -> Vec<u8> {
+    let parsed = (!pointers.is_empty()).then(|| serde_json::from_slice::<serde_json::Value>(&text).ok());
+    let Some(mut json) = parsed.flatten() else { return text };
+    let removed = pointers.iter().filter_map(|pointer| {
+        let (parent, key) = pointer.rsplit_once('/')?;
+        json.pointer_mut(parent)?.as_object_mut()?.remove(&key.replace("~1", "/").replace("~0", "~"))
+    });
+    if removed.count() == 0 { text } else { format!("{json:#}\n").into_bytes() }
 }
 
 fn forget_old(dir: &Path) {
