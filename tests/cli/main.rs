@@ -7,3 +7,4 @@
 pub mod support;
 
 mod harness;
+mod network;

@@ -9,6 +9,7 @@
 #![allow(unsafe_code)]
 
 mod calls;
+mod network;
 mod wrappers;
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int};

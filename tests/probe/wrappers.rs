@@ -41,6 +41,12 @@ pub fn apply<'a>(name: &str, args: &'a [CString]) -> nix::Result<&'a [CString]> 
             sys!(SYS_ioctl, socket, SIOCSIFFLAGS, request.as_ptr())?;
             0
         }
+        // ADDRESS, which the new namespace's loopback device gets too.
+        "network" => {
+            apply("loopback", &[])?;
+            crate::network::furnish(&args[0])?;
+            1
+        }
         // SYSCALL-NUMBER ERRNO, as a container's filter would answer.
         "errno" => {
             let op = |code: u32, jf, k: u32| sock_filter { code: code as u16, jt: 0, jf, k };

@@ -1,0 +1,11 @@
+//! The `network` guarantee. Each test reruns itself in a network namespace of its own, where it
+//! starts every server that it talks to, the name server included.
+
+mod allowlist;
+mod benchmark;
+mod lab;
+mod limits;
+mod none;
+mod policy;
+mod process;
+mod upstream;
