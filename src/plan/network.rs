@@ -54,10 +54,14 @@ pub fn plan(policy: &Policy, caller: &Caller, rules: &Rules, host: &Host) -> Res
         hosts.retain(|host| covered(host, ceiling));
         hosts.extend(ceiling.iter().filter(|_| wanted.mode == Mode::Open).cloned());
     }
-    // The outer launch's proxy serves a nested one that asks for no less.
-    if let Some(outer) =
-        outer.filter(|outer| wanted.mode == Mode::Open || outer.hosts.iter().all(|host| covered(host, &hosts)))
-    {
+    // A nested launch can make no namespace, so it has the outer launch's proxy or nothing.
+    if let Some(outer) = outer {
+        if let Some(extra) = outer.hosts.iter().find(|host| wanted.mode != Mode::Open && !covered(host, &hosts)) {
+            refuse!(
+                "a nested launch shares the outer launch's proxy, which also allows {extra}; \
+                 add --allow-host '{extra}', or use --net none"
+            );
+        }
         return Ok((outer.clone(), None));
     }
     if !host.namespaces.usable() {

@@ -5,6 +5,7 @@ use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigHandler, Signal, signal};
@@ -19,8 +20,8 @@ use crate::plan::network::Egress;
 use crate::proxy::{self, Door};
 
 /// What looking up a name reads.
-const RESOLVER: &str =
-    "/etc/resolv.conf /etc/hosts /etc/nsswitch.conf /etc/host.conf /etc/gai.conf /etc/ld.so.cache /usr/lib /lib";
+const RESOLVER: &str = "/etc/resolv.conf /etc/hosts /etc/nsswitch.conf /etc/host.conf /etc/gai.conf /etc/ld.so.cache \
+                        /usr/lib /usr/lib64 /lib /lib64";
 
 pub struct Proxy<'a> {
     channel: UnixStream,
@@ -83,15 +84,7 @@ fn serve(
     detach(&keep).context(|| "cannot detach")?;
     let doors = receive(channel, egress.port).context(|| "cannot receive listeners")?;
 
-    let mut ruleset = landlock::Ruleset::empty(host::landlock_abi()?, true, true, false)?;
-    for found in RESOLVER.split(' ').filter_map(|path| fs::existing(path.as_ref())) {
-        // A linked resolv.conf is replaced whenever the network changes.
-        let dir = found.path.parent().filter(|_| found.is_file() && !found.links.is_empty()).and_then(fs::existing);
-        ruleset.allow_reading(dir.as_ref().unwrap_or(&found))?;
-    }
-    privileges::drop_all().context(|| "cannot drop capabilities")?;
-    ruleset.restrict()?;
-    seccomp::apply(&seccomp::Filter::for_proxy()).context(|| "cannot install seccomp")?;
+    confine()?;
 
     let watch = move || {
         while poll(&mut [PollFd::new(launcher.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE).is_err() {}
@@ -105,12 +98,31 @@ fn serve(
     proxy::serve(&egress.rules, doors, &|decision| audit.proxy(decision))
 }
 
+fn confine() -> Result<()> {
+    let mut ruleset = landlock::Ruleset::empty(host::landlock_abi()?, true, true, false)?;
+    // These files are replaced when the network changes, and a rule on a file would not follow. So
+    // their directory is granted, except /etc to root, who would read its secrets too.
+    let follows = |dir: &&Path| *dir != Path::new("/") && (*dir != Path::new("/etc") || !unistd::geteuid().is_root());
+    for found in RESOLVER.split(' ').filter_map(|path| fs::existing(path.as_ref())) {
+        let dir = found.path.parent().filter(|_| found.is_file()).filter(follows).and_then(fs::existing);
+        ruleset.allow_reading(dir.as_ref().unwrap_or(&found))?;
+    }
+    privileges::drop_all().context(|| "cannot drop capabilities")?;
+    // Its memory holds the caller's whole environment: no core dump, and no debugger.
+    nix::sys::prctl::set_dumpable(false).context(|| "cannot forbid debugging")?;
+    ruleset.restrict()?;
+    seccomp::apply(&seccomp::Filter::for_proxy()).context(|| "cannot install seccomp")
+}
+
 /// Leaves the terminal's session, and lets go of the caller's directory and pipes.
 fn detach(keep: &[i32]) -> io::Result<()> {
     unistd::setsid()?;
     unistd::chdir("/")?;
-    // SAFETY: ignoring a signal installs no handler.
-    unsafe { signal(Signal::SIGPIPE, SigHandler::SigIgn) }?;
+    // A vanished peer or an overgrown log fails one connection, not all of them.
+    for ignored in [Signal::SIGPIPE, Signal::SIGXFSZ] {
+        // SAFETY: ignoring a signal installs no handler.
+        unsafe { signal(ignored, SigHandler::SigIgn) }?;
+    }
     let null = File::options().read(true).write(true).open("/dev/null")?;
     unistd::dup2_stdin(&null).and(unistd::dup2_stdout(&null)).and(unistd::dup2_stderr(&null))?;
     drop(null);

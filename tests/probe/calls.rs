@@ -9,17 +9,10 @@ use nix::errno::Errno;
 use crate::{Answer, number, os, sys};
 
 pub fn make(name: &str, args: &[CString]) -> Answer {
-    [
-        files,
-        metadata,
-        sockets,
-        crate::network::calls,
-        processes,
-        privileges,
-    ]
-    .iter()
-    .find_map(|group| group(name, args).transpose())
-    .unwrap_or_else(|| panic!("no operation named {name}"))
+    [files, metadata, sockets, crate::network::calls, processes, privileges]
+        .iter()
+        .find_map(|group| group(name, args).transpose())
+        .unwrap_or_else(|| panic!("no operation named {name}"))
 }
 
 /// `None` when the name is not in the group.

@@ -15,21 +15,10 @@ pub fn calls(name: &str, args: &[CString]) -> nix::Result<Option<i64>> {
     let reach = |kind: c_int, protocol: c_int, flags: Option<c_int>| {
         let to: SocketAddr = args[0].to_string_lossy().parse().expect("an address");
         let family = if to.is_ipv4() { AF_INET } else { AF_INET6 };
-        let (fd, to) = (
-            sys!(SYS_socket, family, kind, protocol)?,
-            SockaddrStorage::from(to),
-        );
+        let (fd, to) = (sys!(SYS_socket, family, kind, protocol)?, SockaddrStorage::from(to));
         match flags {
             None => sys!(SYS_connect, fd, to.as_ptr(), to.len()),
-            Some(flags) => sys!(
-                SYS_sendto,
-                fd,
-                c"x".as_ptr(),
-                1,
-                flags,
-                to.as_ptr(),
-                to.len()
-            ),
+            Some(flags) => sys!(SYS_sendto, fd, c"x".as_ptr(), 1, flags, to.as_ptr(), to.len()),
         }
     };
     match name {

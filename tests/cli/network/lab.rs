@@ -29,18 +29,10 @@ pub fn in_own_network(test: impl FnOnce()) {
         return cannot_run("the network tests need user namespaces");
     }
     let path = std::any::type_name_of_val(&test);
-    let name = path
-        .split_once("::")
-        .unwrap()
-        .1
-        .replace("::{{closure}}", "");
+    let name = path.split_once("::").unwrap().1.replace("::{{closure}}", "");
     let world = World::plain();
     let out = Command::new(world.bin.join("probe"))
-        .args(args![
-            "with-network",
-            PUBLIC,
-            std::env::current_exe().unwrap()
-        ])
+        .args(args!["with-network", PUBLIC, std::env::current_exe().unwrap()])
         .args([&name, "--exact", "--include-ignored", "--nocapture"])
         .env(INSIDE, "1")
         .output()
@@ -83,9 +75,7 @@ pub fn name_server() -> Seen {
         while let Ok((_, peer)) = socket.recv_from(&mut packet) {
             let (mut labels, mut end) = (Vec::new(), 12);
             while packet[end] != 0 {
-                labels.push(String::from_utf8_lossy(
-                    &packet[end + 1..][..packet[end].into()],
-                ));
+                labels.push(String::from_utf8_lossy(&packet[end + 1..][..packet[end].into()]));
                 end += usize::from(packet[end]) + 1;
             }
             let (name, wants_ipv4) = (labels.join("."), packet[end + 2] == 1);
@@ -144,10 +134,7 @@ pub fn web_server(address: &str) -> Seen {
         let _ = stream.read_to_string(&mut sent);
         asked.add(sent);
         let body = format!("hello from {}", stream.local_addr().unwrap());
-        let _ = write!(
-            stream,
-            "HTTP/1.1 200 OK\r\nConnection: keep-alive\r\n\r\n{body}"
-        );
+        let _ = write!(stream, "HTTP/1.1 200 OK\r\nConnection: keep-alive\r\n\r\n{body}");
     });
     seen
 }
@@ -201,9 +188,7 @@ impl Inside {
 
     #[allow(unsafe_code)]
     pub fn connect(&self, address: &str) -> Option<TcpStream> {
-        (&self.line)
-            .write_all(format!("{address}\n").as_bytes())
-            .unwrap();
+        (&self.line).write_all(format!("{address}\n").as_bytes()).unwrap();
         let (mut byte, mut space) = ([0], nix::cmsg_space!(i32));
         let mut buffers = [IoSliceMut::new(&mut byte)];
         let (line, flags) = (self.line.as_raw_fd(), MsgFlags::MSG_CMSG_CLOEXEC);
@@ -226,9 +211,7 @@ impl Inside {
     #[track_caller]
     pub fn tunnel(&self, target: &str) -> TcpStream {
         let mut stream = self.proxy();
-        stream
-            .write_all(format!("CONNECT {target} HTTP/1.1\r\n\r\n").as_bytes())
-            .unwrap();
+        stream.write_all(format!("CONNECT {target} HTTP/1.1\r\n\r\n").as_bytes()).unwrap();
         has(&read_head(&stream), &["HTTP/1.1 200"]);
         stream
     }
@@ -263,11 +246,7 @@ pub fn proxies(world: &World) -> Vec<Pid> {
         let line = std::fs::read(entry.path().join("cmdline")).ok()?;
         line.starts_with(launcher.as_bytes()).then_some(pid)
     };
-    std::fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .filter_map(found)
-        .collect()
+    std::fs::read_dir("/proc").unwrap().flatten().filter_map(found).collect()
 }
 
 pub fn the_proxy(world: &World) -> Pid {

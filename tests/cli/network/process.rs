@@ -73,21 +73,10 @@ fn it_holds_none_of_the_callers_pipes_open() {
         // Descriptor 7 is one more copy of the pipe, which the launcher is told to keep.
         let script = "inbounds --allow-port 81 --keep-fd 7 -- \
                       sh -c 'echo up; exec sleep 60 <&- >&- 2>&- 7>&-' 7>&1 2>&1";
-        let mut command = w
-            .bare(args!["sh", "-c", format!("exec {script}")])
-            .command();
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let mut command = w.bare(args!["sh", "-c", format!("exec {script}")]).command();
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut said = String::new();
-        child
-            .stdout
-            .take()
-            .unwrap()
-            .read_to_string(&mut said)
-            .unwrap();
+        child.stdout.take().unwrap().read_to_string(&mut said).unwrap();
         let (written, running) = (child.stdin.take().unwrap().write(b"x"), proxies(&w).len());
         child.kill().unwrap();
         child.wait().unwrap();
@@ -99,23 +88,13 @@ fn it_holds_none_of_the_callers_pipes_open() {
 #[test]
 fn it_outlives_the_terminals_signals_and_a_client_that_vanishes() {
     in_own_network(|| {
-        serve("127.0.0.1:81", |mut stream| {
-            while stream.write_all(&[0; 65536]).is_ok() {}
-        });
+        serve("127.0.0.1:81", |mut stream| while stream.write_all(&[0; 65536]).is_ok() {});
         let w = World::plain();
-        let signals = [
-            Signal::SIGINT,
-            Signal::SIGQUIT,
-            Signal::SIGHUP,
-            Signal::SIGTSTP,
-        ];
+        let signals = [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGHUP, Signal::SIGTSTP];
         let inside = Inside::of(w.sh(allowlist(), "trap '' INT QUIT HUP TSTP; exec probe dial"));
         for signal in signals {
             killpg(inside.pid(), signal).unwrap();
-            inside
-                .tunnel("localhost:81")
-                .read_exact(&mut [0; 99])
-                .unwrap();
+            inside.tunnel("localhost:81").read_exact(&mut [0; 99]).unwrap();
         }
         inside.gets("b.test:443", &["403"]);
     });
@@ -125,8 +104,7 @@ fn it_outlives_the_terminals_signals_and_a_client_that_vanishes() {
 fn ctrl_c_on_a_real_terminal_reaches_only_the_command() {
     in_own_network(|| {
         serve("127.0.0.1:81", drop);
-        let script =
-            "trap 'probe tcp 127.0.0.1:81; exit' INT; echo ready; while :; do sleep 0.1; done";
+        let script = "trap 'probe tcp 127.0.0.1:81; exit' INT; echo ready; while :; do sleep 0.1; done";
         let w = World::plain();
         let mut terminal = w.sh(allowlist(), script).pty();
         terminal.expect("ready");
@@ -163,14 +141,14 @@ fn it_cannot_read_even_the_workspace() {
     in_own_network(|| {
         web_server("192.0.2.1:443");
         for w in World::users().map(named) {
+            let original = w.etc_file("hosts", "192.0.2.1 a.test\n");
             let inside = Inside::start(&w, allowlist());
-            let names = w.file("work/hosts", "192.0.2.1 a.test\n");
+            inside.gets("a.test:443", &["hello from"]);
+            let names = w.file("work/hosts", w.read(&original));
+            fs::remove_file(original).unwrap();
             std::os::unix::fs::symlink(&names, w.path("etc/hosts")).unwrap();
             w.bare(args!["probe", "resolve", "a.test"]).run().ok();
             inside.gets("a.test:443", &["502"]);
-            fs::remove_file(w.path("etc/hosts")).unwrap();
-            w.etc_file("hosts", &w.read(names));
-            inside.gets("a.test:443", &["hello from"]);
         }
     });
 }
@@ -188,11 +166,20 @@ fn it_follows_a_resolver_configuration_that_is_linked_elsewhere_and_replaced() {
         let inside = Inside::start(&w, allowlist());
         fs::rename(w.file("run/resolve/new", "nameserver 127.0.0.8\n"), &target).unwrap();
         inside.gets("a.test:443", &["502"]);
-        fs::rename(
-            w.file("run/resolve/new", "nameserver 127.0.0.1\n\n"),
-            &target,
-        )
-        .unwrap();
+        fs::rename(w.file("run/resolve/new", "nameserver 127.0.0.1\n\n"), &target).unwrap();
+        inside.gets("a.test:443", &["hello from"]);
+    });
+}
+
+#[test]
+fn it_follows_a_hosts_file_that_is_replaced() {
+    in_own_network(|| {
+        web_server("192.0.2.1:443");
+        let w = named(World::plain());
+        let hosts = w.etc_file("hosts", "");
+        let inside = Inside::start(&w, allowlist());
+        inside.gets("a.test:443", &["502"]);
+        fs::rename(w.etc_file("new", "192.0.2.1 a.test\n"), hosts).unwrap();
         inside.gets("a.test:443", &["hello from"]);
     });
 }
@@ -200,13 +187,7 @@ fn it_follows_a_resolver_configuration_that_is_linked_elsewhere_and_replaced() {
 #[test]
 fn the_command_cannot_look_into_it() {
     in_own_network(|| {
-        for w in World::on([
-            Host::FULL,
-            Host {
-                max_abi: Some(2),
-                namespaces: true,
-            },
-        ]) {
+        for w in World::on([Host::FULL, Host { max_abi: Some(2), namespaces: true }]) {
             let script = "until [ -s pid ]; do sleep 0.01; done; read p <pid; \
                           probe read /proc/$p/environ , read /proc/$p/mem , ptrace $p , pidfd-getfd $p";
             let running = w.sh(allowlist(), script).spawn();
