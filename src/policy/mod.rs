@@ -225,6 +225,9 @@ impl Policy {
         }
         self.require.extend(options.require.iter().map(|&wanted| (wanted, "--require".to_owned())));
         self.without.extend(&options.without);
+        if (lists || matches!(options.net, Some(Net::None))) && self.without.contains(&Guarantee::Network) {
+            refuse!("--without network (or a policy's) would leave open what the options close; leave one out");
+        }
         self.strict |= options.strict;
         Ok(())
     }
