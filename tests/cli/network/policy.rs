@@ -6,7 +6,7 @@ use super::lab::*;
 use crate::support::*;
 
 const AGENT: &str = "[agent]\nhosts = ['api.robot.test']\nbase_url_env = ['ROBOT_URL']\n\
-                     [agent.base_url_files]\n'~/.robot/settings.json' = ['env.ROBOT_URL']";
+                     [agent.base_url_files]\n'~/.robot/settings.json' = ['ROBOT_URL']";
 
 fn with_an_agent() -> World {
     let w = named(World::plain());
@@ -108,7 +108,7 @@ fn the_system_ceiling_closes_an_open_network_and_refuses_other_hosts() {
             args!["--allow-port", "81"],
             args!["--policy", "npm"],
         ] {
-            w.sh(options, "echo ran").run().refused(&["/etc/inbounds/policy.toml"]);
+            w.sh(options, "echo ran").run().refused(&["system policy"]);
         }
     });
 }

@@ -17,15 +17,15 @@ fn allowlist() -> Args {
 fn the_command_keeps_its_pid_and_status_and_inherits_no_child_or_descriptor() {
     in_own_network(|| {
         for w in World::users() {
+            w.sh(allowlist(), "exit 7").run().exits(7);
             let running = w.launch(allowlist(), args!["probe", "dump"]).spawn();
             let (pid, dump) = (running.pid, running.wait().json());
             assert_eq!(dump["pid"], pid);
             let bare = w.bare(args!["probe", "dump"]).run().json();
-            assert_eq!(dump["fds"], bare["fds"]);
+            assert_eq!(dump["fds"].to_string(), "[0,1,2]");
             for field in ["SigIgn", "SigBlk"] {
                 assert_eq!(dump["status"][field], bare["status"][field]);
             }
-            w.sh(allowlist(), "exit 7").run().exits(7);
             let inside = Inside::start(&w, allowlist());
             assert_ne!(status(the_proxy(&w), "PPid"), inside.pid().to_string());
         }
@@ -71,17 +71,17 @@ fn it_holds_none_of_the_callers_pipes_open() {
     in_own_network(|| {
         let w = World::plain();
         // Descriptor 7 is one more copy of the pipe, which the launcher is told to keep.
-        let script = "inbounds --allow-port 81 --keep-fd 7 -- \
+        let script = "$0 --allow-port 81 --keep-fd 7 -- \
                       sh -c 'echo up; exec sleep 60 <&- >&- 2>&- 7>&-' 7>&1 2>&1";
-        let mut command = w.bare(args!["sh", "-c", format!("exec {script}")]).command();
+        let mut command = w.bare(args!["sh", "-c", format!("exec {script}"), w.bin.join("inbounds")]).command();
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut said = String::new();
         child.stdout.take().unwrap().read_to_string(&mut said).unwrap();
-        let (written, running) = (child.stdin.take().unwrap().write(b"x"), proxies(&w).len());
+        wait_until("nothing reads its input", || child.stdin.as_ref().unwrap().write(b"x").is_err());
+        let running = proxies(&w).len();
         child.kill().unwrap();
         child.wait().unwrap();
         assert_eq!((said.as_str(), running), ("up\n", 1));
-        assert!(written.is_err());
     });
 }
 
