@@ -55,7 +55,11 @@ impl Audit {
 
     /// The launch has failed already, so a log that cannot be written changes nothing.
     pub fn failure(&self, error: &Error) {
-        let _ = self.write("refusal", || json!({ "reason": error.to_string(), "status": error.status() }));
+        let reason = match error {
+            Error::Quoting(_) => "one of the agent's own arguments is ambiguous, or names no directory".into(),
+            _ => error.to_string(),
+        };
+        let _ = self.write("refusal", || json!({ "reason": reason, "status": error.status() }));
     }
 
     /// For a refusal that came before there was a plan: every log that can still be found.
@@ -70,7 +74,9 @@ impl Audit {
                 options.audit_log.iter().flat_map(|log| caller.absolute("", log)).map(|log| (log, Layer::Flag)),
             );
         }
-        logs.retain(|(log, _)| !matches!(error, Error::ExposedLog(exposed) if exposed == log));
+        logs.retain(|(log, layer)| {
+            *layer == Layer::System || !matches!(error, Error::ExposedLog(exposed) if exposed == log)
+        });
         logs.sort_by(|a, b| a.0.cmp(&b.0));
         logs.dedup_by(|a, b| a.0 == b.0);
         let cwd = options.cwd.clone().or_else(|| std::env::current_dir().ok());

@@ -8,7 +8,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("{0}")]
     Refused(String),
-    /// Unlike any other refusal, this one is not written to the log.
+    /// A refusal that quotes the agent's arguments, which may be a prompt, so it is not logged in full.
+    #[error("{0}")]
+    Quoting(String),
+    /// Unlike any other refusal, this one is not written to a log that the user chose.
     #[error("the command could write the audit log {}; keep it outside every writable grant", crate::text::show(.0))]
     ExposedLog(std::path::PathBuf),
     #[error("{0}")]
@@ -18,9 +21,13 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn quoting(self) -> Self {
+        Self::Quoting(self.to_string())
+    }
+
     pub fn status(&self) -> u8 {
         match self {
-            Self::Refused(_) | Self::ExposedLog(_) => 125,
+            Self::Refused(_) | Self::Quoting(_) | Self::ExposedLog(_) => 125,
             Self::NotExecutable(_) => 126,
             Self::NotFound(_) => 127,
         }

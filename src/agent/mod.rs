@@ -12,11 +12,11 @@ use std::path::{Path, PathBuf};
 
 use crate::caller::Caller;
 use crate::cli::Options;
-use crate::error::{Context, Result, refuse};
+use crate::error::{Context, Error, Result, refuse};
 use crate::fs::Resolved;
 use crate::grant::directory;
-use crate::policy::File;
 use crate::policy::agent::Agent;
+use crate::policy::{File, Origin};
 use crate::text::show;
 use args::{Parsed, Value};
 pub use tell::{Told, tell};
@@ -32,7 +32,7 @@ pub enum Role {
 pub struct Mention {
     pub role: Role,
     /// Such as `codex -C`.
-    pub source: String,
+    pub origin: Origin,
     pub path: PathBuf,
     /// What the grant made of it.
     pub resolved: Option<PathBuf>,
@@ -44,6 +44,8 @@ pub struct Invocation {
     /// The agent's policy, unless this is a plain command.
     pub file: Option<File>,
     pub mentions: Vec<Mention>,
+    /// What named the workspace, for a refusal.
+    pub chosen_by: String,
     parsed: Parsed,
     /// The agent's own option chose the workspace, so relative paths no longer mean the same.
     moved: bool,
@@ -55,11 +57,12 @@ impl Invocation {
             refuse!("the command's name is blank; name a program");
         }
         let (file, command) = (detect(command, options, caller)?, command.to_vec());
-        let mut this = Self { command, file, mentions: Vec::new(), parsed: Parsed::default(), moved: false };
+        let chosen_by = "the current directory (see --cwd)".into();
+        let mut this = Self { command, file, chosen_by, mentions: Vec::new(), parsed: Parsed::default(), moved: false };
         if let Some(agent) = this.agent() {
-            this.parsed = args::parse(&this.command, &agent.options)?;
+            this.parsed = args::parse(&this.command, &agent.options).map_err(Error::quoting)?;
         }
-        this.mentions = this.find_mentions()?;
+        this.mentions = this.find_mentions().map_err(Error::quoting)?;
         Ok(this)
     }
 
@@ -97,8 +100,9 @@ impl Invocation {
             let split = agent.dirs.split.filter(|_| role == Role::Dir);
             for piece in value.text(&self.command).as_bytes().split(|&byte| split == Some(char::from(byte))) {
                 let piece = if split.is_some() { piece.trim_ascii() } else { piece };
-                let (source, path) = (format!("{name} {option}"), OsStr::from_bytes(piece).into());
-                found.push(Mention { role, source, path, resolved: None, value });
+                let path = PathBuf::from(OsStr::from_bytes(piece));
+                let origin = Origin::given(&format!("{name} {option}"), &path);
+                found.push(Mention { role, origin, path, resolved: None, value });
             }
         };
         for (role, options) in [(Role::Cwd, &table.cwd), (Role::Dir, &table.dirs), (Role::File, &table.files)] {
@@ -124,7 +128,10 @@ impl Invocation {
             return Ok(None);
         }
         let start = match chosen {
-            Some(dir) => directory("--cwd", &caller.absolute("--cwd", dir)?)?,
+            Some(dir) => {
+                self.chosen_by = Origin::given("--cwd", dir).place;
+                directory(&self.chosen_by, &caller.absolute("--cwd", dir)?)?
+            }
             None => directory("cwd", &std::env::current_dir().context(|| "cannot find the current directory")?)?,
         };
         let (mut workspace, mut elsewhere) = (start.clone(), chosen.is_some());
@@ -132,9 +139,11 @@ impl Invocation {
             let Ok(path) = caller.expand(&mention.path) else { continue };
             mention.path = start.path.join(path);
             if mention.role == Role::Cwd {
-                let dir = directory(&mention.source, &mention.path)?;
+                let dir = directory(&mention.origin.place, &mention.path).map_err(Error::quoting)?;
                 elsewhere |= dir.path != start.path;
-                workspace = if chosen.is_none() { dir } else { workspace };
+                if chosen.is_none() {
+                    (workspace, self.chosen_by) = (dir, mention.origin.place.clone());
+                }
             }
         }
         if elsewhere && caller.outer.as_ref().is_some_and(|outer| !outer.nested_cwd) {

@@ -119,7 +119,7 @@ fn respell_mentions(invocation: &Invocation, agent: &Agent, grant: &Grant, argv:
             if mention.role == Role::Dir {
                 carried(path, &agent.dirs, invocation.name().unwrap_or_default())?;
                 if agent.dirs.means_writable && !grant.rules.can_write(path) && !grant.is_home(path) {
-                    refuse!("{} means writable, but {} is read-only; use --read", mention.source, show(path));
+                    refuse!("{} means writable, but {} is read-only; use --read", mention.origin.source, show(path));
                 }
             }
             paths.push(path.as_os_str());

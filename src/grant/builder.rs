@@ -26,18 +26,19 @@ pub struct Builder<'a> {
 }
 
 /// Resolves a path that must be a directory.
-pub fn directory(option: &str, path: &Path) -> Result<Resolved> {
-    let found = fs::resolve(path).context(|| format!("{option} {}", show(path)))?;
+pub fn directory(place: &str, path: &Path) -> Result<Resolved> {
+    let found = fs::resolve(path).context(|| format!("{place}: cannot use {}", show(path)))?;
     match found.inode {
         Some(_) if found.is_dir() => Ok(found),
-        Some(_) => Err(refusal(option, &found, "it is not a directory; name one, or use --read for a file")),
-        None => Err(refusal(option, &found, "it does not exist; check the spelling, or create it first")),
+        Some(_) => Err(refusal(place, &found, "it is not a directory; name one, or use --read for a file")),
+        None => Err(refusal(place, &found, "it does not exist; check the spelling, or create it first")),
     }
 }
 
 /// Says what was given, what it resolved to, and why that is refused.
 fn refusal(place: &str, found: &Resolved, why: &str) -> Error {
     let path = show(&found.path);
+    let place = place.strip_suffix(&format!(" {path}")).unwrap_or(place);
     Error::Refused(match found.links.first() {
         Some(link) => format!("{place}: refusing {path} (reached through the link {}): {why}", show(link)),
         None => format!("{place}: refusing {path}: {why}"),
@@ -76,8 +77,9 @@ impl<'a> Builder<'a> {
     }
 
     pub fn settings(&mut self, given: &Path) -> Result<PathBuf> {
-        let dir = directory("--settings-dir", &self.caller.absolute("--settings-dir", given)?)?;
-        self.project(&dir, Access::Read, &Origin::flag("--settings-dir"))?;
+        let origin = Origin::given("--settings-dir", given);
+        let dir = directory(&origin.place, &self.caller.absolute("--settings-dir", given)?)?;
+        self.project(&dir, Access::Read, &origin)?;
         Ok(dir.path)
     }
 
@@ -112,7 +114,7 @@ impl<'a> Builder<'a> {
 
     /// A path in the agent's own arguments.
     pub fn mention(&mut self, mention: &mut Mention, workspace: Option<&Resolved>) -> Result<()> {
-        let origin = Origin::flag(&mention.source);
+        let origin = mention.origin.clone();
         let base = workspace.map_or(Path::new("/"), |dir| &dir.path);
         let path = self.caller.expand(&mention.path).map(|path| base.join(path));
         let found = if mention.role == Role::File {
@@ -130,7 +132,7 @@ impl<'a> Builder<'a> {
             self.add(found.clone(), Access::Read, &origin)?;
             found
         } else {
-            let dir = directory(&mention.source, &path.context(|| &mention.source)?)?;
+            let dir = directory(&origin.place, &path.context(|| &origin.source)?).map_err(Error::quoting)?;
             self.work_in(&dir, &origin)?;
             dir
         };

@@ -5,6 +5,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::fs::{self, Resolved, within};
+use crate::text::glob;
+
+const ALWAYS_PRIVATE: [&str; 6] = ["shadow", "shadow-", "gshadow", "gshadow-", "ssh_host_*_key", "private"];
 
 /// The largest pieces of `dir` that contain no hole. No symlink is followed.
 pub fn around(dir: &Path, holes: &[PathBuf]) -> Vec<Resolved> {
@@ -32,6 +35,10 @@ pub fn private_in(dir: &Path, holes: &mut Vec<PathBuf>) {
             continue;
         }
         match entry.metadata() {
+            // Without mounts a command can change modes, so the best-known secrets go by name.
+            _ if ALWAYS_PRIVATE.iter().any(|name| glob(name.as_bytes(), entry.file_name().as_encoded_bytes())) => {
+                holes.push(entry.path())
+            }
             Ok(meta) if meta.is_dir() && meta.mode() & 0o005 == 0o005 => private_in(&entry.path(), holes),
             Ok(meta) if !meta.is_dir() && meta.mode() & 0o004 != 0 => {}
             _ => holes.push(entry.path()),

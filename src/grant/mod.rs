@@ -61,13 +61,14 @@ impl Grant {
 
         // What this command line asks for.
         if let Some(workspace) = &workspace {
-            grant.work_in(workspace, &Origin::flag("cwd"))?;
+            grant.work_in(workspace, &Origin { place: invocation.chosen_by.clone(), ..Origin::flag("cwd") })?;
             grant.notices.extend(unreliable_file_system(&workspace.path));
         }
         let mut added = Vec::new();
         for dir in &options.add_dir {
-            let dir = directory("--add-dir", &caller.absolute("--add-dir", dir)?)?;
-            grant.work_in(&dir, &Origin::flag("--add-dir"))?;
+            let origin = Origin::given("--add-dir", dir);
+            let dir = directory(&origin.place, &caller.absolute("--add-dir", dir)?)?;
+            grant.work_in(&dir, &origin)?;
             added.push(dir.path);
         }
         let settings_dir = options.settings_dir.as_ref().map(|dir| grant.settings(dir)).transpose()?;

@@ -72,7 +72,13 @@ pub(super) fn grant(grant: &mut Builder, invocation: &Invocation, workspace: Opt
     }
     let (mut next, mut trusted) = (program.clone(), true);
     for _ in 0..=MAX_INTERPRETERS {
-        let Some(file) = fs::existing(&next) else { break };
+        let Some(file) = fs::existing(&next) else {
+            return Err(Error::NotFound(format!(
+                "{} needs {}, which was not found; install it",
+                show(name),
+                show(&next)
+            )));
+        };
         if trusted && grant.rules.planted(&file).is_none() {
             install(grant, &file);
         }

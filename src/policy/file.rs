@@ -1,6 +1,7 @@
 //! Finding and parsing one policy file.
 
 use std::borrow::Cow;
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -83,8 +84,10 @@ impl File {
     pub fn read_if_present(path: &Path, layer: Layer) -> Result<Option<Self>> {
         match path.symlink_metadata() {
             Ok(_) => Self::read(path, layer).map(Some),
-            // A home that belongs to someone else, as after `setpriv`, holds no policy of ours.
-            Err(error) if fs::is_missing(&error) || layer != Layer::System => Ok(None),
+            Err(error) if fs::is_missing(&error) || error.kind() == ErrorKind::InvalidFilename => Ok(None),
+            // A home that belongs to someone else, as after `setpriv`, holds no policy of ours. A
+            // directory of our own may have been closed by a command, to shed the policy in it.
+            Err(_) if layer != Layer::System && !closed_by_own_directory(path) => Ok(None),
             Err(error) => refuse!("cannot read policy {}: {error}", show(path)),
         }
     }
@@ -156,6 +159,11 @@ impl File {
         }
         Ok(())
     }
+}
+
+fn closed_by_own_directory(path: &Path) -> bool {
+    let last_seen = path.ancestors().find_map(|dir| dir.metadata().ok().or_else(|| dir.symlink_metadata().ok()));
+    last_seen.is_some_and(|meta| meta.uid() == nix::unistd::geteuid().as_raw())
 }
 
 fn line_of(text: &[u8], offset: usize) -> usize {

@@ -42,6 +42,11 @@ impl Origin {
     pub fn flag(option: &str) -> Self {
         Self::new(Layer::Flag, option)
     }
+
+    /// An option with its value as it was typed.
+    pub fn given(option: &str, value: &Path) -> Self {
+        Self { place: format!("{option} {}", show(value)), ..Self::flag(option) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -157,7 +162,7 @@ impl Policy {
         layers.add_all(&system_file()?)?;
         layers.add_all(&user_file(scope.caller)?)?;
         if let Some(workspace) = scope.workspace {
-            layers.add_all(&File::read_if_present(&workspace.join(file::PROJECT_FILE), Layer::Project)?)?;
+            layers.add_all(&project_file(workspace)?)?;
         }
         for chosen in &options.policy {
             layers.add(&File::chosen(chosen, scope.caller)?)?;
@@ -179,7 +184,7 @@ impl Policy {
             ("--socket", &options.socket, Access::Socket),
         ] {
             for path in paths {
-                let (path, origin) = (caller.absolute(option, path)?, Origin::flag(option));
+                let (path, origin) = (caller.absolute(option, path)?, Origin::given(option, path));
                 self.wishes.push(Wish { path, access, if_missing: IfMissing::Refuse, origin });
             }
         }
@@ -235,6 +240,20 @@ impl Policy {
 
 pub fn system_file() -> Result<Option<File>> {
     File::read_if_present(&Path::new(file::SYSTEM_DIR).join("policy.toml"), Layer::System)
+}
+
+/// The command can make this a link to any file, so an error then quotes nothing from it.
+fn project_file(workspace: &Path) -> Result<Option<File>> {
+    let path = workspace.join(file::PROJECT_FILE);
+    match File::read_if_present(&path, Layer::Project) {
+        Err(_) if path.is_symlink() => {
+            refuse!(
+                "{} is a link to something that is not a project policy; `inbounds policy check {0}` says why",
+                show(&path)
+            )
+        }
+        read => read,
+    }
 }
 
 /// A nested launch cannot read this file, and inherits its effects from the outer one.
