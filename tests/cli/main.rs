@@ -6,5 +6,15 @@
 #[macro_use]
 pub mod support;
 
+mod agent_arguments;
+mod audit;
+mod ceiling;
+mod delegation;
+mod directories;
+mod enforcement;
+mod exec;
 mod harness;
 mod network;
+mod plan;
+mod policies;
+mod shims;

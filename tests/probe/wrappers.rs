@@ -92,6 +92,10 @@ pub fn apply<'a>(name: &str, args: &'a [CString]) -> nix::Result<&'a [CString]> 
             sys!(SYS_prlimit64, 0, RLIMIT_NOFILE, limit.as_ptr())?;
             1
         }
+        "no-core" => {
+            sys!(SYS_prlimit64, 0, RLIMIT_CORE, [0u64; 2].as_ptr())?;
+            0
+        }
         // A new session keyring, which ends with the command.
         "keyring" => {
             sys!(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING)?;

@@ -22,6 +22,11 @@ pub use world::World;
 
 pub type Args = Vec<std::ffi::OsString>;
 
+/// The word between two of the probe's calls.
+pub fn then() -> std::ffi::OsString {
+    ",".into()
+}
+
 /// Says, past the test runner's capture, that a case cannot run here. In CI that is a failure.
 #[track_caller]
 pub fn cannot_run(why: &str) {
