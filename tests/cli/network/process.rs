@@ -21,7 +21,7 @@ fn the_command_keeps_its_pid_and_status_and_inherits_no_child_or_descriptor() {
             let running = w.launch(allowlist(), args!["probe", "dump"]).spawn();
             let (pid, dump) = (running.pid, running.wait().json());
             assert_eq!(dump["pid"], pid);
-            let bare = w.bare(args!["probe", "dump"]).run().json();
+            let bare = w.bare(args![w.bin.join("probe"), "dump"]).run().json();
             assert_eq!(dump["fds"].to_string(), "[0,1,2]");
             for field in ["SigIgn", "SigBlk"] {
                 assert_eq!(dump["status"][field], bare["status"][field]);
