@@ -16,7 +16,8 @@ use crate::fs::{self, Resolved};
 use crate::text::show;
 
 /// What an installation keeps beside its `bin`. Not `share`, which in `~/.local` is the user's data.
-const BESIDE_BIN: [&str; 5] = ["lib", "lib64", "libexec", "include", "pyvenv.cfg"];
+/// Conda's Node will not start without its `openssl.cnf`; the rest of `ssl` may hold keys.
+const BESIDE_BIN: [&str; 7] = ["lib", "lib64", "libexec", "include", "pyvenv.cfg", "ssl/openssl.cnf", "ssl/cacert.pem"];
 /// The kernel's limit on interpreters that are scripts themselves.
 const MAX_INTERPRETERS: usize = 5;
 
