@@ -25,6 +25,13 @@ pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
             && grant.blocked.objection(&from, Access::Read, placement.origin.layer).is_none()
             && grant.caller.outer.as_ref().is_none_or(|outer| outer.gives(Access::Read, &from.path));
         let step = match &placement.how {
+            Place::Seed(text) => {
+                let wanted = from.inode.is_none() && grant.rules.can_read(&from.path);
+                if wanted && grant.rules.planted(&from).is_none() && grant.caller.outer.is_none() {
+                    steps.insert(from.path, Setup::File(text.clone().into_bytes()));
+                }
+                continue;
+            }
             Place::Link if from.inode.is_some() || grant.rules.can_write(&from.path) => Setup::Link(from.path),
             Place::Link if placement.to.is_symlink() => Setup::Absent,
             Place::Copy { unset } if copyable => Setup::Copy(from, unset.clone()),

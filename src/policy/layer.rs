@@ -107,6 +107,17 @@ impl<'a> Layering<'a> {
             policy.except.extend(reader.path(text)?);
         }
         policy.reown.extend(reader.paths(&files.reown)?);
+        for (file, text) in &files.seed {
+            let Some(to) = reader.path(file)? else { continue };
+            let (path, origin) = (to.parent().unwrap_or(&to).to_owned(), reader.origin(file));
+            policy.wishes.push(Wish {
+                path,
+                access: Access::Read,
+                if_missing: IfMissing::Create,
+                origin: origin.clone(),
+            });
+            policy.placements.push(Placement { from: to.clone(), to, how: Place::Seed(text.clone()), origin });
+        }
         for link in &section.link {
             policy.placements.extend(reader.placements(&link.from, &link.to, &link.entries, &Place::Link)?);
         }
@@ -301,5 +312,5 @@ fn count_paths(section: &Document) -> usize {
     let more = [&f.unprotect, &f.block, &f.except, &f.reown];
     let own: usize = lists.iter().chain(&more).map(|list| list.len()).sum();
     let inner: usize = section.workspace.values().chain(&section.when).map(count_paths).sum();
-    own + section.copy.len() + section.link.len() + inner
+    own + f.seed.len() + section.copy.len() + section.link.len() + inner
 }

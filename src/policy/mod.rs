@@ -85,8 +85,14 @@ pub struct Placement {
 #[derive(Clone)]
 pub enum Place {
     Link,
-    Copy { unset: Vec<String> },
-    Scrub { warning: Option<String> },
+    /// Made from this text where it is, so not in a private directory.
+    Seed(String),
+    Copy {
+        unset: Vec<String>,
+    },
+    Scrub {
+        warning: Option<String>,
+    },
 }
 
 #[derive(Default)]

@@ -50,6 +50,8 @@ pub struct Files {
     pub write: Vec<Text>,
     /// Writable directories that are made if they are missing.
     pub create: Vec<Text>,
+    /// Files that are made, with this text, if they are missing. Their directories are readable.
+    pub seed: BTreeMap<Text, String>,
     pub sockets: Vec<Text>,
     pub devices: Vec<Text>,
     /// A relative pattern applies in every writable directory that the user granted.

@@ -18,3 +18,4 @@ mod network;
 mod plan;
 mod policies;
 mod shims;
+mod stand_in;

@@ -1,0 +1,66 @@
+//! The links, copies and seeds that a stand-in home is made of.
+
+use crate::support::*;
+
+/// A user policy with these sections, after which `$STAND_IN` names the private directory.
+fn stand_in(w: &World, sections: &str) {
+    w.user_policy(&format!("env.set.STAND_IN = '${{state}}/acme'\nfiles.read = ['~/.acme']\n{sections}"));
+}
+
+#[test]
+fn entries_are_linked_by_pattern_and_go_when_their_originals_do() {
+    let w = World::plain();
+    let gone = w.file(w.home.join(".acme/skills/old/text"), "old");
+    w.file(w.home.join(".acme/a.md"), "first");
+    w.file(w.home.join(".acme/index.db"), "");
+    stand_in(&w, "[[link]]\nfrom = '~/.acme'\nto = '${state}/acme'\nentries = ['*.md', 'skills/*', 'missing']");
+    w.sh(args![], "cd $STAND_IN && echo * && cat a.md skills/old/text").run().ok().prints("a.md skills\nfirstold");
+
+    std::fs::remove_dir_all(gone.parent().unwrap()).unwrap();
+    w.sh(args![], "ls $STAND_IN/skills").run().ok().omits("old");
+}
+
+#[test]
+fn a_copy_wins_over_a_link_to_the_same_entry() {
+    let w = World::plain();
+    let original = w.file(w.home.join(".acme/a.json"), "original");
+    let both = "from = '~/.acme'\nto = '${state}/acme'\nentries";
+    stand_in(&w, &format!("[[link]]\n{both} = ['*']\n[[copy]]\n{both} = ['a.json']"));
+    w.sh(args![], "echo changed >$STAND_IN/a.json").run().ok();
+    w.sh(args![], "cat $STAND_IN/*").run().ok().prints("changed").omits("original");
+    assert_eq!(w.read(original), "original");
+}
+
+#[test]
+fn an_entry_cannot_leave_its_directory() {
+    let w = World::plain();
+    w.dir(w.home.join(".acme"));
+    for entry in ["../x", "/x", "", "a/../../x"] {
+        stand_in(&w, &format!("[[link]]\nfrom = '~/.acme'\nto = '${{state}}/acme'\nentries = ['{entry}']"));
+        w.sh(args![], "true").run().refused(&["relative path"]);
+    }
+}
+
+#[test]
+fn a_copy_leaves_out_the_keys_named_and_keeps_other_text_as_it_is() {
+    let w = World::plain();
+    w.file(w.home.join(".acme/plain"), r#"{"tools": {"sandbox": true, "kept": 1}}"#);
+    w.file(w.home.join(".acme/other"), "// not JSON\n");
+    stand_in(&w, "[[copy]]\nfrom = '~/.acme'\nto = '${state}/acme'\nentries = ['*']\nunset = ['/tools/sandbox']");
+    assert_eq!(w.sh(args![], "cat $STAND_IN/plain").run().ok().json(), serde_json::json!({"tools": {"kept": 1}}));
+    w.sh(args![], "cat $STAND_IN/other").run().ok().prints("// not JSON\n");
+}
+
+#[test]
+fn a_seed_is_made_once_and_is_only_readable() {
+    let w = World::plain();
+    let file = w.home.join(".acme/deep/marker");
+    w.user_policy("files.seed.'~/.acme/deep/marker' = 'seeded'");
+    w.plan(args![], args!["true"]);
+    assert!(!file.exists());
+    w.launch(args![], args!["cat", file]).run().ok().prints("seeded");
+
+    w.file(&file, "the user's");
+    w.launch(args![], args!["cat", file]).run().ok().prints("the user's");
+    w.denies(args![], args!["write", file]);
+}
