@@ -110,8 +110,11 @@ impl File {
 
     pub fn parse(layer: Layer, name: String, path: Option<PathBuf>, text: Cow<'static, str>) -> Result<Self> {
         let mut file = Self { layer, name, path, text, document: Document::default() };
-        file.document = toml::from_str(&file.text)
-            .map_err(|error| file.fault(error.span().unwrap_or(0..0), explain(error.message())))?;
+        file.document = toml::from_str(&file.text).map_err(|error| {
+            let span = error.span().unwrap_or(0..0);
+            let line = file.text.split('\n').nth(line_of(file.text.as_bytes(), span.start) - 1).unwrap_or_default();
+            file.fault(span, explain(error.message()) + pasted(line))
+        })?;
         match &file.document.version {
             Some(version) if *version.get_ref() == 1 => {}
             Some(other) => return Err(file.fault(other.span(), "this release reads `version = 1` only")),
@@ -177,7 +180,20 @@ fn explain(message: &str) -> String {
         Some(word) if message.starts_with("unknown field") => {
             format!("unknown key `{word}`{}", nearest(word, quoted))
         }
-        _ => message.trim().to_owned(),
+        _ => message.trim().replace("expected i64", "expected a number").replace("a sequence", "a list in [ ]"),
+    }
+}
+
+/// What copying from a web page or a chat may have left in a line, which is hard to see there.
+fn pasted(line: &str) -> &'static str {
+    if line.starts_with("```") {
+        "; remove the Markdown fence"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        "; replace the line's curly quotes with straight ones"
+    } else if line.contains(['\u{a0}', '\u{200b}', '\u{202f}']) {
+        "; the line has a non-breaking or invisible space, so retype it"
+    } else {
+        ""
     }
 }
 

@@ -245,6 +245,10 @@ impl Reader<'_> {
 
     /// `None` if the section is optional and a variable is unset.
     fn string(&self, text: &Text) -> Result<Option<OsString>> {
+        // The command can write the project file, and a refusal would then show it a dropped secret.
+        if self.file.layer == Layer::Project && text.get_ref().contains("${") {
+            return Err(self.file.fault(text.span(), "a project file takes no variables; write the path out"));
+        }
         let lookup = |name: &str| match name {
             "~" => self.scope.caller.home.clone().map(OsString::from),
             "cache" | "state" | "login" => self.scope.store.private(name, &self.file.name).map(OsString::from),

@@ -102,12 +102,14 @@ fn each_widening_key_in_the_project_file_is_refused_by_name() {
 }
 
 #[test]
-fn the_project_file_neither_drives_the_terminal_nor_quotes_an_outside_file() {
+fn the_project_file_neither_drives_the_terminal_nor_quotes_a_secret() {
     let w = World::plain();
     let file = w.policy("work/.inbounds.toml", r#"warning = "\u001b[2Jhello""#);
     w.sh(args![], "true").run().omits("\x1b");
     w.file(&file, "version = 1\n\"\\u001b[2J\" = 1\n");
     w.sh(args![], "true").run().refused(&[]).omits("\x1b");
+    w.policy(&file, "files.block = ['${GH_TOKEN}']");
+    w.sh(args![], "true").env("GH_TOKEN", "hunter2").run().refused(&["variables"]).omits("hunter2");
     std::fs::remove_file(&file).unwrap();
     w.link(&file, w.file("other/token", "hunter2 = 'hunter2'\n"));
     w.sh(args![], "true").run().refused(&[".inbounds.toml"]).omits("hunter2");
@@ -154,8 +156,11 @@ fn a_near_miss_gets_file_line_and_cause_and_nothing_is_created() {
         ("version = 1\n[files]\nraed = []\n", 3, "read"),
         ("version = 1\n\n[file]\n", 3, "files"),
         ("version = 1\n[files]\nread-only = true\n", 3, "read_only"),
-        ("version = 1\r\n[files]\r\nread = '/usr'\r\n", 3, "string"),
-        ("version = 1\n[files]\nread = [“/usr”]\n", 3, "quote"),
+        ("version = 1\r\n[files]\r\nread = '/usr'\r\n", 3, "list"),
+        ("version = 1\n[files]\nread = [“/usr”]\n", 3, "curly quotes"),
+        ("version\u{a0}= 1\n", 1, "non-breaking"),
+        ("```toml\nversion = 1\n```\n", 1, "Markdown"),
+        ("version = '1'\n", 1, "number"),
         ("version = 1\n[files]\nread = []\nread = []\n", 4, "duplicate"),
         ("version = 1\n[files]\nread = [\n  '/usr',\n  '/no/such',\n]\n", 5, "/no/such"),
         ("version = 1\nfiles.read = ['']\n", 2, "blank"),

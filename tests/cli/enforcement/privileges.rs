@@ -29,8 +29,7 @@ fn the_command_has_no_capability_and_can_gain_none() {
 #[test]
 fn a_setuid_program_gains_nothing() {
     if !is_real_root() {
-        // Only root can make one; no_new_privs, which is what stops it, is checked above.
-        return;
+        return cannot_run("only root can make a setuid program");
     }
     for w in World::each().filter(|w| w.user == User::Plain) {
         let program = w.work.join("setuid");
@@ -158,8 +157,7 @@ fn root_reads_only_what_everyone_may_read_under_etc() {
 #[test]
 fn root_becomes_the_user_that_was_named() {
     if !is_real_root() {
-        // Any other user can only be refused, which is checked below.
-        return;
+        return cannot_run("only root can become another user");
     }
     for w in as_root() {
         w.etc_file("passwd", "builder:x:4001:4002::{root}/home/me:/bin/sh\n");
