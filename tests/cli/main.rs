@@ -12,6 +12,7 @@ mod ceiling;
 mod delegation;
 mod directories;
 mod enforcement;
+mod everyday;
 mod exec;
 mod harness;
 mod network;

@@ -1,0 +1,96 @@
+//! Ordinary development works, and the files that run later are protected.
+
+mod devices;
+mod environment;
+mod git;
+mod host;
+mod names;
+mod opt_ins;
+mod protection;
+mod state;
+mod symlinks;
+mod temp;
+mod terminal;
+mod toolchains;
+
+use std::path::{Path, PathBuf};
+
+use crate::support::*;
+
+const IDENTITY: &str = "[user]\nname = Tester\nemail = tester@example.invalid\n";
+
+/// Both users, on this host and on one like Ubuntu 24.04: an older kernel and no namespaces.
+fn worlds() -> impl Iterator<Item = World> {
+    World::on([Host::FULL, Host::old(4)])
+}
+
+/// Both users, where the launcher can mount.
+fn mounted() -> impl Iterator<Item = World> {
+    World::users().filter(|w| {
+        if !w.has_mounts() {
+            cannot_run("this user cannot make a mount namespace");
+        }
+        w.has_mounts()
+    })
+}
+
+/// Whether the system has this program. Says so if not.
+fn installed(program: &str) -> bool {
+    let found = Path::new("/usr/bin").join(program).exists();
+    if !found {
+        cannot_run(&format!("{program} is not installed"));
+    }
+    found
+}
+
+/// Whether one line of stderr has all of these.
+fn one_line(out: &Out, words: &[&str]) -> bool {
+    let has_all = |line: &&str| words.iter().all(|word| line.contains(word));
+    out.stderr.lines().filter(has_all).count() == 1
+}
+
+impl World {
+    /// A shell script without the launcher, which stops at its first failure.
+    fn outside(&self, script: &str) -> Cmd {
+        self.bare(args!["sh", "-ec", script])
+    }
+
+    /// The same script under the launcher.
+    fn inside(&self, script: &str) -> Cmd {
+        self.launch(args![], args!["sh", "-ec", script])
+    }
+
+    /// Whether the test may cover system paths in a namespace of its own. Says so if not.
+    fn can_bind(&self) -> bool {
+        let can = is_real_root() || mounts_work(self.user);
+        if !can {
+            cannot_run("the test cannot make a mount namespace");
+        }
+        can
+    }
+
+    fn in_home(&self, path: &str) -> PathBuf {
+        self.home.join(path)
+    }
+
+    /// A repository with `file` committed, and an identity in the user's configuration.
+    fn repository(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.file(self.in_home(".gitconfig"), IDENTITY);
+        let dir = self.dir(path);
+        let script = "git init -qb main; echo one >file; git add .; git commit -qm first";
+        self.outside(script).cwd(&dir).run().ok();
+        dir
+    }
+
+    /// The workspace's private cache directory, after a launch has made it.
+    fn cache(&self) -> PathBuf {
+        let out = self.inside(r#"printf %s "$XDG_CACHE_HOME""#).run().ok();
+        out.stdout.into()
+    }
+
+    /// Gives the world its own /etc, with the passwd entry that ssh insists on.
+    fn passwd(&self) {
+        let (uid, home) = (self.user.uid(), self.home.display());
+        self.etc_file("passwd", &format!("me:x:{uid}:{uid}::{home}:/bin/sh\n"));
+    }
+}

@@ -1,0 +1,22 @@
+mod asked;
+mod defaults;
+mod mounts;
+mod review;
+
+use super::*;
+
+/// Asserts that the file can be read, but not changed, replaced, or moved away with a parent.
+#[track_caller]
+fn is_protected(w: &World, options: Args, file: impl AsRef<Path>) {
+    let file = w.work.join(file);
+    let spare = w.file("work/spare", "");
+    let mut calls = args!["probe", "write", file, ",", "truncate", file, ","];
+    calls.extend(args!["chmod", file, ",", "rename", spare, file, ","]);
+    calls.extend(args!["link", file, "alias", ",", "unlink", file]);
+    for path in file.ancestors().take_while(|path| *path != w.root) {
+        calls.extend(args![",", "rename", path, path.with_extension("moved")]);
+    }
+    w.launch(options.clone(), calls).run().denied();
+    w.allows(options, args!["read", file]);
+    w.bare(args!["probe", "write", file]).run().ok();
+}
