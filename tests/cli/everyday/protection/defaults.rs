@@ -76,8 +76,7 @@ fn a_submodules_configuration_is_protected_from_the_superproject() {
         w.outside(add).run().ok();
         is_protected(&w, args![], ".git/modules/deps/lib/config");
         w.denies(args![], args!["create", ".git/modules/deps/lib/hooks/new"]);
-        let script =
-            "cd deps/lib; git commit -q --allow-empty -m inner; cd ../..; git commit -qam outer";
+        let script = "cd deps/lib; git commit -q --allow-empty -m inner; cd ../..; git commit -qam outer";
         w.inside(script).run().ok();
     }
 }
@@ -95,6 +94,17 @@ fn git_config_fails_until_the_protection_is_lifted() {
 }
 
 #[test]
+fn landlock_alone_protects_an_agents_settings_where_it_can() {
+    for w in World::on([Host::old(4)]) {
+        w.fake_agent("claude");
+        w.file(w.in_home(".claude/settings.json"), "{}");
+        let write = "cd ~/.claude; probe write settings.json , mkdir hooks";
+        w.launch(args![], args!["claude"]).env("FAKE_DO", write).run().ok().says("EACCES\nEACCES\n");
+        w.outside(write).run().ok();
+    }
+}
+
+#[test]
 fn what_an_unconfined_agent_would_run_cannot_be_changed_in_its_state() {
     let cases = [
         ("claude", ".claude/settings.json"),
@@ -108,7 +118,10 @@ fn what_an_unconfined_agent_would_run_cannot_be_changed_in_its_state() {
         for (agent, name) in cases {
             let content = if name.ends_with("json") { "{}" } else { "" };
             let file = w.file(w.in_home(name), content);
-            w.denies(args!["--agent", agent], args!["write", file]);
+            w.fake_agent(agent);
+            let write = format!("probe write {file:?}");
+            w.launch(args![], args![agent]).env("FAKE_DO", &write).run().ok().says("EROFS");
+            w.outside(&write).run().ok();
         }
     }
 }

@@ -38,10 +38,7 @@ fn a_planted_file_is_shown_and_mentioned_until_it_is_accepted() {
 fn without_namespaces_each_kind_of_change_is_noticed() {
     let changes = [
         ("sed -i s/one/two/ .envrc", "-one\n+two"),
-        (
-            "touch -r .envrc t; echo six >.envrc; touch -r t .envrc",
-            "+six",
-        ),
+        ("touch -r .envrc t; echo six >.envrc; touch -r t .envrc", "+six"),
         ("rm .envrc", ".envrc"),
         ("ln -s notes .envrc", "notes"),
         ("echo behind-the-link >notes", "+behind-the-link"),
@@ -50,10 +47,7 @@ fn without_namespaces_each_kind_of_change_is_noticed() {
         ("git config core.fsmonitor ./run", "fsmonitor"),
         ("mkfifo .mcp.json", ".mcp.json"),
         ("truncate -s 20G opencode.json", "opencode.json"),
-        (
-            "mv .git old; cp -a old .git; echo '#new' >>.git/config",
-            "+#new",
-        ),
+        ("mv .git old; cp -a old .git; echo '#new' >>.git/config", "+#new"),
     ];
     let w = World::new(User::Plain, Host::old(4));
     w.repository("work");
@@ -85,11 +79,7 @@ fn a_new_commondir_and_a_nested_repository_are_found() {
         let script = "git init -q deep/er/repo; git -C deep/er/repo config core.fsmonitor ./run
             echo ../deep/er/repo/.git >.git/commondir";
         w.inside(script).run().ok();
-        review(&w)
-            .exits(1)
-            .prints(".git/commondir")
-            .prints("deep/er/repo/.git/config")
-            .prints("fsmonitor");
+        review(&w).exits(1).prints(".git/commondir").prints("deep/er/repo/.git/config").prints("fsmonitor");
         accept(&w);
         review(&w).ok();
         let hook = "echo hook >deep/er/repo/.git/hooks/pre-commit";
@@ -101,15 +91,13 @@ fn a_new_commondir_and_a_nested_repository_are_found() {
 #[test]
 fn added_directories_and_the_agents_state_are_watched_too() {
     for w in worlds() {
-        w.dir(w.in_home(".claude"));
-        let options = args!["--agent", "claude", "--add-dir", w.other];
-        let script = "echo added >../other/.envrc; echo state >~/.claude/settings.json; true";
-        w.sh(options, script).run().ok();
+        // With a login in it, the directory must be writable.
+        w.file(w.in_home(".claude/.credentials.json"), "{}");
+        w.fake_agent("claude");
+        let script = "echo added >../other/.envrc; echo state >~/.claude/settings.json";
+        w.launch(args!["--add-dir", w.other], args!["claude"]).env("FAKE_DO", script).run().ok();
         w.inside("true").run().ok().check(reminded, "one reminder");
-        let out = review(&w).exits(1).prints("+added");
-        if w.in_home(".claude/settings.json").exists() {
-            out.prints("+state");
-        }
+        review(&w).exits(1).prints("+added").prints("+state");
     }
 }
 
