@@ -174,6 +174,11 @@ impl<'a> Builder<'a> {
             // Already writable, and full of whatever links the command left there.
             return Ok(());
         }
+        if built_in && access == Access::Read && found.path.parent().is_some_and(|dir| within(dir, "/etc".as_ref())) {
+            // The public part is granted already, and a variable must not give root the rest.
+            self.rules.links.extend(found.links);
+            return Ok(());
+        }
         if let Some(link) = self.rules.planted(&found).filter(|_| self.rules.giving(access, &found.path).is_none()) {
             let (link, path) = (show(link), show(&found.path));
             if origin.layer == Layer::Flag {

@@ -65,7 +65,8 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
             record.save(&lock)?;
         }
     }
-    let mut watched = protection.watched.clone();
+    // Earlier launches may have had other directories, or another agent.
+    let mut watched: BTreeSet<_> = record.watched.iter().map(|path| path.to_path_buf()).collect();
     protection.roots.iter().for_each(|root| record.search(root, &[".git".as_ref()], &mut Some(GLANCE), &mut watched));
     let changes = record.changes(&watched);
     let rewritten = |change: &&Change| protection.policies.iter().any(|policy| *policy == *change.path);

@@ -43,6 +43,8 @@ fn hooks_and_configuration_are_protected_wherever_git_takes_them_from() {
         w.file(&included, "[core]\n\thooksPath = tools/hooks\n");
         is_protected(&w, args![], hook);
         is_protected(&w, args![], included);
+        w.link("work/.git/hooks/post-merge", "../../scripts/merged");
+        is_protected(&w, args![], w.file("work/scripts/merged", ""));
     }
 }
 
