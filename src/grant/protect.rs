@@ -35,6 +35,8 @@ pub struct Protection {
     pub paths: BTreeMap<PathBuf, Protected>,
     /// Writable paths that would run later, whether they exist or not.
     pub watched: BTreeSet<PathBuf>,
+    /// Default patterns, each with the writable directory it starts in. New matches are watched too.
+    pub patterns: BTreeSet<(PathBuf, PathBuf)>,
     /// The writable directories that the user chose.
     pub roots: Vec<PathBuf>,
     /// Policy files that the command can write.
@@ -73,6 +75,9 @@ impl Protection {
                 if literal && !places.iter().any(|path| path.symlink_metadata().is_ok()) {
                     let path = show(&pattern.pattern);
                     refuse!("{} {path}: it does not exist, so it cannot be protected; create it first", origin.place);
+                }
+                if !hidden && is_default(origin) && is_pattern(&pattern.pattern) {
+                    all.patterns.extend(starts(grant, &pattern.pattern));
                 }
                 for path in places {
                     let lifted = if is_default(origin) { &lifted[..] } else { &[] };
@@ -120,6 +125,16 @@ impl Protection {
         }
         writable
     }
+}
+
+/// The writable directories where a pattern's first wildcard applies, each with the rest of it.
+fn starts(grant: &Builder, pattern: &Path) -> Vec<(PathBuf, PathBuf)> {
+    let plain: PathBuf = pattern.iter().take_while(|part| !is_pattern(part.as_ref())).collect();
+    let rest: PathBuf = pattern.iter().skip(plain.iter().count()).collect();
+    let dirs =
+        if plain.is_absolute() { vec![plain] } else { grant.roots.iter().map(|root| root.join(&plain)).collect() };
+    let dirs = dirs.iter().flat_map(|dir| fs::resolve(dir));
+    dirs.filter(|dir| grant.rules.can_write(&dir.path)).map(|dir| (dir.path, rest.clone())).collect()
 }
 
 /// Where a pattern applies.

@@ -13,7 +13,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result, refuse};
-use crate::fs::within;
+use crate::fs::{open_exact, within};
+use crate::grant::matching;
 use crate::plan::Plan;
 use crate::plan::guarantee::Guarantee;
 use crate::text::{Os, show};
@@ -32,6 +33,9 @@ pub struct Record {
     /// Each writable directory, and since when it has been watched.
     roots: BTreeMap<Os, Time>,
     watched: BTreeSet<Os>,
+    /// Directories, and the patterns whose matches in them are watched.
+    #[serde(default)]
+    patterns: BTreeSet<(Os, Os)>,
     /// What was at and beneath the watched paths.
     files: BTreeMap<Os, Snapshot>,
 }
@@ -48,25 +52,29 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
     // The outer launch keeps the record, where the command cannot reach it.
     let Some(dir) = plan.store.dir().filter(|_| !plan.nested) else { return Ok(None) };
     let mut record = Record::load(&dir)?.unwrap_or_default();
+    let patterns: BTreeSet<_> = protection.patterns.iter().map(|(dir, rest)| (dir.into(), rest.into())).collect();
     let known = |record: &Record| {
         protection.watched.iter().all(|path| record.watched.contains(&path.into()))
+            && patterns.is_subset(&record.patterns)
             && protection.roots.iter().all(|root| record.roots.contains_key(&root.into()))
     };
     if !known(&record) {
         let lock = Lock::take(&dir)?;
         record = Record::load(&dir)?.unwrap_or_default();
         if !known(&record) {
+            let matched = record.known_paths();
             for path in &protection.watched {
                 // Something new in a directory that was already writable may be the command's work.
-                let trusted = protection.policies.contains(path) || !record.is_fresh(path);
+                let trusted = protection.policies.contains(path) || !(record.is_fresh(path) || matched.contains(path));
                 record.watch(path, trusted);
             }
             protection.roots.iter().for_each(|root| _ = record.roots.entry(root.into()).or_insert(lock.now));
+            record.patterns.extend(patterns);
             record.save(&lock)?;
         }
     }
     // Earlier launches may have had other directories, or another agent.
-    let mut watched: BTreeSet<_> = record.watched.iter().map(|path| path.to_path_buf()).collect();
+    let mut watched = record.known_paths();
     protection.roots.iter().for_each(|root| record.search(root, &[".git".as_ref()], &mut Some(GLANCE), &mut watched));
     let changes = record.changes(&watched);
     let rewritten = |change: &&Change| protection.policies.iter().any(|policy| *policy == *change.path);
@@ -150,9 +158,16 @@ impl Record {
         since.is_some_and(|since| path.symlink_metadata().is_ok_and(|meta| (meta.ctime(), meta.ctime_nsec()) > *since))
     }
 
+    /// The watched paths, and what the watched patterns match now.
+    fn known_paths(&self) -> BTreeSet<PathBuf> {
+        let direct = |path: &PathBuf| path.parent().is_some_and(|dir| open_exact(dir).is_ok());
+        let matches = self.patterns.iter().flat_map(|(dir, pattern)| matching(dir, pattern)).filter(direct);
+        self.watched.iter().map(|path| path.to_path_buf()).chain(matches).collect()
+    }
+
     /// Everything watched, and whatever fits `patterns` at any depth and is newer than the baseline.
     pub fn everything(&self, patterns: &[&Path]) -> BTreeSet<PathBuf> {
-        let mut paths = self.watched.iter().map(|path| path.to_path_buf()).collect();
+        let mut paths = self.known_paths();
         self.roots.keys().for_each(|root| self.search(root, patterns, &mut None, &mut paths));
         paths
     }
@@ -201,7 +216,9 @@ impl Record {
 
     /// Takes `watched` as it is now for the baseline.
     pub fn accept(&mut self, watched: &BTreeSet<PathBuf>, lock: &Lock) -> Result<()> {
-        let (kept, gone): (Vec<_>, Vec<_>) = std::mem::take(self).roots.into_keys().partition(|root| root.exists());
+        let old = std::mem::take(self);
+        let (kept, gone): (Vec<_>, Vec<_>) = old.roots.into_keys().partition(|root| root.exists());
+        self.patterns = old.patterns;
         self.roots = kept.into_iter().map(|root| (root, lock.now)).collect();
         watched
             .iter()

@@ -98,6 +98,11 @@ fn added_directories_and_the_agents_state_are_watched_too() {
         w.launch(args!["--add-dir", w.other], args!["claude"]).env("FAKE_DO", script).run().ok();
         w.inside("true").run().ok().check(reminded, "one reminder");
         review(&w).exits(1).prints("+added").prints("+state");
+        w.launch(args![], args!["claude"]).run().ok().check(reminded, "one reminder");
+        review(&w).exits(1).prints("+state");
+        accept(&w);
+        w.launch(args![], args!["claude"]).env("FAKE_DO", "echo script >~/.claude/new.sh").run().ok();
+        review(&w).exits(1).prints("+script").omits("+state");
     }
 }
 
