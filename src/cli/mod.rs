@@ -36,6 +36,36 @@ pub enum Tool {
         #[command(flatten)]
         request: Request,
     },
+    /// Say whether a path, socket or host is allowed, by which rule, and what would allow it
+    Why(Question),
+    /// Run a launch, and list what it was denied
+    Trace {
+        /// Also list what programs try out of habit and do without
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        request: Request,
+    },
+    /// Show which guarantees this host can enforce, and how to get the others
+    Doctor {
+        /// Behave as a kernel with this Landlock ABI would
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+        max_abi: Option<u32>,
+        /// Behave as a host without namespaces would
+        #[arg(long)]
+        no_namespaces: bool,
+    },
+    /// Try to break each guarantee of a launch with these options
+    Verify {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// How `verify` starts its own processes
+        #[arg(long, hide = true)]
+        part: Option<String>,
+        #[command(flatten)]
+        options: Options,
+    },
     /// Show what has changed among the files that would run outside later
     Review {
         /// The workspace [default: the current directory]
@@ -64,6 +94,35 @@ pub enum Tool {
         /// The shell to write it for
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Args)]
+pub struct Question {
+    /// The kind of access [default: read for a file, otherwise connect]
+    #[arg(long)]
+    pub op: Option<Op>,
+    #[command(flatten)]
+    pub options: Options,
+    /// A path, a socket, HOST[:PORT] or a URL
+    #[arg(value_name = "PATH|HOST", value_parser = options::path())]
+    pub target: PathBuf,
+    /// The command to ask about, with its arguments
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Op {
+    Read,
+    Write,
+    Exec,
+    Connect,
+}
+
+impl std::fmt::Display for Op {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
 }
 
 #[derive(Subcommand)]

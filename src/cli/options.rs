@@ -21,7 +21,7 @@ pub struct Request {
     pub command: Vec<OsString>,
 }
 
-#[derive(Args, Clone, Debug, Default)]
+#[derive(Args, Clone, Debug, Default, PartialEq)]
 pub struct Options {
     /// The workspace: read-write, and where the command starts [default: the current directory]
     #[arg(short = 'C', long, env = "INBOUNDS_CWD", value_name = "DIR", value_parser = path(), value_hint = ValueHint::DirPath)]

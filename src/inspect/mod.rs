@@ -2,10 +2,15 @@
 
 #![forbid(unsafe_code)]
 
+mod access;
+mod doctor;
 mod plan;
 mod policy;
 mod review;
 mod state;
+mod trace;
+mod verify;
+mod why;
 
 use std::io::Write;
 
@@ -16,6 +21,11 @@ use crate::text::show;
 pub fn run(tool: Tool) -> Result<u8> {
     let (text, status) = match tool {
         Tool::Plan { json, request } => (plan::run(&request, json)?, 0),
+        Tool::Why(question) => why::run(question)?,
+        Tool::Trace { all, request } => return trace::run(request, all),
+        Tool::Doctor { max_abi, no_namespaces } => doctor::run(max_abi, no_namespaces)?,
+        Tool::Verify { part: Some(part), .. } => (verify::play(&part)?, 0),
+        Tool::Verify { json, options, .. } => verify::run(options, json)?,
         Tool::Review { cwd, accept } => review::run(cwd.as_deref(), accept)?,
         Tool::Policy(action) => (policy::run(&action)?, 0),
         Tool::Shim { action, dir } => (crate::shim::run(&action, dir.as_deref())?, 0),

@@ -95,7 +95,8 @@ impl Report {
         serde_json::from_slice(&fs::read_small(&file, 64 << 20).context(describe)?).context(describe)
     }
 
-    fn giving(&self, access: Access, path: &Path) -> Option<&Granted> {
+    /// The nearest grant that gives `access` to resolved `path`.
+    pub fn giving(&self, access: Access, path: &Path) -> Option<&Granted> {
         let is_private = |dir: &Path| self.host.private.iter().any(|private| **private == *dir);
         // What leads to a grant in a private directory is read-only, and holds nothing else.
         let sealed = |dir: &Path| {

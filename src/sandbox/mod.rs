@@ -11,6 +11,8 @@ mod landlock;
 mod mounts;
 mod namespaces;
 pub mod privileges;
+pub mod ptrace;
+pub mod raw;
 mod seccomp;
 mod sys;
 
