@@ -12,6 +12,8 @@ mod caller;
 mod cli;
 mod error;
 mod fs;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod grant;
 mod inspect;
 mod plan;

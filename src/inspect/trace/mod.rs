@@ -24,6 +24,10 @@ use denials::Denials;
 
 pub fn run(mut request: Request, all: bool) -> Result<u8> {
     let (judge, store) = Judge::planned(&request)?;
+    if judge.report.program.is_none() {
+        // There is nothing to run, and the launch says why.
+        return crate::launch(&request).map(|never| match never {});
+    }
     // Only the proxy knows what it refused, and it tells the audit log.
     let caller = Caller::find()?;
     let proxied = judge.report.network.mode == Mode::Allowlist && caller.outer.is_none();
