@@ -123,7 +123,8 @@ fn it_notices_that_the_network_namespace_was_left_out() {
         return cannot_run("no network namespace");
     }
     let missed = [("network", "connect by TCP"), ("network", "send by UDP")];
-    notices(&w, &[libc::SYS_unshare], args!["--allow-host", "allowed.test"], &missed);
+    // The mount namespace goes too, and the mask of a hidden file would cover the proxy's /dev.
+    notices(&w, &[libc::SYS_unshare], args!["--allow-host", "allowed.test", "--without", "protect"], &missed);
 }
 
 #[test]
