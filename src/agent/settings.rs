@@ -49,7 +49,7 @@ pub fn load(
         let value = invocation.parsed.values(option).last().map(|value| show(value.text(&invocation.command)));
         if value.is_some_and(|value| !value.split(',').any(|given| given.trim() == word)) {
             told.notices.push(format!(
-                "{option} lacks `{word}`, so nothing will load from {}, though its files are readable",
+                "{option} lacks `{word}`, so no skills will load from {}, though its files are readable",
                 show(dir)
             ));
         }

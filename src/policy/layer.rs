@@ -240,7 +240,8 @@ impl Reader<'_> {
         let reader = Reader { optional: true, ..*self };
         let present = |text: &Text| Result::<_>::Ok(reader.path(text)?.is_some_and(|path| path.exists()));
         let ask = |text: &Option<Text>| text.as_ref().map(present).transpose();
-        Ok(ask(&section.exists)? != Some(false) && ask(&section.missing)? != Some(true))
+        let set = section.set.as_deref().is_none_or(|name| var(name).is_some());
+        Ok(set && ask(&section.exists)? != Some(false) && ask(&section.missing)? != Some(true))
     }
 
     /// `None` if the section is optional and a variable is unset.

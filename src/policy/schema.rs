@@ -35,10 +35,12 @@ pub struct Document {
     pub ceiling: Option<Ceiling>,
     /// Sections that apply when the workspace is at or beneath the key.
     pub workspace: BTreeMap<Text, Document>,
-    /// Sections that apply when their `exists` and `missing` conditions hold.
+    /// Sections that apply when their `exists`, `missing` and `set` conditions hold.
     pub when: Vec<Document>,
     pub exists: Option<Text>,
     pub missing: Option<Text>,
+    /// A variable that is not empty.
+    pub set: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
