@@ -2,12 +2,16 @@
 
 import json
 import os
+import shlex
+import shutil
 import time
 
 import pytest
 
-from claude_cli import DENIED, UNASKED, bash
-from harness import INBOUNDS, write
+from anthropic_model import AnthropicModel
+from claude_cli import DENIED, PROMPT, UNASKED, bash
+from harness import AGENTS, INBOUNDS, write
+from model import DONE
 from oauth import SignIn, expired_login
 
 
@@ -82,6 +86,37 @@ def test_confined_and_unconfined_runs_resume_each_other(claude, world, config, e
         assert all(claude.model.saw(words) for words in said)
 
 
+def test_a_confined_run_works_while_an_unconfined_one_is_under_way(claude, world, each_host, stack):
+    write(world.home / ".claude/.credentials.json", {})
+    second = stack.enter_context(AnthropicModel())
+    second.script(bash("echo inside"))
+    command = shlex.join(map(str, world.launcher("claude", UNASKED, "-p", PROMPT)))
+    results = claude.unconfined(
+        bash(f"ANTHROPIC_BASE_URL={second.url} {command} </dev/null"), bash("echo after")
+    )
+    assert DONE in results[0] and second.results == ["inside"] and results[1] == "after"
+    assert len(list(world.home.glob(".claude/projects/*/*.jsonl"))) == 2
+
+
+def test_the_layout_of_claudes_own_installer_works(claude, world, stack):
+    program = world.home / ".local/share/claude/versions/2.1.358"
+    program.parent.mkdir(parents=True)
+    shutil.copy(AGENTS / "claude", program)
+    stack.callback(program.unlink)
+    (world.home / ".local/bin").mkdir()
+    (world.home / ".local/bin/claude").symlink_to(program)
+    world.env["PATH"] = f"{world.home}/.local/bin:/usr/bin:/bin"
+    results = claude.confined(bash("echo ran"), bash(f"touch {program.parent}/next"))
+    assert results[0] == "ran" and DENIED.search(results[1])
+
+
+def test_cloud_keys_are_passed_only_when_the_model_is_served_from_that_cloud(world):
+    world.env["AWS_SECRET_ACCESS_KEY"] = "dummy"
+    assert "AWS_SECRET_ACCESS_KEY" in world.plan("claude")["env"]["dropped"]
+    world.env["CLAUDE_CODE_USE_BEDROCK"] = "1"
+    assert "AWS_SECRET_ACCESS_KEY" not in world.plan("claude")["env"]["dropped"]
+
+
 def test_a_token_refresh_leaves_the_unconfined_claude_logged_in(claude, world, config, sign_in, each_host):
     login = expired_login(config)
     results = claude.confined(bash("touch ~/.bashrc"), options=("--read", sign_in.certificate))
@@ -142,6 +177,13 @@ def test_mounts_protect_them_beside_a_login(claude, config):
     assert_unchangeable(claude, [*files_that_run(config), write(config / "shell-snapshots/live.sh", "{}")])
 
 
+def test_settings_made_beside_a_login_are_noticed(claude, world):
+    config = write(world.home / ".claude/.credentials.json", {}).parent
+    claude.confined(bash(f"echo {{}} >{config}/settings.json"))
+    review = world.run(INBOUNDS, "review")
+    assert review.status == 1 and "settings.json" in review.out
+
+
 def test_without_mounts_a_change_beside_a_login_is_noticed(claude, world):
     write(world.home / ".claude/.credentials.json", {})
     settings = write(world.home / ".claude/settings.json", "{}")
@@ -150,8 +192,8 @@ def test_without_mounts_a_change_beside_a_login_is_noticed(claude, world):
     assert review.status == 1 and "settings.json" in review.out
 
 
-def test_an_ordinary_unconfined_run_is_not_reported_as_a_change(claude, world, config):
-    write(config / ".credentials.json", {})
+def test_an_ordinary_unconfined_run_is_not_reported_as_a_change(claude, world):
+    write(world.home / ".claude/.credentials.json", {})
     claude.confined(bash("true"))
     claude.unconfined(bash("true"))
     world.run(INBOUNDS, "review").ok()

@@ -134,13 +134,16 @@ def test_rules_behind_a_link_that_leaves_the_directory_do_not_load(claude, world
 
 
 @pytest.mark.parametrize("sources", ["user", "", "user,project"])
-def test_sources_without_project_load_nothing_and_get_a_warning(claude, world, sources):
+def test_sources_without_project_load_no_skills_and_get_a_warning(claude, world, sources):
     furnish(world.settings)
-    command = world.launcher(*load(world, "instructions"), "claude", f"--setting-sources={sources}", UNASKED)
-    run = claude.start(*command, calls=(read(write(world.settings / "note", "the-note")),))
+    command = world.launcher(*load(world, "all"), "claude", f"--setting-sources={sources}", UNASKED)
+    run = claude.start(
+        *command, calls=(read(write(world.settings / "note", "the-note")), bash("echo $CONVENTION"))
+    )
     loads = "project" in sources
     assert claude.model.saw("the-note")
-    assert claude.model.saw(TRACES["Skills"]) == claude.model.saw(TRACES["CLAUDE.md"]) == loads
+    missing = [row for row, trace in TRACES.items() if not claude.model.saw(trace)]
+    assert missing == ([] if loads else ["Skills", "Subagents", "Commands"])
     assert ("--setting-sources" in run.err) != loads
 
 
