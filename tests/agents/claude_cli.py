@@ -38,6 +38,9 @@ class Claude:
             "ANTHROPIC_API_KEY": KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "1",
+            # Otherwise a short run can end before its MCP servers have started.
+            "MCP_CONNECTION_NONBLOCKING": "false",
+            "MCP_CONNECT_TIMEOUT_MS": "60000",
         }
 
     def start(self, *command: Word, calls: tuple[Call, ...] = (), cwd: Path | None = None) -> Run:
