@@ -146,6 +146,26 @@ fn a_command_outside_the_grant_runs_without_opening_its_directory() {
 }
 
 #[test]
+fn a_planted_interpreter_or_path_entry_grants_nothing() {
+    for w in World::each() {
+        let tool = w.script("other/bin/tool", "#!/bin/sh\necho ran\n");
+        w.script("work/script", &format!("#!{}\n", tool.display()));
+        w.link("work/shortcut", &tool);
+        for planted in ["./script", "./shortcut"] {
+            w.launch(args![], args![planted]).run().exits(126).says(&tool).says("--read");
+            w.bare(args![planted]).run().ok().prints("ran");
+        }
+        let linked = w.link("work/.venv/bin", "../../other/bin");
+        let read = |dir: &std::path::Path| {
+            let path = format!("{}:{}", dir.display(), w.bin.display());
+            w.launch(args![], args!["probe", "read", tool]).env("PATH", path).run()
+        };
+        read(&linked).denied();
+        read(&w.other.join("bin")).ok();
+    }
+}
+
+#[test]
 fn verbose_logs_the_steps_on_stderr_only() {
     let w = World::plain();
     for cmd in [w.sh(args!["-v"], "echo ran"), w.sh(args![], "echo ran").env("INBOUNDS_LOG", "debug")] {

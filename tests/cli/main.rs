@@ -23,3 +23,4 @@ mod plan;
 mod policies;
 mod shims;
 mod stand_in;
+mod threat_model;

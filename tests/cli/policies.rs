@@ -126,6 +126,25 @@ fn a_grant_from_a_policy_does_not_follow_a_link_that_the_command_could_plant() {
 }
 
 #[test]
+fn a_policy_kept_in_the_workspace_cannot_be_widened_by_the_command() {
+    let widen = r#"echo "files.read = ['$PWD/../other']" >> team.toml"#;
+    for w in World::each() {
+        w.policy("work/team.toml", "");
+        let options = || args!["--policy", "team.toml"];
+        let read = || w.launch(options(), args!["cat", w.secret]).run();
+        w.sh(options(), widen).run();
+        if w.has_mounts() {
+            read().fails()
+        } else {
+            read().refused(&["team.toml", "review"])
+        };
+        w.policy("work/team.toml", "files.read = ['../other']");
+        w.inbounds(args!["review", "--accept"]).run().ok();
+        read().ok();
+    }
+}
+
+#[test]
 fn a_file_as_people_save_it_gives_the_same_plan_as_a_clean_one() {
     let w = World::plain();
     let docs = w.dir("home/me/döcs 文");
