@@ -14,6 +14,7 @@ OWNER_ONLY = [f"--user={OWNER}:{OWNER}", "--passwd=false", *LOCKED_DOWN]
 
 # The engine's options and the launcher's. With each, the command must run as the volume's owner.
 SETUPS = {
+    "default capabilities": ([f"--user={OWNER}:{OWNER}", "--passwd=false"], []),
     "uid without a passwd entry": (OWNER_ONLY, []),
     "read-only root": ([*OWNER_ONLY, *READ_ONLY, "--tmpfs=/tmp", "--tmpfs=/home/agent"], []),
     "read-only home": ([*OWNER_ONLY, *READ_ONLY, "--tmpfs=/tmp"], []),
@@ -79,13 +80,21 @@ def test_root_that_stays_root_is_confined_too(container):
 
 
 def test_only_what_needs_mounts_is_lost_without_namespaces(container):
-    plan = json.loads(container.run(OWNER_ONLY, "plan", "--json", "--net=none", "--", "true"))
+    options = [f"--user={OWNER}"]
+    plan = json.loads(container.run(options, "plan", "--json", "--net=none", "--", "true"))
     lost = {name for name, state in plan["guarantees"].items() if not state["enforced"]}
     if plan["host"]["abi"] < 6:
         lost.remove("signals")
     assert lost == (set() if container.has_namespaces else {"metadata", "protect"})
-    required = attempt(*container.argv(OWNER_ONLY, "--require=protect", "true"))
+    required = attempt(*container.argv(options, "--require=protect", "true"))
     assert required.returncode == (0 if container.has_namespaces else 125)
+    # Both profiles allow chroot only to a container that keeps SYS_CHROOT.
+    kept = [*OWNER_ONLY, "--cap-add=SYS_CHROOT"]
+    assert (
+        attempt(*container.argv(kept, "--require=protect", "true")).returncode
+        == required.returncode
+    )
+    assert attempt(*container.argv(OWNER_ONLY, "--require=protect", "true")).returncode == 125
 
 
 @pytest.mark.parametrize(
