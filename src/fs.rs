@@ -1,10 +1,11 @@
 //! Looking at paths without being misled by symlinks.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat, openat2};
@@ -88,9 +89,8 @@ impl Resolved {
 /// Resolves an absolute path as far as it exists.
 pub fn resolve(path: &Path) -> io::Result<Resolved> {
     let mut links = Vec::new();
-    let mut path: PathBuf = path.components().collect();
-    let direct = !path.components().any(|part| part == Component::ParentDir);
-    let opened = match direct.then(|| open_exact(&path)) {
+    let mut path = path.to_owned();
+    let opened = match is_plain(&path).then(|| open_exact(&path)) {
         Some(Err(error)) if error.raw_os_error() != Some(libc::ELOOP) => Err(error),
         Some(Ok(file)) => Ok(file),
         _ => {
@@ -104,6 +104,44 @@ pub fn resolve(path: &Path) -> io::Result<Resolved> {
         Err(error) => return Err(error),
     };
     Ok(Resolved { path, inode, links })
+}
+
+/// As [`resolve`], given a directory that is already resolved. Most of what a launch looks for
+/// beneath one is not there, and that takes a single cheap call to find out.
+pub fn resolve_in(dir: &Path, path: &Path) -> io::Result<Resolved> {
+    let (bytes, start) = (path.as_os_str().as_bytes(), dir.as_os_str().len() + 1);
+    if bytes.len() > start && within(path, dir) && is_plain(path) {
+        let end = bytes[start..].iter().position(|&byte| byte == b'/').map_or(bytes.len(), |at| start + at);
+        match fs::symlink_metadata(OsStr::from_bytes(&bytes[..end])) {
+            Err(error) if is_missing(&error) => return Ok(Resolved::planned(path)),
+            Ok(meta) if end == bytes.len() && !meta.is_symlink() => {
+                return Ok(Resolved { inode: Some((&meta).into()), ..Resolved::planned(path) });
+            }
+            _ => {}
+        }
+    }
+    resolve(path)
+}
+
+/// Whether `path` is absolute and has no empty part, `.` or `..`.
+fn is_plain(path: &Path) -> bool {
+    let parts = path.as_os_str().as_bytes().strip_prefix(b"/").map(|rest| rest.split(|&byte| byte == b'/'));
+    parts.is_some_and(|mut parts| parts.all(|part| !matches!(part, b"" | b"." | b"..")))
+}
+
+/// Resolved `path` and each directory above it. Much quicker than [`Path::ancestors`].
+pub fn upwards(path: &Path) -> impl Iterator<Item = &Path> {
+    let bytes = path.as_os_str().as_bytes();
+    let cuts = (0..bytes.len()).rev().filter(move |&at| bytes[at] == b'/' && bytes.len() > 1);
+    std::iter::once(path).chain(cuts.map(|at| Path::new(OsStr::from_bytes(&bytes[..at.max(1)]))))
+}
+
+/// Whether a directory of our own on the way to `path` has been closed to us. Without mounts, a
+/// command can do that with chmod, and must not make a policy or a record disappear that way.
+pub fn is_shut(path: &Path) -> bool {
+    let last_seen = || path.ancestors().find_map(|dir| dir.metadata().or_else(|_| dir.symlink_metadata()).ok());
+    path.metadata().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
+        && last_seen().is_some_and(|meta| meta.uid() == nix::unistd::geteuid().as_raw())
 }
 
 /// Resolves a path that must exist to be of any use.
@@ -125,6 +163,8 @@ fn follow(path: &Path, links: &mut Vec<PathBuf>) -> io::Result<PathBuf> {
                 return Err(Errno::ENOTDIR.into());
             }
             done.pop();
+        } else if name == "/" {
+            done = name.into();
         } else if name != "." {
             done.push(name);
             if let Ok(target) = fs::read_link(&done) {

@@ -93,6 +93,7 @@ fn decide(request: &Request, policy: &mut Policy) -> Result<Plan> {
         sandbox::privileges::become_user(user, &workspace)?;
     }
     let caller = Caller::find()?;
+    let probe = sandbox::host::Probe::start(options, caller.outer.is_some());
     debug!("reading the command");
     let mut invocation = Invocation::new(&request.command, options, &caller)?;
     let workspace = invocation.workspace(options.cwd.as_deref(), &caller)?;
@@ -103,5 +104,6 @@ fn decide(request: &Request, policy: &mut Policy) -> Result<Plan> {
     let grant = Grant::new(options, workspace, &mut invocation, policy, &caller, &store)?;
     let told = agent::tell(&invocation, &grant, options.settings_load, policy, &store)?;
     debug!("planning");
-    Plan::new(options, grant, told, policy, &caller, store)
+    let host = probe.finish(options, plan::network::needs_namespace(policy, &caller))?;
+    Plan::new(options, grant, told, policy, &caller, store, host)
 }

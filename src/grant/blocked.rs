@@ -39,7 +39,7 @@ pub struct Blocked {
 
 impl Blocked {
     pub fn new(policy: &Policy, caller: &Caller, store: &Store) -> Self {
-        let resolve = |path: &Path| fs::resolve(path).unwrap_or_else(|_| fs::Resolved::planned(path));
+        let resolve = |path: &Path| caller.resolve(path).unwrap_or_else(|_| fs::Resolved::planned(path));
         let mut paths = Vec::new();
         let mut add = |path: &Path, kind| paths.push((resolve(path), kind));
         for (path, origin) in &policy.block {

@@ -124,7 +124,7 @@ impl<'a> Builder<'a> {
             if !(found.is_file() || found.is_dir()) || found.links.iter().any(|link| link.starts_with("/proc")) {
                 return Ok(());
             }
-            if let Some(link) = self.rules.planted(&found).filter(|_| !self.rules.can_read(&found.path)) {
+            if let Some(link) = self.planted(&found).filter(|_| !self.rules.can_read(&found.path)) {
                 let why = format!("the command could have planted {}; name the file itself", show(link));
                 return Err(refusal(&origin.place, &found, &why));
             }
@@ -150,7 +150,7 @@ impl<'a> Builder<'a> {
                 vec![wish.path.clone()]
             };
             for path in paths {
-                match fs::resolve(&path) {
+                match self.caller.resolve(&path) {
                     Ok(target) if target.inode.is_some() || wish.if_missing == IfMissing::Create => {
                         found.push((target, wish))
                     }
@@ -179,7 +179,7 @@ impl<'a> Builder<'a> {
             self.rules.links.extend(found.links);
             return Ok(());
         }
-        if let Some(link) = self.rules.planted(&found).filter(|_| self.rules.giving(access, &found.path).is_none()) {
+        if let Some(link) = self.planted(&found).filter(|_| self.rules.giving(access, &found.path).is_none()) {
             let (link, path) = (show(link), show(&found.path));
             if origin.layer == Layer::Flag {
                 self.notices
@@ -216,10 +216,19 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
+    /// The symlink on the way to `found` that this launch's command, or an earlier one, could have
+    /// made. An agent's state counts even when it is only readable this time.
+    pub fn planted<'f>(&self, found: &'f Resolved) -> Option<&'f PathBuf> {
+        let state = || self.policy.wishes.iter().filter(|wish| wish.origin.source.starts_with("agent "));
+        let in_state =
+            |link: &&PathBuf| state().filter_map(|wish| fs::existing(&wish.path)).any(|dir| within(link, &dir.path));
+        self.rules.planted(found).or_else(|| found.links.iter().find(in_state))
+    }
+
     /// Something readable that the launcher worked out by itself. It is left out if it is in doubt.
     pub fn derive(&mut self, found: &Resolved, source: &str) {
         let public = found.path.extension().is_some_and(|ending| ending == "pub");
-        let doubtful = self.rules.planted(found).is_some() || (self.blocked.is_credential(&found.path) && !public);
+        let doubtful = self.planted(found).is_some() || (self.blocked.is_credential(&found.path) && !public);
         if self.rules.can_read(&found.path) {
             self.rules.links.extend_from_slice(&found.links);
         } else if !doubtful && (found.is_dir() || found.is_file()) && !within(&found.path, "/etc".as_ref()) {

@@ -95,10 +95,11 @@ impl Grant {
             grant.wishes(&[&Wish { path, access: Access::Read, if_missing: IfMissing::Skip, origin }])?;
         }
         grant.keep_resolver_readable();
-        let placements = place::placements(&mut grant)?;
+        let mut placements = place::placements(&mut grant)?;
         grant.point_out_links();
 
         let protection = protect::Protection::new(&grant, git)?;
+        placements.retain(|(_, step)| !matches!(step, Setup::Copy(from, _) if protection.hides(&from.path)));
         let Builder { rules, blocked, notices, read_only, .. } = grant;
         Ok(Self { workspace, settings_dir, added, rules, protection, program, placements, read_only, blocked, notices })
     }

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use super::Access;
 use super::builder::Builder;
 use crate::error::{Context, Result};
-use crate::fs;
 use crate::policy::{IfMissing, Place};
 use crate::store::{Setup, scrub::scrub};
 use crate::text::show;
@@ -18,16 +17,16 @@ pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
     // By path, so that the last word on each is the only one.
     let mut steps: BTreeMap<_, _> = created.map(|wish| (wish.path.clone(), Setup::Dir)).collect();
     for placement in &policy.placements {
-        let Ok(from) = fs::resolve(&placement.from) else { continue };
+        let Ok(from) = grant.caller.resolve(&placement.from) else { continue };
         // The launcher reads with the user's rights, so it must not be led to another file.
         let copyable = from.is_file()
-            && grant.rules.planted(&from).is_none()
+            && (grant.planted(&from).is_none() || grant.rules.can_read(&from.path))
             && grant.blocked.objection(&from, Access::Read, placement.origin.layer).is_none()
             && grant.caller.outer.as_ref().is_none_or(|outer| outer.gives(Access::Read, &from.path));
         let step = match &placement.how {
             Place::Seed(text) => {
                 let wanted = from.inode.is_none() && grant.rules.can_read(&from.path);
-                if wanted && grant.rules.planted(&from).is_none() && grant.caller.outer.is_none() {
+                if wanted && grant.planted(&from).is_none() && grant.caller.outer.is_none() {
                     steps.insert(from.path, Setup::File(text.clone().into_bytes()));
                 }
                 continue;
@@ -35,7 +34,7 @@ pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
             Place::Link if from.inode.is_some() || grant.rules.can_write(&from.path) => Setup::Link(from.path),
             Place::Link if placement.to.is_symlink() => Setup::Absent,
             Place::Copy { unset } if copyable => Setup::Copy(from, unset.clone()),
-            Place::Scrub { warning } if copyable => {
+            Place::Scrub { warning } if copyable && grant.planted(&from).is_none() => {
                 let original = from.read(1 << 20).context(|| format!("cannot read {}", show(&from.path)))?;
                 let kept = scrub(&String::from_utf8_lossy(&original)).into_bytes();
                 if kept == original {

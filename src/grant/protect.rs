@@ -9,7 +9,7 @@ use super::{is_pattern, matching};
 use crate::error::{Result, refuse};
 use crate::fs::{self, Resolved, within};
 use crate::policy::{Layer, Origin, Pattern};
-use crate::text::show;
+use crate::text::{Os, show};
 
 pub struct Protected {
     /// A symlink on the way to a protected path is protected too, as a link.
@@ -34,13 +34,13 @@ pub struct Protection {
     /// Those that exist now.
     pub paths: BTreeMap<PathBuf, Protected>,
     /// Writable paths that would run later, whether they exist or not.
-    pub watched: BTreeSet<PathBuf>,
+    pub watched: BTreeSet<Os>,
     /// Default patterns, each with the writable directory it starts in. New matches are watched too.
     pub patterns: BTreeSet<(PathBuf, PathBuf)>,
     /// The writable directories that the user chose.
     pub roots: Vec<PathBuf>,
     /// Policy files that the command can write.
-    pub policies: Vec<PathBuf>,
+    pub policies: Vec<Os>,
 }
 
 impl Protection {
@@ -92,13 +92,14 @@ impl Protection {
     }
 
     pub fn hides(&self, path: &Path) -> bool {
-        path.ancestors().any(|dir| self.paths.get(dir).is_some_and(|protected| protected.hidden))
+        fs::upwards(path).any(|dir| self.paths.get(dir).is_some_and(|protected| protected.hidden))
     }
 
     /// Protects `path` and the links that lead to it, and returns those of them that are writable.
-    fn add(&mut self, grant: &Builder, path: &Path, hidden: bool, origin: &Origin, lifted: &[PathBuf]) -> Vec<PathBuf> {
+    fn add(&mut self, grant: &Builder, path: &Path, hidden: bool, origin: &Origin, lifted: &[PathBuf]) -> Vec<Os> {
         // A loop, or a directory that the command has closed, still holds something to watch.
-        let mut found = fs::resolve(path).unwrap_or_else(|_| Resolved::planned(path));
+        let root = fs::upwards(path).skip(1).find(|dir| grant.rules.at(dir).next().is_some());
+        let mut found = fs::resolve_in(root.unwrap_or("/".as_ref()), path).unwrap_or_else(|_| Resolved::planned(path));
         let links = std::mem::take(&mut found.links).into_iter().filter_map(|path| {
             let inode = Some((&path.symlink_metadata().ok()?).into());
             Some((Resolved { path, inode, links: Vec::new() }, false))
@@ -121,7 +122,7 @@ impl Protection {
             if target.inode.is_some() && !skip {
                 self.paths.insert(path.clone(), Protected { target, hidden, origin: origin.clone() });
             }
-            writable.push(path);
+            writable.push(Os(path.into()));
         }
         writable
     }

@@ -76,7 +76,7 @@ impl Rules {
 
     /// The nearest rule that gives `access` to resolved `path`.
     pub fn giving(&self, access: Access, path: &Path) -> Option<&Rule> {
-        path.ancestors().flat_map(|dir| self.at(dir)).find(|rule| rule.access.includes(access))
+        crate::fs::upwards(path).flat_map(|dir| self.at(dir)).find(|rule| rule.access.includes(access))
     }
 
     pub fn can_write(&self, path: &Path) -> bool {

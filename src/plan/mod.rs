@@ -18,7 +18,6 @@ use crate::error::{Context, Error, Result, refuse};
 use crate::fs::{self, Resolved, within};
 use crate::grant::protect::Protected;
 use crate::grant::{Access, Grant, Rule};
-use crate::policy::schema::Mode;
 use crate::policy::{Layer, Policy};
 use crate::sandbox::descriptors::{self, Inherited};
 use crate::sandbox::host::Host;
@@ -55,11 +54,11 @@ impl Plan {
         policy: &Policy,
         caller: &Caller,
         store: Store,
+        host: Host,
     ) -> Result<Self> {
         let Told { agent, argv, env: told_env, given, notices: told_notices } = told;
         let mode = network::mode(policy, caller);
         let open = policy.without.contains(&Guarantee::Network);
-        let host = Host::probe(options, caller.outer.is_some(), mode == Mode::Allowlist && !open)?;
         let (guarantees, lacking) = Guarantees::assess(&host, policy, mode)?;
         check_sockets(&grant, &host, &guarantees)?;
         let (network, egress) =

@@ -29,6 +29,10 @@ pub fn mode(policy: &Policy, caller: &Caller) -> Mode {
     policy.network.mode.max(capped).max(outer)
 }
 
+pub fn needs_namespace(policy: &Policy, caller: &Caller) -> bool {
+    mode(policy, caller) == Mode::Allowlist && !policy.without.contains(&super::Guarantee::Network)
+}
+
 pub fn plan(policy: &Policy, caller: &Caller, rules: &Rules, host: &Host) -> Result<(Network, Option<Egress>)> {
     let (wanted, mode) = (&policy.network, mode(policy, caller));
     let mut asked = wanted.hosts.clone();

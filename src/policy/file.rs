@@ -87,7 +87,7 @@ impl File {
             Err(error) if fs::is_missing(&error) || error.kind() == ErrorKind::InvalidFilename => Ok(None),
             // A home that belongs to someone else, as after `setpriv`, holds no policy of ours. A
             // directory of our own may have been closed by a command, to shed the policy in it.
-            Err(_) if layer != Layer::System && !closed_by_own_directory(path) => Ok(None),
+            Err(_) if layer != Layer::System && !fs::is_shut(path) => Ok(None),
             Err(error) => refuse!("cannot read policy {}: {error}", show(path)),
         }
     }
@@ -162,11 +162,6 @@ impl File {
         }
         Ok(())
     }
-}
-
-fn closed_by_own_directory(path: &Path) -> bool {
-    let last_seen = path.ancestors().find_map(|dir| dir.metadata().ok().or_else(|| dir.symlink_metadata().ok()));
-    last_seen.is_some_and(|meta| meta.uid() == nix::unistd::geteuid().as_raw())
 }
 
 fn line_of(text: &[u8], offset: usize) -> usize {

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result, refuse};
-use crate::fs::{open_exact, within};
+use crate::fs::{open_exact, upwards, within};
 use crate::grant::matching;
 use crate::plan::Plan;
 use crate::plan::guarantee::Guarantee;
@@ -54,7 +54,7 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
     let mut record = Record::load(&dir)?.unwrap_or_default();
     let patterns: BTreeSet<_> = protection.patterns.iter().map(|(dir, rest)| (dir.into(), rest.into())).collect();
     let known = |record: &Record| {
-        protection.watched.iter().all(|path| record.watched.contains(&path.into()))
+        protection.watched.iter().all(|path| record.watched.contains(path))
             && patterns.is_subset(&record.patterns)
             && protection.roots.iter().all(|root| record.roots.contains_key(&root.into()))
     };
@@ -77,7 +77,7 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
     let mut watched = record.known_paths();
     protection.roots.iter().for_each(|root| record.search(root, &[".git".as_ref()], &mut Some(GLANCE), &mut watched));
     let changes = record.changes(&watched);
-    let rewritten = |change: &&Change| protection.policies.iter().any(|policy| *policy == *change.path);
+    let rewritten = |change: &&Change| protection.policies.iter().any(|policy| *policy == change.path);
     if let Some(change) = changes.iter().find(rewritten).filter(|_| !plan.holds(Guarantee::Protect)) {
         refuse!(
             "policy {} has changed, and the command can write it; check `inbounds review` and accept, or move it out of the workspace",
@@ -159,21 +159,21 @@ impl Record {
     }
 
     /// The watched paths, and what the watched patterns match now.
-    fn known_paths(&self) -> BTreeSet<PathBuf> {
+    fn known_paths(&self) -> BTreeSet<Os> {
         let direct = |path: &PathBuf| path.parent().is_some_and(|dir| open_exact(dir).is_ok());
         let matches = self.patterns.iter().flat_map(|(dir, pattern)| matching(dir, pattern)).filter(direct);
-        self.watched.iter().map(|path| path.to_path_buf()).chain(matches).collect()
+        self.watched.iter().cloned().chain(matches.map(|path| Os::from(&path))).collect()
     }
 
     /// Everything watched, and whatever fits `patterns` at any depth and is newer than the baseline.
-    pub fn everything(&self, patterns: &[&Path]) -> BTreeSet<PathBuf> {
+    pub fn everything(&self, patterns: &[&Path]) -> BTreeSet<Os> {
         let mut paths = self.known_paths();
         self.roots.keys().for_each(|root| self.search(root, patterns, &mut None, &mut paths));
         paths
     }
 
     /// With a `budget`, enters only directories that have changed, and stops when it is spent.
-    fn search(&self, root: &Path, patterns: &[&Path], budget: &mut Option<usize>, found: &mut BTreeSet<PathBuf>) {
+    fn search(&self, root: &Path, patterns: &[&Path], budget: &mut Option<usize>, found: &mut BTreeSet<Os>) {
         let mut pending = vec![root.to_owned()];
         while let Some(dir) = pending.pop() {
             if budget.is_some() && !self.is_fresh(&dir) {
@@ -192,19 +192,19 @@ impl Record {
                 }
                 for candidate in candidates {
                     let mut now = BTreeMap::new();
-                    if !found.contains(&candidate) {
+                    if !found.contains(&Os::from(&candidate)) {
                         snapshot::take(&candidate, &mut now);
                     }
-                    found.extend(now.keys().filter(|path| self.is_fresh(path)).map(|path| path.to_path_buf()));
+                    found.extend(now.keys().filter(|path| self.is_fresh(path)).cloned());
                 }
             }
         }
     }
 
-    pub fn changes(&self, watched: &BTreeSet<PathBuf>) -> Vec<Change> {
+    pub fn changes(&self, watched: &BTreeSet<Os>) -> Vec<Change> {
         let mut now = BTreeMap::new();
         watched.iter().for_each(|path| snapshot::take(path, &mut now));
-        let is_watched = |path: &&Os| path.ancestors().any(|dir| watched.contains(dir));
+        let is_watched = |path: &&Os| upwards(path).any(|dir| watched.contains(&dir.into()));
         let paths: BTreeSet<_> = self.files.keys().filter(is_watched).chain(now.keys()).collect();
         let change = |path: &Os| Change {
             path: path.clone(),
@@ -215,7 +215,7 @@ impl Record {
     }
 
     /// Takes `watched` as it is now for the baseline.
-    pub fn accept(&mut self, watched: &BTreeSet<PathBuf>, lock: &Lock) -> Result<()> {
+    pub fn accept(&mut self, watched: &BTreeSet<Os>, lock: &Lock) -> Result<()> {
         let old = std::mem::take(self);
         let (kept, gone): (Vec<_>, Vec<_>) = old.roots.into_keys().partition(|root| root.exists());
         self.patterns = old.patterns;

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use nix::errno::Errno;
 
-use super::{namespaces, privileges};
+use super::namespaces::Rehearsal;
+use super::privileges;
 use crate::cli::Options;
 use crate::error::{Result, refuse};
 
@@ -27,16 +28,41 @@ pub enum Namespaces {
     Unavailable(String),
 }
 
-impl Host {
-    pub fn probe(options: &Options, nested: bool, network: bool) -> Result<Self> {
-        let abi = landlock_abi()?.min(options.max_abi.unwrap_or(u32::MAX)).min(NEWEST_ABI);
-        let namespaces = match (nested, options.no_namespaces) {
+/// Finds out whether namespaces work by trying them in a child, since there is no way back out of
+/// one that turns out to be useless, as on Ubuntu.
+pub struct Probe {
+    hope: Namespaces,
+    rehearsal: Option<Rehearsal>,
+}
+
+impl Probe {
+    pub fn start(options: &Options, nested: bool) -> Self {
+        let hope = match (nested, options.no_namespaces) {
             (true, _) => Namespaces::Unavailable("inside another launch, whose own stay in force".into()),
             (_, true) => Namespaces::Unavailable("--no-namespaces".into()),
-            _ => Namespaces::probe(network),
+            _ if privileges::may_mount() => Namespaces::Privileged,
+            _ => Namespaces::User,
         };
+        Self { rehearsal: hope.usable().then(|| Rehearsal::start(&hope, false)), hope }
+    }
+
+    /// With `network`, a network namespace must work too.
+    pub fn finish(self, options: &Options, network: bool) -> Result<Host> {
+        let mut namespaces = self.hope;
+        let mut outcome = self.rehearsal.map_or(Ok(()), Rehearsal::outcome);
+        if outcome.is_ok() && network && namespaces.usable() {
+            outcome = Rehearsal::start(&namespaces, true).outcome();
+        }
+        if outcome.is_err() && namespaces == Namespaces::Privileged {
+            namespaces = Namespaces::User;
+            outcome = Rehearsal::start(&namespaces, network).outcome();
+        }
+        if let Err(errno) = outcome {
+            namespaces = Namespaces::Unavailable(format!("this host refuses them: {errno:?}"));
+        }
+        let abi = landlock_abi()?.min(options.max_abi.unwrap_or(u32::MAX)).min(NEWEST_ABI);
         tracing::debug!("Landlock ABI {abi}; namespaces: {namespaces}");
-        Ok(Self { abi, namespaces })
+        Ok(Host { abi, namespaces })
     }
 }
 
@@ -59,18 +85,6 @@ pub fn landlock_abi() -> Result<u32> {
 }
 
 impl Namespaces {
-    /// Finds out by trying in a child, since there is no way back out of a namespace that turns
-    /// out to be useless, as on Ubuntu.
-    pub fn probe(network: bool) -> Self {
-        if privileges::may_mount() && namespaces::rehearse(&Self::Privileged, network).is_ok() {
-            return Self::Privileged;
-        }
-        match namespaces::rehearse(&Self::User, network) {
-            Ok(()) => Self::User,
-            Err(errno) => Self::Unavailable(format!("this host refuses them: {errno:?}")),
-        }
-    }
-
     pub fn usable(&self) -> bool {
         !matches!(self, Self::Unavailable(_))
     }

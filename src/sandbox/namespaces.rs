@@ -6,7 +6,7 @@ use nix::errno::Errno;
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, clone, unshare};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::{getegid, geteuid};
+use nix::unistd::{Pid, getegid, geteuid};
 
 use super::host::Namespaces;
 use super::{mounts, privileges, sys};
@@ -33,20 +33,27 @@ pub fn enter(how: &Namespaces, ipc: bool, network: bool) -> io::Result<()> {
     if network { sys::raise_loopback() } else { Ok(()) }
 }
 
-/// Tries each kind of step that a launch takes, in a child that then exits.
-pub fn rehearse(how: &Namespaces, network: bool) -> Result<(), Errno> {
-    let attempt = Box::new(|| match enter(how, true, network).and_then(|()| mounts::rehearse()) {
-        Ok(()) => 0,
-        Err(error) => error.raw_os_error().unwrap_or(libc::EPERM) as isize,
-    });
-    let mut stack = vec![0; 256 << 10];
-    // SAFETY: as with vfork, this single-threaded process sleeps until the child has exited, so the
-    // child has the shared memory to itself; it needs far less stack than it is given. It sends no
-    // SIGCHLD, which the caller may be ignoring or waiting for.
-    let child = unsafe { clone(attempt, &mut stack, CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK, None) }?;
-    match waitpid(child, Some(WaitPidFlag::__WALL))? {
-        WaitStatus::Exited(_, 0) => Ok(()),
-        WaitStatus::Exited(_, errno) => Err(Errno::from_raw(errno)),
-        _ => Err(Errno::EPERM),
+/// A child that tries each kind of step that a launch takes, while the launcher gets on with its plan.
+pub struct Rehearsal(Result<Pid, Errno>);
+
+impl Rehearsal {
+    pub fn start(how: &Namespaces, network: bool) -> Self {
+        let attempt = Box::new(|| match enter(how, true, network).and_then(|()| mounts::rehearse()) {
+            Ok(()) => 0,
+            Err(error) => error.raw_os_error().unwrap_or(libc::EPERM) as isize,
+        });
+        let mut stack = vec![0; 256 << 10];
+        // SAFETY: as with fork, the child has its own copy of this single-threaded process, and it
+        // needs far less stack than it is given. It sends no SIGCHLD, which the caller may be
+        // ignoring or waiting for.
+        Self(unsafe { clone(attempt, &mut stack, CloneFlags::empty(), None) })
+    }
+
+    pub fn outcome(self) -> Result<(), Errno> {
+        match waitpid(self.0?, Some(WaitPidFlag::__WALL))? {
+            WaitStatus::Exited(_, 0) => Ok(()),
+            WaitStatus::Exited(_, errno) => Err(Errno::from_raw(errno)),
+            _ => Err(Errno::EPERM),
+        }
     }
 }

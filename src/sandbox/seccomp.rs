@@ -21,9 +21,13 @@ const SYS_OPEN_TREE_ATTR: i64 = 467;
 /// Argument, comparison and value. Only the low 32 bits are compared, as the kernel reads no more.
 type Test = (u8, SeccompCmpOp, i32);
 
-/// For each error, the calls that get it: always, or when all the tests in one list pass.
 #[derive(Default)]
-pub struct Filter(BTreeMap<i32, BTreeMap<i64, Vec<Vec<Test>>>>);
+pub struct Filter {
+    /// Call and error.
+    always: Vec<(i64, i32)>,
+    /// For each error, the calls that get it when all the tests in one of their lists pass.
+    sometimes: BTreeMap<i32, BTreeMap<i64, Vec<Vec<Test>>>>,
+}
 
 impl Filter {
     pub fn for_command(plan: &Plan) -> Self {
@@ -76,12 +80,12 @@ impl Filter {
     }
 
     fn deny(&mut self, errno: i32, calls: &[i64]) {
-        self.0.entry(errno).or_default().extend(calls.iter().map(|&call| (call, Vec::new())));
+        self.always.extend(calls.iter().map(|&call| (call, errno)));
     }
 
     /// Each call must be given one error only.
     fn deny_if(&mut self, errno: i32, call: i64, tests: &[Test]) {
-        self.0.entry(errno).or_default().entry(call).or_default().push(tests.to_vec());
+        self.sometimes.entry(errno).or_default().entry(call).or_default().push(tests.to_vec());
     }
 
     /// Landlock stops `mount`, but not the newer calls that could make a mount writable again.
@@ -154,16 +158,20 @@ impl Filter {
 
 pub fn apply(filter: &Filter) -> Result<(), seccompiler::Error> {
     let instruction = |code: u32, jt, jf, k| sock_filter { code: code as u16, jt, jf, k };
-    // x32 calls pass the architecture check under other numbers, all with this bit set.
-    let mut program = vec![
-        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0),
-        instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, 0, 1, 0x4000_0000),
-        instruction(libc::BPF_RET | libc::BPF_K, 0, 0, libc::SECCOMP_RET_ERRNO | ENOSYS as u32),
-    ];
+    let refuse = |comparison: u32, number: u32, errno: i32| {
+        let fail = instruction(libc::BPF_RET | libc::BPF_K, 0, 0, libc::SECCOMP_RET_ERRNO | errno as u32);
+        [instruction(libc::BPF_JMP | comparison | libc::BPF_K, 0, 1, number), fail]
+    };
+    // Refusals by number come first. Nothing is allowed before `seccompiler` has checked the
+    // architecture, which x32 calls pass under other numbers, all with this bit set.
+    let mut program = vec![instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0)];
+    program.extend(refuse(libc::BPF_JGE, 0x4000_0000, ENOSYS));
+    program.extend(filter.always.iter().flat_map(|&(call, errno)| refuse(libc::BPF_JEQ, call as u32, errno)));
     // `seccompiler` gives one error to a program, and the kernel is slow to load each. So they are
     // joined: in place of its last instruction, "allow", each runs on into the next.
     let mut allow = None;
-    for (&errno, calls) in &filter.0 {
+    let nothing = BTreeMap::from([(EPERM, BTreeMap::new())]);
+    for (&errno, calls) in if filter.sometimes.is_empty() { &nothing } else { &filter.sometimes } {
         let rule = |tests: &Vec<Test>| {
             let condition = |(argument, op, value): Test| {
                 SeccompCondition::new(argument, SeccompCmpArgLen::Dword, op, u64::from(value as u32))

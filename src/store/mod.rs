@@ -52,7 +52,15 @@ impl Store {
         });
         let has_home = path_var("XDG_STATE_HOME").is_some() || caller.home.as_ref().is_some_and(|home| home.is_dir());
         let state = caller.xdg("XDG_STATE_HOME", ".local/state").filter(|_| has_home && caller.outer.is_none());
-        let state = state.and_then(|dir| Some(fs::resolve(&dir).ok()?.path)).filter(|dir| can_make(dir, true));
+        // One that is already in use is never swapped for another, with its empty review record.
+        let state = state.and_then(|dir| {
+            let dir = fs::resolve(&dir).map_or(dir, |found| found.path);
+            let in_use = || {
+                dir.symlink_metadata()
+                    .is_ok_and(|meta| meta.uid() == geteuid().as_raw() && meta.mode() & 0o700 != 0o700)
+            };
+            (can_make(&dir, true) || in_use() || fs::is_shut(&dir)).then_some(dir)
+        });
         let id = workspace.map_or("none".into(), |dir| digest(dir.as_os_str().as_encoded_bytes()));
         Self { root: state.or_else(|| temp_root.clone()), temp_root, id }
     }
