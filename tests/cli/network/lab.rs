@@ -40,7 +40,10 @@ pub fn in_own_network(test: impl FnOnce()) {
     let said = String::from_utf8_lossy(&out.stderr);
     let passed = String::from_utf8_lossy(&out.stdout).contains(" 1 passed");
     assert!(passed, "{said}");
-    std::io::stderr().write_all(&out.stderr).unwrap();
+    // Past the runner's capture: figures, and cases that could not run.
+    for line in said.split_inclusive('\n').filter(|line| !line.starts_with("inbounds: ")) {
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
+    }
 }
 
 /// Makes the test's name server the only source of names in this world.
