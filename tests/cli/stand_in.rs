@@ -64,3 +64,27 @@ fn a_seed_is_made_once_and_is_only_readable() {
     w.launch(args![], args!["cat", file]).run().ok().prints("the user's");
     w.denies(args![], args!["write", file]);
 }
+
+#[test]
+fn a_link_planted_in_an_agents_state_is_not_followed_once_that_state_is_read_only() {
+    for w in World::each() {
+        w.fake_agent("claude");
+        w.file(w.home.join(".claude/.credentials.json"), "{}");
+        let plant = "cd ~/.claude && rm .credentials.json && rmdir plans && ln -s \"$0\" plans && ln -s \"$1\" settings.json";
+        w.launch(args!["--agent", "none", "-p", "claude"], args!["sh", "-c", plant, w.other, w.secret]).run().ok();
+
+        w.denies(args!["-p", "claude"], args!["read", w.secret]);
+        w.sh(args!["-p", "claude"], "cat $CLAUDE_CONFIG_DIR/settings.json").run().fails().says("could have been planted");
+    }
+}
+
+#[test]
+fn closing_the_state_directory_does_not_shed_the_review_record() {
+    for w in World::users().into_iter().filter(|w| w.bare(args!["sh", "-c", "[ $(id -u) != 0 ]"]).run().status.success()) {
+        let options = || args!["--no-namespaces"];
+        w.sh(options(), "echo {} >.mcp.json && chmod 0 ~/.local/state").run().ok();
+        w.sh(options(), "true").run().refused(&[".local/state"]);
+        w.bare(args!["chmod", "700", w.home.join(".local/state")]).run().ok();
+        w.sh(options(), "true").run().ok().says(".mcp.json");
+    }
+}
