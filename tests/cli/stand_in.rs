@@ -80,11 +80,10 @@ fn a_link_planted_in_an_agents_state_is_not_followed_once_that_state_is_read_onl
 
 #[test]
 fn closing_the_state_directory_does_not_shed_the_review_record() {
-    for w in World::users().into_iter().filter(|w| w.bare(args!["sh", "-c", "[ $(id -u) != 0 ]"]).run().status.success()) {
-        let options = || args!["--no-namespaces"];
-        w.sh(options(), "echo {} >.mcp.json && chmod 0 ~/.local/state").run().ok();
-        w.sh(options(), "true").run().refused(&[".local/state"]);
-        w.bare(args!["chmod", "700", w.home.join(".local/state")]).run().ok();
-        w.sh(options(), "true").run().ok().says(".mcp.json");
-    }
+    let w = World::plain();
+    let run = |script: &str| w.sh(args!["--no-namespaces"], script).run();
+    run("echo {} >.mcp.json && chmod 0 ~/.local/state").ok();
+    run("true").refused(&[".local/state"]);
+    w.bare(args!["chmod", "700", w.home.join(".local/state")]).run().ok();
+    run("true").ok().says(".mcp.json");
 }
