@@ -11,6 +11,7 @@ mod place;
 pub mod program;
 pub mod protect;
 mod rules;
+mod standing;
 
 use std::path::{Path, PathBuf};
 

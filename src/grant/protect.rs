@@ -21,12 +21,8 @@ pub struct Protected {
 impl Protected {
     /// A default is dropped, and said to be, where it cannot be enforced. Anything else is refused.
     pub fn is_default(&self) -> bool {
-        is_default(&self.origin)
+        self.origin.is_default()
     }
-}
-
-fn is_default(origin: &Origin) -> bool {
-    origin.layer == Layer::BuiltIn || origin.source.starts_with("agent ")
 }
 
 #[derive(Default)]
@@ -76,13 +72,13 @@ impl Protection {
                     let path = show(&pattern.pattern);
                     refuse!("{} {path}: it does not exist, so it cannot be protected; create it first", origin.place);
                 }
-                if !hidden && is_default(origin) && is_pattern(&pattern.pattern) {
+                if !hidden && origin.is_default() && is_pattern(&pattern.pattern) {
                     all.patterns.extend(starts(grant, &pattern.pattern));
                 }
                 for path in places {
-                    let lifted = if is_default(origin) { &lifted[..] } else { &[] };
+                    let lifted = if origin.is_default() { &lifted[..] } else { &[] };
                     let places = all.add(grant, &path, hidden, origin, lifted);
-                    if !hidden && (is_default(origin) || !path.exists()) {
+                    if !hidden && (origin.is_default() || !path.exists()) {
                         all.watched.extend(places);
                     }
                 }
@@ -108,7 +104,7 @@ impl Protection {
         for (target, hidden) in links.chain([(found, hidden)]) {
             let path = target.path.clone();
             let holds = |wanted: &dyn Fn(&super::Rule) -> bool| {
-                !is_default(origin) && grant.rules.iter().any(|rule| wanted(rule) && within(&rule.target.path, &path))
+                !origin.is_default() && grant.rules.iter().any(|rule| wanted(rule) && within(&rule.target.path, &path))
             };
             let exposed = match hidden {
                 true => grant.rules.can_read(&path) || holds(&|_| true),
@@ -147,7 +143,7 @@ fn places(grant: &Builder, Pattern { pattern, base, origin }: &Pattern) -> Resul
         return Ok(matching("/".as_ref(), pattern));
     }
     let mut dirs: Vec<&Path> = grant.roots.iter().chain(base).map(PathBuf::as_path).collect();
-    dirs.extend(grant.read_roots.iter().filter(|_| !is_default(origin)).map(PathBuf::as_path));
+    dirs.extend(grant.read_roots.iter().filter(|_| !origin.is_default()).map(PathBuf::as_path));
     // `./x` and `../x` mean one place.
     if pattern.starts_with("..") || pattern.starts_with(".") {
         dirs = base.iter().map(PathBuf::as_path).collect();

@@ -6,6 +6,7 @@ mod env;
 pub mod guarantee;
 pub mod mounts;
 pub mod network;
+mod places;
 pub mod report;
 
 use std::ffi::OsString;
@@ -25,6 +26,7 @@ use crate::store::{Setup, Store};
 use crate::text::{Os, digest, show};
 use guarantee::{ABI_SOCKETS, Guarantee, Guarantees};
 use mounts::Layout;
+use places::Places;
 pub use report::Report;
 
 pub struct Plan {
@@ -66,31 +68,10 @@ impl Plan {
         let mut notices: Vec<_> =
             policy.warnings.iter().chain(&grant.notices).cloned().chain(told_notices).chain(lacking).collect();
 
-        // The launcher's own places: temporary files, and files written for the command to read.
         let mounted = host.namespaces.usable();
-        let private = if mounted { mounts::private_dirs(&grant.rules) } else { Vec::new() };
-        let private_tmp = private.first().filter(|dir| !dir.ends_with("shm"));
-        let launches = store.dir().map(|dir| dir.join("given/launches"));
-        let own_temp = store.temp().filter(|_| private_tmp.is_none());
-        let temp = private_tmp.cloned().or(own_temp.clone()).unwrap_or("/dev/shm".into());
-        // Process pools and new terminals need these, and only mounts can make them private.
-        for (dir, access) in
-            [("/dev/pts", Access::Device)].into_iter().chain((!mounted).then_some(("/dev/shm", Access::Write)))
-        {
-            grant.rules.extend(fs::existing(dir.as_ref()).map(|target| Rule { target, ..Rule::private(dir, access) }));
-        }
-        grant.rules.extend(own_temp.map(|dir| Rule::private(dir, Access::Write)));
-        grant
-            .rules
-            .extend(given.iter().map(|given| &given.dir).chain(&launches).map(|dir| Rule::private(dir, Access::Read)));
+        let Places { private, temp, launches, mut setup } = Places::add_to(&mut grant, given, &store, mounted);
         if store.root.is_none() {
             notices.push("neither HOME nor /tmp is writable, so there is no cache and no record for `review`".into());
-        }
-        let to_make = grant.rules.iter().filter(|rule| rule.target.inode.is_none());
-        let mut setup: Vec<_> = to_make.map(|rule| (rule.target.path.clone(), Setup::Dir)).collect();
-        setup.append(&mut grant.placements);
-        for given in given {
-            setup.extend(given.files.into_iter().map(|(name, bytes)| (given.dir.join(name), Setup::File(bytes))));
         }
 
         let cwd = grant.workspace.clone().unwrap_or_else(|| Resolved::planned(&temp));

@@ -39,6 +39,15 @@ impl Origin {
         Self { layer, source: source.to_owned(), place: source.to_owned() }
     }
 
+    pub fn is_agent(&self) -> bool {
+        self.source.starts_with("agent ")
+    }
+
+    /// Whether it comes with the launcher or the agent, and not from the user's own choice.
+    pub fn is_default(&self) -> bool {
+        self.layer == Layer::BuiltIn || self.is_agent()
+    }
+
     pub fn flag(option: &str) -> Self {
         Self::new(Layer::Flag, option)
     }

@@ -70,11 +70,15 @@ fn a_link_planted_in_an_agents_state_is_not_followed_once_that_state_is_read_onl
     for w in World::each() {
         w.fake_agent("claude");
         w.file(w.home.join(".claude/.credentials.json"), "{}");
-        let plant = "cd ~/.claude && rm .credentials.json && rmdir plans && ln -s \"$0\" plans && ln -s \"$1\" settings.json";
+        let plant =
+            "cd ~/.claude && rm .credentials.json && rmdir plans && ln -s \"$0\" plans && ln -s \"$1\" settings.json";
         w.launch(args!["--agent", "none", "-p", "claude"], args!["sh", "-c", plant, w.other, w.secret]).run().ok();
 
         w.denies(args!["-p", "claude"], args!["read", w.secret]);
-        w.sh(args!["-p", "claude"], "cat $CLAUDE_CONFIG_DIR/settings.json").run().fails().says("could have been planted");
+        w.sh(args!["-p", "claude"], "cat $CLAUDE_CONFIG_DIR/settings.json")
+            .run()
+            .fails()
+            .says("could have been planted");
     }
 }
 

@@ -1,0 +1,143 @@
+//! Grants that stand from one launch to the next: policies' wishes, and an outer launch's.
+
+use super::builder::{Builder, refusal};
+use super::{Access, LAUNCHER, Rule, matching};
+use crate::error::{Result, refuse};
+use crate::fs::{self, Kind, Resolved, within};
+use crate::policy::{IfMissing, Layer, Origin, Place, Wish};
+use crate::text::show;
+
+impl Builder<'_> {
+    pub fn wishes(&mut self, wishes: &[&Wish]) -> Result<()> {
+        // Directories first, so that a link inside one is judged knowing that it is writable.
+        let mut found = Vec::new();
+        for wish in wishes {
+            let paths = if wish.access == Access::Device {
+                matching("/".as_ref(), &wish.path)
+            } else {
+                vec![wish.path.clone()]
+            };
+            for path in paths {
+                match self.caller.resolve(&path) {
+                    Ok(target) if target.inode.is_some() || wish.if_missing == IfMissing::Create => {
+                        found.push((target, wish))
+                    }
+                    _ if wish.if_missing == IfMissing::Skip => {}
+                    Ok(target) => {
+                        return Err(refusal(&wish.origin.place, &target, "it does not exist; check the spelling"));
+                    }
+                    Err(error) => refuse!("{}: cannot use {}: {error}", wish.origin.place, show(&path)),
+                }
+            }
+        }
+        found.sort_by_key(|(target, _)| target.links.len());
+        found.into_iter().try_for_each(|(target, wish)| self.wish(target, wish))
+    }
+
+    fn wish(&mut self, found: Resolved, wish: &Wish) -> Result<()> {
+        let (origin, mut access) = (&wish.origin, wish.access);
+        let built_in = origin.layer == Layer::BuiltIn;
+        if self.store.is_private(&wish.path) {
+            // Already writable, and full of whatever links the command left there.
+            return Ok(());
+        }
+        if built_in && access == Access::Read && found.path.parent().is_some_and(|dir| within(dir, "/etc".as_ref())) {
+            // The public part is granted already, and a variable must not give root the rest.
+            self.rules.links.extend(found.links);
+            return Ok(());
+        }
+        if let Some(link) = self.planted(&found).filter(|_| self.rules.giving(access, &found.path).is_none()) {
+            let (link, path) = (show(link), show(&found.path));
+            if origin.layer == Layer::Flag {
+                self.notices
+                    .push(format!("{} follows {link}, a link that the command can change, to {path}", origin.place));
+            } else {
+                let flag = if access == Access::Write { "--write" } else { "--read" };
+                self.notices.push(format!(
+                    "{link} could have been planted, so its target is not granted; add {flag} {path} if it is yours"
+                ));
+                return Ok(());
+            }
+        }
+        if let Some(outer) = &self.caller.outer {
+            let needed = origin.is_agent() && access == Access::Write && found.inode.is_some();
+            if wish.if_missing != IfMissing::Refuse && !needed && !outer.gives(access, &found.path) {
+                return Ok(());
+            }
+        }
+        if access == Access::Write && !origin.is_default() {
+            if self.read_only && origin.layer != Layer::Flag {
+                access = Access::Read;
+            } else if Some(&found.path) == self.caller.home.as_ref() {
+                return self.work_in(&found, origin);
+            }
+        }
+        let checked = fits(&found, access, origin).and_then(|()| self.check(&found, access, origin));
+        let outside = (access == Access::Write).then(|| self.blocked.outside_roots(&found.path, origin.layer));
+        match (checked, outside.flatten()) {
+            (Err(why), _) if built_in && access == Access::Read => tracing::debug!("{why}"),
+            (Err(why), _) => return Err(why),
+            (Ok(()), Some(why)) => return Err(refusal(&origin.place, &found, &why)),
+            (Ok(()), None) => self.add(found, access, origin)?,
+        }
+        Ok(())
+    }
+
+    /// A nested launch keeps the outer one's standing grants, but none of its work directories.
+    pub fn inherit(&mut self) {
+        for grant in self.caller.outer.iter().flat_map(|outer| &outer.grants) {
+            let standing = grant.source.starts_with("policy ") || grant.source == LAUNCHER;
+            if standing || self.policy.sources.contains(&grant.source) {
+                let narrowed = self.read_only && grant.access == Access::Write && grant.source.starts_with("policy /");
+                let access = if narrowed { Access::Read } else { grant.access };
+                let found = fs::existing(&grant.path).filter(|found| found.links.is_empty());
+                self.rules.extend(found.map(|target| Rule {
+                    target,
+                    access,
+                    source: grant.source.clone(),
+                    chosen: false,
+                }));
+            }
+        }
+    }
+
+    /// A rule on a file is lost when the file is replaced, as the resolver's is on every change of network.
+    pub fn keep_resolver_readable(&mut self) {
+        let Some(file) = fs::existing("/etc/resolv.conf".as_ref()) else { return };
+        let dir = file.path.parent().filter(|dir| !self.blocked.is_listed(dir)).and_then(fs::existing);
+        self.derive(dir.as_ref().unwrap_or(&file), LAUNCHER);
+    }
+
+    /// Names the links in an agent's state whose targets it will not be able to read.
+    pub fn point_out_links(&mut self) {
+        let of_agent = |rule: &&Rule| rule.source.starts_with("agent ") && rule.access == Access::Write;
+        let state = self.rules.iter().filter(of_agent).flat_map(|rule| std::fs::read_dir(&rule.target.path));
+        let links = state.flatten().flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+        let linked = self.policy.placements.iter().filter(|placement| matches!(placement.how, Place::Link));
+        for link in links.map(|entry| entry.path()).chain(linked.map(|placement| placement.from.clone())) {
+            let closed = |found: &Resolved| !found.links.is_empty() && !self.rules.can_read(&found.path);
+            if let Some(found) = fs::existing(&link).filter(closed).filter(|found| found.is_file() || found.is_dir()) {
+                let target = show(&found.path);
+                self.notices
+                    .push(format!("{} links to {target}, which is not granted; add --read {target}", show(&link)));
+            }
+        }
+    }
+}
+
+/// Sockets and devices are granted only as what they are, and only one at a time.
+fn fits(found: &Resolved, access: Access, origin: &Origin) -> Result<()> {
+    let Some(kind) = found.inode.map(|inode| inode.kind) else { return Ok(()) };
+    let why = match access {
+        Access::Socket if kind != Kind::SOCKET => "it is not a Unix socket; name the socket itself",
+        Access::Device if !matches!(origin.layer, Layer::BuiltIn | Layer::System | Layer::User) => {
+            "only the user's or the system's policy may grant a device"
+        }
+        Access::Device if ![Kind::CHAR_DEVICE, Kind::BLOCK_DEVICE].contains(&kind) => {
+            "it is not a device; name each one"
+        }
+        Access::Write if kind == Kind::SOCKET => "it is a socket; use --socket",
+        _ => return Ok(()),
+    };
+    Err(refusal(&origin.place, found, why))
+}
