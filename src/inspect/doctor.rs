@@ -9,7 +9,7 @@ use crate::grant::program;
 use crate::plan::guarantee::{Guarantee, means};
 use crate::policy::file::available;
 use crate::policy::schema::Mode;
-use crate::sandbox::host::{Host, landlock_abi};
+use crate::sandbox::host::{Probe, landlock_abi};
 use crate::text::show;
 
 /// Settings that take user namespaces away: the file, the value that does it, and the remedy.
@@ -28,7 +28,7 @@ pub fn run(max_abi: Option<u32>, no_namespaces: bool) -> Result<(String, u8)> {
     let options = Options { max_abi, no_namespaces, ..Options::default() };
     let caller = Caller::find()?;
     let nested = caller.outer.is_some();
-    let host = Host::probe(&options, nested, false);
+    let host = Probe::start(&options, nested).finish(&options, false);
     let container = container();
     let kernel =
         nix::sys::utsname::uname().map(|name| format!("Linux {} {}", show(name.release()), show(name.machine())));
@@ -68,7 +68,7 @@ pub fn run(max_abi: Option<u32>, no_namespaces: bool) -> Result<(String, u8)> {
             row(&name, means(name, host, Mode::Open), remedy);
         }
         row(&Guarantee::Network, (true, "seccomp, with --net none".into()), "");
-        let isolated = Host::probe(&options, nested, true)?.namespaces;
+        let isolated = Probe::start(&options, nested).finish(&options, true)?.namespaces;
         let detail = match isolated.usable() {
             true => means(Guarantee::Network, host, Mode::Allowlist).1,
             false => format!("needs a network namespace ({isolated})"),

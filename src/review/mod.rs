@@ -77,7 +77,7 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
     let mut watched = record.known_paths();
     protection.roots.iter().for_each(|root| record.search(root, &[".git".as_ref()], &mut Some(GLANCE), &mut watched));
     let changes = record.changes(&watched);
-    let rewritten = |change: &&Change| protection.policies.iter().any(|policy| *policy == change.path);
+    let rewritten = |change: &&Change| protection.policies.contains(&change.path);
     if let Some(change) = changes.iter().find(rewritten).filter(|_| !plan.holds(Guarantee::Protect)) {
         refuse!(
             "policy {} has changed, and the command can write it; check `inbounds review` and accept, or move it out of the workspace",
