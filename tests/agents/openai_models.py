@@ -17,7 +17,12 @@ class ResponsesModel(Model):
         if not request.path.endswith("/responses") or not request.body:
             return Reply("{}", status=404)
         outputs = [item for item in request.body["input"] if item.get("type", "").endswith("_call_output")]
-        call = self.next_call([text_of(item["output"]) for item in outputs])
+        # A request without tools is a side job, such as making a title.
+        call = (
+            self.next_call([text_of(item["output"]) for item in outputs])
+            if request.body.get("tools")
+            else None
+        )
         item: dict[str, Any]
         if call is None:
             content = [{"type": "output_text", "text": DONE}]

@@ -127,7 +127,7 @@ class Codex(Cli):
 
 class Gemini(Cli):
     name = "gemini"
-    speaks = GeminiModel
+    speaks: ClassVar[type[Model]] = GeminiModel
     state_path = ".gemini"
     moved_by = ("GEMINI_CLI_HOME", ".")
     instructions = "GEMINI.md"
