@@ -1,5 +1,6 @@
 //! The directories that are never granted by accident.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::Access;
@@ -32,7 +33,7 @@ enum Kind {
 pub struct Blocked {
     paths: Vec<(fs::Resolved, Kind)>,
     except: Vec<PathBuf>,
-    home: Option<PathBuf>,
+    homes: Vec<PathBuf>,
     /// The system ceiling's workspace roots.
     roots: Option<Vec<PathBuf>>,
 }
@@ -49,14 +50,26 @@ impl Blocked {
         SYSTEM.split(' ').for_each(|path| add(path.as_ref(), Kind::System));
         let runtime = PathBuf::from(format!("/run/user/{}", nix::unistd::geteuid()));
         path_var("XDG_RUNTIME_DIR").iter().chain([&runtime]).for_each(|dir| add(dir, Kind::Broad));
-        if let Some(home) = &caller.home {
+        // Orchestrators often move HOME, which must not open the real one.
+        let real =
+            account_home().filter(|real| Some(real) != caller.home.as_ref()).and_then(|real| fs::existing(&real));
+        let real =
+            real.filter(|real| real.path.metadata().is_ok_and(|meta| meta.uid() == nix::unistd::geteuid().as_raw()));
+        let homes: Vec<_> = caller
+            .home
+            .iter()
+            .cloned()
+            .chain(real.map(|real| real.path))
+            .filter(|home| home.parent().is_some())
+            .collect();
+        for home in &homes {
             home.ancestors().skip(1).for_each(|dir| add(dir, Kind::Broad));
             CREDENTIALS.split(' ').for_each(|name| add(&home.join(name), Kind::Credentials));
         }
         caller.config_dir().iter().chain(store.roots()).for_each(|dir| add(dir, Kind::Launcher));
         let resolve_all = |paths: &[PathBuf]| paths.iter().map(|path| resolve(path).path).collect();
         let roots = policy.ceiling.roots.as_deref().map(resolve_all);
-        Self { paths, except: resolve_all(&policy.except), home: caller.home.clone(), roots }
+        Self { paths, except: resolve_all(&policy.except), homes, roots }
     }
 
     /// Why `layer` may not grant `access` to `found`, if it may not.
@@ -91,7 +104,7 @@ impl Blocked {
                 return Some(format!("{relation} {}", kind.advice()));
             }
         }
-        let holds_home = self.home.as_ref().map_or(path == Path::new("/"), |home| within(home, path));
+        let holds_home = path == Path::new("/") || self.homes.iter().any(|home| within(home, path));
         if access == Access::Read && holds_home && !trusted {
             return Some(format!("it contains {}", Kind::Credentials.advice()));
         }
@@ -111,6 +124,10 @@ impl Blocked {
             || (layer == Layer::BuiltIn && account_home().is_some_and(is_state));
         let roots = || roots.iter().map(show).collect::<Vec<_>>().join(", ");
         (!allowed).then(|| format!("it is outside the system policy's workspace roots; work under {}", roots()))
+    }
+
+    pub fn is_home(&self, path: &Path) -> bool {
+        self.homes.iter().any(|home| home == path)
     }
 
     /// Whether `path` is itself blocked, or lies in a tree that a policy blocks.

@@ -8,6 +8,7 @@ use crate::caller::Caller;
 use crate::error::{Context, Error, Result};
 use crate::fs::{self, Resolved, within};
 use crate::policy::{Layer, Origin, Policy};
+use crate::review::Record;
 use crate::store::Store;
 use crate::text::show;
 
@@ -15,6 +16,7 @@ pub struct Builder<'a> {
     pub policy: &'a Policy,
     pub caller: &'a Caller,
     pub store: &'a Store,
+    pub history: Record,
     pub blocked: Blocked,
     pub rules: Rules,
     /// The writable directories that the user chose.
@@ -46,22 +48,17 @@ pub fn refusal(place: &str, found: &Resolved, why: &str) -> Error {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(policy: &'a Policy, caller: &'a Caller, store: &'a Store) -> Self {
-        let outer_read_only = caller.outer.as_ref().is_some_and(|outer| outer.read_only);
+    pub fn new(policy: &'a Policy, caller: &'a Caller, store: &'a Store) -> Result<Self> {
+        // The outer launch keeps the record, where a nested one cannot reach it.
+        let history = store.dir().filter(|_| caller.outer.is_none()).map(|dir| Record::load(&dir)).transpose()?;
+        let history = history.flatten().unwrap_or_default();
         let mut rules = Rules::default();
         rules.links.clone_from(&caller.home_links);
-        let (blocked, read_only) = (Blocked::new(policy, caller, store), policy.read_only || outer_read_only);
-        Self {
-            policy,
-            caller,
-            store,
-            blocked,
-            rules,
-            roots: Vec::new(),
-            read_roots: Vec::new(),
-            notices: Vec::new(),
-            read_only,
-        }
+        rules.once_writable.extend(history.once_writable().map(|path| path.0.clone()));
+        let blocked = Blocked::new(policy, caller, store);
+        let read_only = policy.read_only || caller.outer.as_ref().is_some_and(|outer| outer.read_only);
+        let (roots, read_roots, notices) = Default::default();
+        Ok(Self { policy, caller, store, history, blocked, rules, roots, read_roots, notices, read_only })
     }
 
     /// A directory to work in: writable, unless the launch is read-only.
@@ -72,6 +69,9 @@ impl<'a> Builder<'a> {
         }
         if access == Access::Write {
             self.notices.extend(owned_by_another(dir));
+        } else {
+            // What a reviewer reads is another command's work.
+            self.rules.once_writable.insert(dir.path.clone().into());
         }
         self.project(dir, access, origin)
     }
@@ -85,7 +85,8 @@ impl<'a> Builder<'a> {
 
     /// A directory that is checked as if it were writable, whatever it gets.
     fn project(&mut self, dir: &Resolved, access: Access, origin: &Origin) -> Result<()> {
-        if Some(&dir.path) == self.caller.home.as_ref() {
+        self.refuse_new_link(dir, access, origin)?;
+        if self.blocked.is_home(&dir.path) {
             return self.home(dir, access, origin);
         }
         self.check(dir, Access::Write, origin)?;
@@ -147,6 +148,18 @@ impl<'a> Builder<'a> {
         let in_state =
             |link: &&PathBuf| state().filter_map(|wish| fs::existing(&wish.path)).any(|dir| within(link, &dir.path));
         self.rules.planted(found).or_else(|| found.links.iter().find(in_state))
+    }
+
+    /// A path that the user names may pass through their own links, but not through one that has
+    /// appeared where a command could write, unless it leads to nothing new.
+    pub fn refuse_new_link(&self, found: &Resolved, access: Access, origin: &Origin) -> Result<()> {
+        if found.links.iter().any(|link| self.history.is_fresh(link))
+            && self.rules.giving(access, &found.path).is_none()
+        {
+            let why = "a command could have planted that link; name its target, or run `inbounds review --accept`";
+            return Err(refusal(&origin.place, found, why));
+        }
+        Ok(())
     }
 
     /// Something readable that the launcher worked out by itself. It is left out if it is in doubt.

@@ -17,6 +17,8 @@ use crate::text::show;
 const SOURCE: &str = "git";
 /// Git's own limit on nested includes.
 const MAX_DEPTH: usize = 10;
+/// How many entries of a directory are looked at for repositories.
+const MAX_SIBLINGS: usize = 256;
 /// Settings that name a file that git reads.
 const READS: &str = "core.excludesfile core.attributesfile core.hookspath commit.template init.templatedir \
     gpg.allowedsignersfile http.sslcainfo";
@@ -55,6 +57,15 @@ pub fn grant(grant: &mut Builder, workspace: Option<&Resolved>) -> Result<Sensit
     for tree in trees {
         let Some(dot_git) = fs::existing(&tree.join(".git")) else {
             found.run.extend([".git/config", ".git/hooks", ".git/commondir"].map(|name| tree.join(name)));
+            // It may be a directory of repositories. Deeper ones are left to `review`.
+            let entries = std::fs::read_dir(&tree).into_iter().flatten().flatten().take(MAX_SIBLINGS);
+            for inner in
+                entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+            {
+                if let Some(dir) = super::carve::plain(inner.join(".git")).filter(Resolved::is_dir) {
+                    found.repository(grant, &dir.path, Some(&inner), 0);
+                }
+            }
             continue;
         };
         if !dot_git.is_dir() || !dot_git.links.is_empty() {
@@ -87,8 +98,10 @@ pub fn grant(grant: &mut Builder, workspace: Option<&Resolved>) -> Result<Sensit
 
 /// The repository that the workspace is a subdirectory of, once policy has allowed granting it.
 fn enclosing(grant: &mut Builder, workspace: &Path) -> Result<Option<PathBuf>> {
-    let usable = |dir: &&Path| Some(*dir) != grant.caller.home.as_deref() && !grant.blocked.is_listed(dir);
-    let top = workspace.ancestors().take_while(usable).find(|dir| dir.join(".git").exists());
+    let usable = |dir: &&Path| !grant.blocked.is_home(dir) && !grant.blocked.is_listed(dir);
+    // Removing an inner repository's `.git` does not earn the command an outer one.
+    let is_top = |dir: &&Path| dir.join(".git").exists() || grant.history.has_repository(dir);
+    let top = workspace.ancestors().take_while(usable).find(is_top);
     let Some(top) = top.filter(|top| *top != workspace).and_then(fs::existing) else { return Ok(None) };
     if grant.policy.repository {
         grant.work_in(&top, &Origin::flag("--policy repo"))?;
@@ -139,7 +152,7 @@ impl Sensitive {
         }
         for linked in fs::children(&dir.join("worktrees")) {
             self.config(grant, &linked.join("config.worktree"), tree, false, 0);
-            let usual = read(&linked.join("commondir")).trim_ascii() == b"../..";
+            let usual = git_files::has_usual_commondir(&linked);
             if usual { &mut self.pointers } else { &mut self.run }.push(linked.join("commondir"));
             self.pointers.push(linked.join("gitdir"));
             self.pointers.extend(follow(&linked.join("gitdir"), "").filter(Resolved::is_file).map(|file| file.path));

@@ -11,6 +11,12 @@ pub fn pointer<'a>(text: &'a [u8], prefix: &str) -> Option<&'a Path> {
     (!path.contains(&0)).then(|| Path::new(OsStr::from_bytes(&path[..=end])))
 }
 
+/// Whether a linked worktree's git directory takes its configuration from the repository it lies in.
+pub fn has_usual_commondir(dir: &Path) -> bool {
+    crate::fs::read_small(&dir.join("commondir"), 1 << 20)
+        .is_ok_and(|text| pointer(&text, "") == Some("../..".as_ref()))
+}
+
 /// The settings in a config file, as lower-case `section.key` (without any subsection) and value.
 /// Like git, it stops at the first line that it cannot read.
 pub fn config(text: &[u8]) -> Vec<(String, OsString)> {

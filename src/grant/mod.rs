@@ -45,6 +45,8 @@ pub struct Grant {
     pub program: Result<PathBuf>,
     pub placements: Vec<(PathBuf, Setup)>,
     pub read_only: bool,
+    /// What earlier launches in this workspace recorded.
+    pub history: crate::review::Record,
     pub blocked: Blocked,
     pub notices: Vec<String>,
 }
@@ -58,7 +60,7 @@ impl Grant {
         caller: &Caller,
         store: &Store,
     ) -> Result<Self> {
-        let mut grant = Builder::new(policy, caller, store);
+        let mut grant = Builder::new(policy, caller, store)?;
 
         // What this command line asks for.
         if let Some(workspace) = &workspace {
@@ -96,13 +98,24 @@ impl Grant {
             grant.wishes(&[&Wish { path, access: Access::Read, if_missing: IfMissing::Skip, origin }])?;
         }
         grant.keep_resolver_readable();
-        let mut placements = place::placements(&mut grant)?;
+        let placements = place::placements(&mut grant)?;
         grant.point_out_links();
 
         let protection = protect::Protection::new(&grant, git)?;
-        placements.retain(|(_, step)| !matches!(step, Setup::Copy(from, _) if protection.hides(&from.path)));
-        let Builder { rules, blocked, notices, read_only, .. } = grant;
-        Ok(Self { workspace, settings_dir, added, rules, protection, program, placements, read_only, blocked, notices })
+        let Builder { rules, history, blocked, notices, read_only, .. } = grant;
+        Ok(Self {
+            workspace,
+            settings_dir,
+            added,
+            rules,
+            protection,
+            program,
+            placements,
+            read_only,
+            history,
+            blocked,
+            notices,
+        })
     }
 
     /// Whether `dir` is home, granted as writable entry by entry.

@@ -16,6 +16,10 @@ pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
         policy.wishes.iter().filter(|wish| wish.if_missing == IfMissing::Create && grant.store.is_private(&wish.path));
     // By path, so that the last word on each is the only one.
     let mut steps: BTreeMap<_, _> = created.map(|wish| (wish.path.clone(), Setup::Dir)).collect();
+    let mut hidden = Vec::new();
+    for pattern in &policy.hide {
+        hidden.extend(super::protect::places(grant, pattern)?.iter().filter_map(|path| crate::fs::existing(path)));
+    }
     for placement in &policy.placements {
         let Ok(from) = grant.caller.resolve(&placement.from) else { continue };
         // The launcher reads with the user's rights, so it must not be led to another file.
@@ -24,6 +28,11 @@ pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
             && grant.blocked.objection(&from, Access::Read, placement.origin.layer).is_none()
             && grant.caller.outer.as_ref().is_none_or(|outer| outer.gives(Access::Read, &from.path));
         let step = match &placement.how {
+            Place::Copy { .. } | Place::Scrub { .. }
+                if hidden.iter().any(|dir| crate::fs::within(&from.path, &dir.path)) =>
+            {
+                Setup::Absent
+            }
             Place::Seed(text) => {
                 let wanted = from.inode.is_none() && grant.rules.can_read(&from.path);
                 if wanted && grant.planted(&from).is_none() && grant.caller.outer.is_none() {

@@ -21,7 +21,7 @@ const BESIDE_BIN: [&str; 7] = ["lib", "lib64", "libexec", "include", "pyvenv.cfg
 /// The kernel's limit on interpreters that are scripts themselves.
 const MAX_INTERPRETERS: usize = 5;
 
-fn search_path() -> Vec<PathBuf> {
+pub(super) fn search_path() -> Vec<PathBuf> {
     std::env::split_paths(&var("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into())).collect()
 }
 

@@ -35,7 +35,7 @@ pub struct Protection {
     pub patterns: BTreeSet<(PathBuf, PathBuf)>,
     /// The writable directories that the user chose.
     pub roots: Vec<PathBuf>,
-    /// Policy files that the command can write.
+    /// Policy files that a command could write.
     pub policies: Vec<Os>,
 }
 
@@ -60,8 +60,16 @@ impl Protection {
             all.watched.extend(places);
         }
         for path in &policy.files {
-            let places = all.add(grant, path, false, &Origin::new(Layer::BuiltIn, "policy file"), &lifted);
-            all.policies.extend(places);
+            all.add(grant, path, false, &Origin::new(Layer::BuiltIn, "policy file"), &lifted);
+            let places = fs::existing(path).into_iter().flat_map(|found| found.links.into_iter().chain([found.path]));
+            all.policies.extend(places.filter(|path| grant.rules.is_tainted(path)).map(|path| Os(path.into())));
+        }
+        // The next launcher must be this one, and with home open, ~/bin must stay the user's.
+        let home_is_open = grant.caller.home.as_ref().is_some_and(|home| grant.rules.at(home).next().is_some());
+        let on_path = super::program::search_path().into_iter().filter(|dir| home_is_open && dir.is_absolute());
+        for path in on_path.chain(std::env::current_exe()) {
+            let places = all.add(grant, &path, false, &Origin::new(Layer::BuiltIn, super::LAUNCHER), &lifted);
+            all.watched.extend(places);
         }
         all.watched.extend(all.policies.iter().cloned());
         for (patterns, hidden) in [(&policy.protect, false), (&policy.hide, true)] {
@@ -135,7 +143,7 @@ fn starts(grant: &Builder, pattern: &Path) -> Vec<(PathBuf, PathBuf)> {
 }
 
 /// Where a pattern applies.
-fn places(grant: &Builder, Pattern { pattern, base, origin }: &Pattern) -> Result<Vec<PathBuf>> {
+pub(super) fn places(grant: &Builder, Pattern { pattern, base, origin }: &Pattern) -> Result<Vec<PathBuf>> {
     if pattern.iter().any(|part| part == "**") {
         refuse!("{}: `**` would walk the whole workspace; write each depth, as in `*/.env`", origin.place);
     }

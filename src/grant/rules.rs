@@ -1,6 +1,6 @@
 //! A set of granted paths, and what it allows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -50,6 +50,8 @@ pub struct Rules {
     by_path: BTreeMap<OsString, Vec<Rule>>,
     /// Every symlink on the way to a granted path.
     pub links: Vec<PathBuf>,
+    /// What an earlier command could write, although this one may not.
+    pub once_writable: BTreeSet<OsString>,
 }
 
 impl Rules {
@@ -87,13 +89,18 @@ impl Rules {
         self.giving(Access::Read, path).is_some()
     }
 
-    /// The symlink on the way to `found` that the command could have put there, if any.
-    pub fn planted<'a>(&self, found: &'a Resolved) -> Option<&'a PathBuf> {
-        found.links.iter().find(|link| self.can_write(link))
+    /// Whether a command, this one or an earlier one, could have put something at `path`.
+    pub fn is_tainted(&self, path: &Path) -> bool {
+        self.can_write(path) || crate::fs::upwards(path).any(|dir| self.once_writable.contains(dir.as_os_str()))
     }
 
-    /// Whether the command could have chosen what `found` is, or what it holds.
+    /// The symlink on the way to `found` that a command could have put there, if any.
+    pub fn planted<'a>(&self, found: &'a Resolved) -> Option<&'a PathBuf> {
+        found.links.iter().find(|link| self.is_tainted(link))
+    }
+
+    /// Whether a command could have chosen what `found` is, or what it holds.
     pub fn controls(&self, found: &Resolved) -> bool {
-        self.can_write(&found.path) || self.planted(found).is_some()
+        self.is_tainted(&found.path) || self.planted(found).is_some()
     }
 }

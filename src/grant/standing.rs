@@ -49,6 +49,7 @@ impl Builder<'_> {
         if let Some(link) = self.planted(&found).filter(|_| self.rules.giving(access, &found.path).is_none()) {
             let (link, path) = (show(link), show(&found.path));
             if origin.layer == Layer::Flag {
+                self.refuse_new_link(&found, access, origin)?;
                 self.notices
                     .push(format!("{} follows {link}, a link that the command can change, to {path}", origin.place));
             } else {
@@ -68,7 +69,7 @@ impl Builder<'_> {
         if access == Access::Write && !origin.is_default() {
             if self.read_only && origin.layer != Layer::Flag {
                 access = Access::Read;
-            } else if Some(&found.path) == self.caller.home.as_ref() {
+            } else if self.blocked.is_home(&found.path) {
                 return self.work_in(&found, origin);
             }
         }

@@ -182,7 +182,11 @@ fn check_logs(policy: &Policy, grant: &Grant, descriptors: &[Inherited]) -> Resu
         let log = crate::sandbox::privileges::as_caller(|| fs::resolve(path))
             .context(|| format!("audit log {}", show(path)))?;
         let passed = descriptors.iter().any(|fd| fd.writable && Some(fd.inode) == log.inode);
-        if passed || grant.rules.controls(&log) || within(&log.path, Path::new("/dev")) {
+        if passed
+            || grant.rules.can_write(&log.path)
+            || grant.rules.planted(&log).is_some()
+            || within(&log.path, Path::new("/dev"))
+        {
             return Err(Error::ExposedLog(path.clone()));
         }
         if !logs.iter().any(|(known, _)| *known == log.path) {

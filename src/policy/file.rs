@@ -47,10 +47,14 @@ impl File {
 
     /// The policy called `name`: the user's, else the system's, else the built-in one.
     pub fn named(name: &str, groups: &[&str], caller: &Caller) -> Result<Option<Self>> {
+        Self::look_up(name, groups, caller.config_dir())
+    }
+
+    pub fn look_up(name: &str, groups: &[&str], user_dir: Option<PathBuf>) -> Result<Option<Self>> {
         if name.contains('/') {
             return Ok(None);
         }
-        let dirs = [(caller.config_dir(), Layer::User), (Some(SYSTEM_DIR.into()), Layer::System)];
+        let dirs = [(user_dir, Layer::User), (Some(SYSTEM_DIR.into()), Layer::System)];
         for (dir, layer) in dirs.into_iter().filter_map(|(dir, layer)| Some((dir?, layer))) {
             for group in groups {
                 let path = dir.join(group).join(format!("{name}.toml"));

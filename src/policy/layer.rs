@@ -20,6 +20,8 @@ const MAX_PATHS: usize = 10_000;
 pub struct Layering<'a> {
     policy: &'a mut Policy,
     scope: &'a Scope<'a>,
+    /// Inside a system file, or one that it includes. No user's file or flag may stand in for those.
+    by_system: bool,
 }
 
 /// Reads the strings of one section of one file.
@@ -31,7 +33,7 @@ struct Reader<'a> {
 
 impl<'a> Layering<'a> {
     pub fn new(policy: &'a mut Policy, scope: &'a Scope) -> Self {
-        Self { policy, scope }
+        Self { policy, scope, by_system: false }
     }
 
     pub fn add_all<'f>(&mut self, files: impl IntoIterator<Item = &'f File>) -> Result<()> {
@@ -49,7 +51,11 @@ impl<'a> Layering<'a> {
         tracing::debug!("applying {label}");
         self.policy.sources.push(label);
         self.policy.files.extend(file.path.clone().filter(|_| file.layer != Layer::Project));
-        self.section(file, &file.document)
+        let outside = self.by_system;
+        self.by_system |= file.layer == Layer::System;
+        self.section(file, &file.document)?;
+        self.by_system = outside;
+        Ok(())
     }
 
     fn section(&mut self, file: &File, section: &Document) -> Result<()> {
@@ -59,7 +65,8 @@ impl<'a> Layering<'a> {
             return Ok(());
         }
         for name in &section.include {
-            let found = File::named(name.get_ref(), &["policies", "agents"], self.scope.caller)?;
+            let user_dir = self.scope.caller.config_dir().filter(|_| !self.by_system);
+            let found = File::look_up(name.get_ref(), &["policies", "agents"], user_dir)?;
             self.add(&found.ok_or_else(|| file.fault(name.span(), "no policy has this name"))?)?;
         }
         // What the outer launch already granted and set up for this file is inherited from it.
@@ -166,7 +173,7 @@ impl<'a> Layering<'a> {
         policy.env.allowlist |= section.env.allowlist;
         let wanted = &section.guarantees;
         // No flag waives what the system policy asks for.
-        let all = Guarantee::DEFAULT.iter().filter(|_| wanted.strict && reader.file.layer == Layer::System);
+        let all = Guarantee::DEFAULT.iter().filter(|_| wanted.strict && self.by_system);
         let required = all.filter(|name| !wanted.without.contains(name)).chain(&wanted.require);
         policy.require.extend(required.map(|&name| (name, reader.file.label())));
         policy.without.extend(&wanted.without);

@@ -4,6 +4,7 @@
 
 mod snapshot;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Write};
@@ -16,7 +17,6 @@ use crate::error::{Context, Result, refuse};
 use crate::fs::{open_exact, upwards, within};
 use crate::grant::matching;
 use crate::plan::Plan;
-use crate::plan::guarantee::Guarantee;
 use crate::text::{Os, show};
 pub use snapshot::{Content, Snapshot};
 
@@ -27,7 +27,7 @@ const GLANCE: usize = 128;
 /// Seconds and nanoseconds, on the file system's clock.
 type Time = (i64, i64);
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Record {
     version: u32,
     /// Each writable directory, and since when it has been watched.
@@ -51,7 +51,7 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
     let protection = &plan.grant.protection;
     // The outer launch keeps the record, where the command cannot reach it.
     let Some(dir) = plan.store.dir().filter(|_| !plan.nested) else { return Ok(None) };
-    let mut record = Record::load(&dir)?.unwrap_or_default();
+    let mut record = Cow::Borrowed(&plan.grant.history);
     let patterns: BTreeSet<_> = protection.patterns.iter().map(|(dir, rest)| (dir.into(), rest.into())).collect();
     let known = |record: &Record| {
         protection.watched.iter().all(|path| record.watched.contains(path))
@@ -60,8 +60,9 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
     };
     if !known(&record) {
         let lock = Lock::take(&dir)?;
-        record = Record::load(&dir)?.unwrap_or_default();
+        record = Cow::Owned(Record::load(&dir)?.unwrap_or_default());
         if !known(&record) {
+            let record = record.to_mut();
             let matched = record.known_paths();
             for path in &protection.watched {
                 // Something new in a directory that was already writable may be the command's work.
@@ -78,9 +79,9 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
     protection.roots.iter().for_each(|root| record.search(root, &[".git".as_ref()], &mut Some(GLANCE), &mut watched));
     let changes = record.changes(&watched);
     let rewritten = |change: &&Change| protection.policies.contains(&change.path);
-    if let Some(change) = changes.iter().find(rewritten).filter(|_| !plan.holds(Guarantee::Protect)) {
+    if let Some(change) = changes.iter().find(rewritten) {
         refuse!(
-            "policy {} has changed, and the command can write it; check `inbounds review` and accept, or move it out of the workspace",
+            "policy {} has changed, and a command could have written it; check `inbounds review` and accept, or move it out of the workspace",
             show(&*change.path),
         );
     }
@@ -153,9 +154,19 @@ impl Record {
     }
 
     /// Whether `path` has changed since a launch first made it writable.
-    fn is_fresh(&self, path: &Path) -> bool {
+    pub fn is_fresh(&self, path: &Path) -> bool {
         let since = path.ancestors().filter_map(|dir| self.roots.get(&dir.into())).min();
         since.is_some_and(|since| path.symlink_metadata().is_ok_and(|meta| (meta.ctime(), meta.ctime_nsec()) > *since))
+    }
+
+    /// What earlier launches in this workspace could write.
+    pub fn once_writable(&self) -> impl Iterator<Item = &Os> {
+        self.roots.keys().chain(self.patterns.iter().map(|(dir, _)| dir)).chain(&self.watched)
+    }
+
+    /// Whether the baseline has a repository at `dir`.
+    pub fn has_repository(&self, dir: &Path) -> bool {
+        [".git", ".git/config"].iter().any(|name| self.files.contains_key(&Os::from(&dir.join(name))))
     }
 
     /// The watched paths, and what the watched patterns match now.
@@ -179,7 +190,10 @@ impl Record {
             if budget.is_some() && !self.is_fresh(&dir) {
                 continue;
             }
-            for entry in std::fs::read_dir(&dir).into_iter().flatten().flatten().take(budget.unwrap_or(usize::MAX)) {
+            let entries = std::fs::read_dir(&dir);
+            // Git can still use a repository in a directory that cannot be listed.
+            found.extend((entries.is_err() && self.is_fresh(&dir)).then(|| Os::from(&dir)));
+            for entry in entries.into_iter().flatten().flatten().take(budget.unwrap_or(usize::MAX)) {
                 *budget = budget.map(|left| left - 1);
                 let (name, mut candidates) = (entry.file_name(), Vec::new());
                 if name == ".git" {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::fs::{self, Resolved};
+use crate::grant::git_files::{has_usual_commondir, pointer};
 use crate::text::{Os, digest};
 
 /// Beyond these, a change is noticed but cannot be shown as a diff.
@@ -73,14 +74,20 @@ fn stamp(meta: &Metadata) -> String {
 
 /// What decides what git runs, for a `.git` that no launch knew of.
 pub fn git_files(dot_git: &Path) -> Vec<PathBuf> {
-    if dot_git.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
-        let modules = fs::children(&dot_git.join("modules")).into_iter().flat_map(|module| git_files(&module));
-        ["config", "config.worktree", "commondir", "hooks"]
-            .into_iter()
-            .map(|name| dot_git.join(name))
-            .chain(modules)
-            .collect()
-    } else {
-        vec![dot_git.to_owned()]
+    if !dot_git.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
+        // A linked worktree takes everything from its repository, which is looked at by itself.
+        let text = fs::read_small(dot_git, 1 << 20).unwrap_or_default();
+        let dir = pointer(&text, "gitdir: ").and_then(|dir| fs::existing(&dot_git.parent()?.join(dir)));
+        let linked = |dir: Resolved| {
+            dir.path.parent().is_some_and(|all| all.ends_with(".git/worktrees")) && has_usual_commondir(&dir.path)
+        };
+        return if dir.is_some_and(linked) { Vec::new() } else { vec![dot_git.to_owned()] };
     }
+    let mut files: Vec<_> = ["config", "config.worktree", "commondir", "hooks"].map(|name| dot_git.join(name)).into();
+    for linked in fs::children(&dot_git.join("worktrees")) {
+        files.push(linked.join("config.worktree"));
+        files.extend((!has_usual_commondir(&linked)).then(|| linked.join("commondir")));
+    }
+    files.extend(fs::children(&dot_git.join("modules")).iter().flat_map(|module| git_files(module)));
+    files
 }

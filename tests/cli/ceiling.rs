@@ -168,3 +168,27 @@ fn a_broken_system_policy_stops_every_launch() {
         w.sh(args![], "echo ran").run().refused(&["/etc/inbounds/policy.toml:2", "block"]);
     }
 }
+
+#[test]
+fn no_user_file_or_flag_stands_in_for_what_the_system_policy_includes() {
+    for w in worlds("include = ['strict', 'corp']") {
+        w.etc_file("inbounds/policies/corp.toml", "version = 1\nfiles.block = ['{root}/other']\n");
+        for name in ["strict", "corp"] {
+            w.policy(w.home.join(format!(".config/inbounds/policies/{name}.toml")), "");
+        }
+        w.sh(args!["--read", w.other], "true").run().refused(&["blocked"]);
+        w.sh(args!["--without", "protect"], "true").run().refused(&["requires `protect`"]);
+    }
+}
+
+#[test]
+fn moving_home_does_not_open_the_real_one() {
+    for w in worlds("") {
+        w.etc_file("passwd", &format!("me:x:{0}:{0}::{{root}}/home/me:/bin/sh\n", w.user.uid()));
+        let key = w.file(w.home.join(".ssh/key"), "key");
+        let elsewhere = w.dir("elsewhere");
+        w.bare(args!["cat", key]).run().ok();
+        w.launch(args!["-C", w.home], args!["cat", key]).env("HOME", &elsewhere).run().exits(1);
+        w.sh(args!["-C", w.home.join(".ssh")], "true").env("HOME", &elsewhere).run().refused(&["credential"]);
+    }
+}

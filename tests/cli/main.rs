@@ -18,6 +18,7 @@ mod harness;
 mod inspect_trace;
 mod inspect_verify;
 mod inspect_why;
+mod later_launches;
 mod network;
 mod plan;
 mod policies;
