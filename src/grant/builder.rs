@@ -85,11 +85,12 @@ impl<'a> Builder<'a> {
 
     /// A directory that is checked as if it were writable, whatever it gets.
     fn project(&mut self, dir: &Resolved, access: Access, origin: &Origin) -> Result<()> {
-        self.refuse_new_link(dir, access, origin)?;
         if self.blocked.is_home(&dir.path) {
+            self.refuse_new_link(dir, access, origin)?;
             return self.home(dir, access, origin);
         }
         self.check(dir, Access::Write, origin)?;
+        self.refuse_new_link(dir, access, origin)?;
         self.read_roots.extend((access == Access::Read).then(|| dir.path.clone()));
         self.add(dir.clone(), access, origin)
     }

@@ -49,7 +49,6 @@ impl Builder<'_> {
         if let Some(link) = self.planted(&found).filter(|_| self.rules.giving(access, &found.path).is_none()) {
             let (link, path) = (show(link), show(&found.path));
             if origin.layer == Layer::Flag {
-                self.refuse_new_link(&found, access, origin)?;
                 self.notices
                     .push(format!("{} follows {link}, a link that the command can change, to {path}", origin.place));
             } else {
@@ -79,7 +78,10 @@ impl Builder<'_> {
             (Err(why), _) if built_in && access == Access::Read => tracing::debug!("{why}"),
             (Err(why), _) => return Err(why),
             (Ok(()), Some(why)) => return Err(refusal(&origin.place, &found, &why)),
-            (Ok(()), None) => self.add(found, access, origin)?,
+            (Ok(()), None) => {
+                self.refuse_new_link(&found, access, origin)?;
+                self.add(found, access, origin)?;
+            }
         }
         Ok(())
     }
