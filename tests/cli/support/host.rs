@@ -72,7 +72,9 @@ impl Host {
     pub fn all() -> Vec<Host> {
         let older = [1, 2, 3, 5, 6, 9].map(Host::old).into_iter();
         let older = older.chain([Host { max_abi: Some(2), namespaces: true }]);
-        let older = older.filter(|host| host.abi() < kernel_abi());
+        // Under emulation only the real kernel is worth the time.
+        let imitate = std::env::var_os("INBOUNDS_TEST_REAL_ABI_ONLY").is_none();
+        let older = older.filter(|host| imitate && host.abi() < kernel_abi());
         [Host::FULL, Host::CONTAINER].into_iter().chain(older).collect()
     }
 
