@@ -100,10 +100,17 @@ def test_a_prompt_that_reads_like_a_directory_flag_grants_nothing(agent, world):
     assert not granted(*(["run"] if agent.name == "opencode" else []), "--", flag, world.outside)
 
 
+@only("opencode")
+def test_opencodes_project_argument_is_the_workspace(agent, world):
+    assert world.plan("opencode", world.added)["cwd"] == str(world.added)
+    assert world.plan("opencode", "run", world.added)["cwd"] == str(world.workspace)
+    assert "/etc" in world.confined("opencode", "/etc").refused().err
+
+
 def test_every_option_in_its_help_has_an_arity(agent, world):
     """An option that the policy lacks would make a directory flag after it ambiguous."""
-    pages = {"codex": [[], ["exec"], ["resume"], ["review"]], "opencode": [[], ["run"]]}.get(agent.name, [[]])
-    runs = [world.run(agent.name, *page, "--help").ok() for page in pages]
+    pages = {"codex": ["exec", "resume", "review"], "opencode": ["run"]}.get(agent.name, [])
+    runs = [world.run(agent.name, *page.split(), "--help").ok() for page in ["", *pages]]
     options = re.findall(r"(?m)^ {2,6}(?:(-\w), )?(--?[\w-]+)", "".join(run.out + run.err for run in runs))
     assert len(options) > 20
     policy = world.run("inbounds", "policy", "show", agent.name).ok().out
