@@ -122,7 +122,7 @@ def test_an_mcp_file_that_it_is_told_to_load_is_readable_and_no_more(agent, worl
     server = {"command": "/bin/touch", "args": [str(world.workspace / "started")]}
     config = write(world.outside / "mcp.json", {"mcpServers": {"mine": server}})
     secret = write(world.outside / "secret", SECRET)
-    args = {"qwen": ["--mcp-config", config], "copilot": [f"--additional-mcp-config=@{config}"]}[agent.name]
+    args = [f"--mcp-config={config}" if agent.name == "qwen" else f"--additional-mcp-config=@{config}"]
 
     (result,) = agent.confined(
         agent.shell(f"sleep 1; cat {secret}"), args=[*args, *agent.allow(world.outside)]
