@@ -185,6 +185,10 @@ class Qwen(Gemini):
     def headless(self, prompt: str, resume: bool) -> list[str]:
         return [*(["--continue"] if resume else []), prompt]
 
+    def shell(self, command: str) -> Call:
+        """On a busy machine qwen can lose what a command prints just before it ends."""
+        return super().shell(f"{command}; sleep 1")
+
 
 class Copilot(Cli):
     name = "copilot"
