@@ -180,11 +180,17 @@ pub fn parse(mut args: Vec<OsString>) -> Result<Result<Cli, clap::Error>> {
     if crate::shim::is_agent(&name)? {
         args.splice(..1, ["inbounds".into(), "--".into(), name]);
     }
+    let is_tool = |word: &OsString| word.to_str().is_some_and(Tool::has_subcommand);
     // A plain launch is spared the building of every subcommand's definition.
-    if args.get(1).is_some_and(|word| !word.to_str().is_some_and(Tool::has_subcommand)) {
+    if args.get(1).is_some_and(|word| !is_tool(word)) {
         let matches = Request::augment_args(clap::Command::new("inbounds")).try_get_matches_from(&args);
         if let Ok(request) = matches.and_then(|mut matches| Request::from_arg_matches_mut(&mut matches)) {
-            return Ok(Ok(Cli { tool: None, request }));
+            // Options may come before a subcommand too. Only after `--` is its name a program's.
+            let at = args.len() - request.command.len();
+            if args[at - 1] == "--" || !args.get(at).is_some_and(is_tool) {
+                return Ok(Ok(Cli { tool: None, request }));
+            }
+            args[1..=at].rotate_right(1);
         }
     }
     Ok(Cli::try_parse_from(args))

@@ -90,3 +90,12 @@ fn a_reader_that_leaves_early_causes_no_panic() {
     let out = w.inbounds(args!["plan", "--json", "--", "true"]).command().stdout(writer).output().unwrap();
     assert!(!String::from_utf8_lossy(&out.stderr).contains("panicked"), "{out:?}");
 }
+
+#[test]
+fn options_may_come_before_a_subcommand_but_after_two_dashes_its_name_is_a_program() {
+    let w = World::plain();
+    w.script(w.bin.join("plan"), "#!/bin/sh\necho the program\n");
+    let plan = w.inbounds(args!["--max-abi", "4", "plan", "--json", "true"]).run().ok().json();
+    assert_eq!(plan["host"]["abi"], 4);
+    w.inbounds(args!["--max-abi", "4", "--", "plan"]).run().ok().prints("the program");
+}
