@@ -55,6 +55,11 @@ impl Resolved {
         Self { path: path.into(), inode: None, links: Vec::new() }
     }
 
+    /// What has just been found at `path`, whose parent is resolved.
+    pub fn seen(path: impl Into<PathBuf>, meta: &Metadata) -> Self {
+        Self { inode: Some(meta.into()), ..Self::planned(path) }
+    }
+
     pub fn is_dir(&self) -> bool {
         self.inode.is_some_and(|inode| inode.kind == Kind::DIR)
     }
@@ -115,7 +120,7 @@ pub fn resolve_in(dir: &Path, path: &Path) -> io::Result<Resolved> {
         match fs::symlink_metadata(OsStr::from_bytes(&bytes[..end])) {
             Err(error) if is_missing(&error) => return Ok(Resolved::planned(path)),
             Ok(meta) if end == bytes.len() && !meta.is_symlink() => {
-                return Ok(Resolved { inode: Some((&meta).into()), ..Resolved::planned(path) });
+                return Ok(Resolved::seen(path, &meta));
             }
             _ => {}
         }

@@ -166,10 +166,10 @@ impl<'a> Builder<'a> {
     /// Something readable that the launcher worked out by itself. It is left out if it is in doubt.
     pub fn derive(&mut self, found: &Resolved, source: &str) {
         let public = found.path.extension().is_some_and(|ending| ending == "pub");
-        let doubtful = self.planted(found).is_some() || (self.blocked.is_credential(&found.path) && !public);
+        let doubtful = || self.planted(found).is_some() || (self.blocked.is_credential(&found.path) && !public);
         if self.rules.can_read(&found.path) {
             self.rules.links.extend_from_slice(&found.links);
-        } else if !doubtful && (found.is_dir() || found.is_file()) && !within(&found.path, "/etc".as_ref()) {
+        } else if !doubtful() && (found.is_dir() || found.is_file()) && !within(&found.path, "/etc".as_ref()) {
             let origin = Origin::new(Layer::BuiltIn, source);
             let added =
                 self.check(found, Access::Read, &origin).and_then(|()| self.add(found.clone(), Access::Read, &origin));

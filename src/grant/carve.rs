@@ -25,7 +25,7 @@ pub fn around(dir: &Path, holes: &[PathBuf]) -> Vec<Resolved> {
 /// `path`, which has a resolved parent, unless it is a symlink.
 pub fn plain(path: PathBuf) -> Option<Resolved> {
     let meta = path.symlink_metadata().ok().filter(|meta| !meta.is_symlink())?;
-    Some(Resolved { path, inode: Some((&meta).into()), links: Vec::new() })
+    Some(Resolved::seen(path, &meta))
 }
 
 /// Everything in `dir` that an ordinary user cannot read, but root can even without capabilities.

@@ -105,8 +105,8 @@ impl Protection {
         let root = fs::upwards(path).skip(1).find(|dir| grant.rules.at(dir).next().is_some());
         let mut found = fs::resolve_in(root.unwrap_or("/".as_ref()), path).unwrap_or_else(|_| Resolved::planned(path));
         let links = std::mem::take(&mut found.links).into_iter().filter_map(|path| {
-            let inode = Some((&path.symlink_metadata().ok()?).into());
-            Some((Resolved { path, inode, links: Vec::new() }, false))
+            let meta = path.symlink_metadata().ok()?;
+            Some((Resolved::seen(path, &meta), false))
         });
         let mut writable = Vec::new();
         for (target, hidden) in links.chain([(found, hidden)]) {

@@ -58,7 +58,7 @@ pub fn take(path: &Path, into: &mut BTreeMap<Os, Snapshot>) {
     }
     for (path, meta) in files {
         let key = Os::from(&path);
-        let file = Resolved { path, inode: Some((&meta).into()), links: Vec::new() };
+        let file = Resolved::seen(path, &meta);
         let content = match meta.is_file() {
             true => file.read(MAX_TEXT).map(|bytes| Content::Text(Os(OsString::from_vec(bytes)))),
             false => file.path.read_link().map(|target| Content::Link(Os(target.into()))),

@@ -103,7 +103,7 @@ fn furnish(dir: &Path, layout: &Layout) -> io::Result<()> {
 fn terminal() -> Option<Resolved> {
     let standard = [io::stdin().is_terminal(), io::stdout().is_terminal(), io::stderr().is_terminal()];
     let link = PathBuf::from(format!("/proc/self/fd/{}", standard.iter().position(|&is| is)?));
-    Some(Resolved { path: link.read_link().ok()?, inode: Some((&link.metadata().ok()?).into()), links: Vec::new() })
+    Some(Resolved::seen(link.read_link().ok()?, &link.metadata().ok()?))
 }
 
 /// A new set of terminals. The caller's own stays open, and `ttyname` finds it as /dev/console.
