@@ -71,7 +71,7 @@ impl Invocation {
     }
 
     pub fn name(&self) -> Option<&str> {
-        self.file.as_ref().map(|file| file.name.as_str())
+        self.file.as_ref().map(|file| &*file.name)
     }
 
     fn subcommand(&self) -> Option<&String> {
@@ -101,7 +101,7 @@ impl Invocation {
             for piece in value.text(&self.command).as_bytes().split(|&byte| split == Some(char::from(byte))) {
                 let piece = if split.is_some() { piece.trim_ascii() } else { piece };
                 let path = PathBuf::from(OsStr::from_bytes(piece));
-                let origin = Origin::given(&format!("{name} {option}"), &path);
+                let origin = Origin::given(format!("{name} {option}"), &path);
                 found.push(Mention { role, origin, path, resolved: None, value });
             }
         };
@@ -129,7 +129,7 @@ impl Invocation {
         }
         let start = match chosen {
             Some(dir) => {
-                self.chosen_by = Origin::given("--cwd", dir).place;
+                self.chosen_by = Origin::given("--cwd", dir).to_string();
                 directory(&self.chosen_by, &caller.absolute("--cwd", dir)?)?
             }
             None => directory("cwd", &std::env::current_dir().context(|| "cannot find the current directory")?)?,
@@ -139,10 +139,10 @@ impl Invocation {
             let Ok(path) = caller.expand(&mention.path) else { continue };
             mention.path = start.path.join(path);
             if mention.role == Role::Cwd {
-                let dir = directory(&mention.origin.place, &mention.path).map_err(Error::quoting)?;
+                let dir = directory(&mention.origin, &mention.path).map_err(Error::quoting)?;
                 elsewhere |= dir.path != start.path;
                 if chosen.is_none() {
-                    (workspace, self.chosen_by) = (dir, mention.origin.place.clone());
+                    (workspace, self.chosen_by) = (dir, mention.origin.to_string());
                 }
             }
         }

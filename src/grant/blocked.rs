@@ -44,7 +44,7 @@ impl Blocked {
         let mut paths = Vec::new();
         let mut add = |path: &Path, kind| paths.push((resolve(path), kind));
         for (path, origin) in &policy.block {
-            add(path, Kind::Policy(origin.place.clone()));
+            add(path, Kind::Policy(origin.to_string()));
         }
         BROAD.split(' ').for_each(|path| add(path.as_ref(), Kind::Broad));
         SYSTEM.split(' ').for_each(|path| add(path.as_ref(), Kind::System));

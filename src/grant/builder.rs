@@ -1,5 +1,6 @@
 //! The checks that a path passes on its way into a grant.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use super::{Access, Blocked, Rule, Rules, carve};
@@ -7,7 +8,7 @@ use crate::agent::{Mention, Role};
 use crate::caller::Caller;
 use crate::error::{Context, Error, Result};
 use crate::fs::{self, Resolved, within};
-use crate::policy::{Layer, Origin, Policy};
+use crate::policy::{Layer, Origin, Policy, Source};
 use crate::review::Record;
 use crate::store::Store;
 use crate::text::show;
@@ -28,7 +29,7 @@ pub struct Builder<'a> {
 }
 
 /// Resolves a path that must be a directory.
-pub fn directory(place: &str, path: &Path) -> Result<Resolved> {
+pub fn directory(place: impl Display, path: &Path) -> Result<Resolved> {
     let found = fs::resolve(path).context(|| format!("{place}: cannot use {}", show(path)))?;
     match found.inode {
         Some(_) if found.is_dir() => Ok(found),
@@ -38,9 +39,9 @@ pub fn directory(place: &str, path: &Path) -> Result<Resolved> {
 }
 
 /// Says what was given, what it resolved to, and why that is refused.
-pub fn refusal(place: &str, found: &Resolved, why: &str) -> Error {
-    let path = show(&found.path);
-    let place = place.strip_suffix(&format!(" {path}")).unwrap_or(place);
+pub fn refusal(place: impl Display, found: &Resolved, why: &str) -> Error {
+    let (place, path) = (place.to_string(), show(&found.path));
+    let place = place.strip_suffix(&format!(" {path}")).unwrap_or(&place);
     Error::Refused(match found.links.first() {
         Some(link) => format!("{place}: refusing {path} (reached through the link {}): {why}", show(link)),
         None => format!("{place}: refusing {path}: {why}"),
@@ -65,7 +66,7 @@ impl<'a> Builder<'a> {
     pub fn work_in(&mut self, dir: &Resolved, origin: &Origin) -> Result<()> {
         let access = if self.read_only { Access::Read } else { Access::Write };
         if let Some(why) = self.blocked.outside_roots(&dir.path, origin.layer) {
-            return Err(refusal(&origin.place, dir, &why));
+            return Err(refusal(origin, dir, &why));
         }
         if access == Access::Write {
             self.notices.extend(owned_by_another(dir));
@@ -78,7 +79,7 @@ impl<'a> Builder<'a> {
 
     pub fn settings(&mut self, given: &Path) -> Result<PathBuf> {
         let origin = Origin::given("--settings-dir", given);
-        let dir = directory(&origin.place, &self.caller.absolute("--settings-dir", given)?)?;
+        let dir = directory(&origin, &self.caller.absolute("--settings-dir", given)?)?;
         self.project(&dir, Access::Read, &origin)?;
         Ok(dir.path)
     }
@@ -116,7 +117,7 @@ impl<'a> Builder<'a> {
 
     /// A path in the agent's own arguments.
     pub fn mention(&mut self, mention: &mut Mention, workspace: Option<&Resolved>) -> Result<()> {
-        let origin = mention.origin.clone();
+        let origin = &mention.origin;
         let base = workspace.map_or(Path::new("/"), |dir| &dir.path);
         let path = self.caller.expand(&mention.path).map(|path| base.join(path));
         let found = if mention.role == Role::File {
@@ -128,14 +129,14 @@ impl<'a> Builder<'a> {
             }
             if let Some(link) = self.planted(&found).filter(|_| !self.rules.can_read(&found.path)) {
                 let why = format!("the command could have planted {}; name the file itself", show(link));
-                return Err(refusal(&origin.place, &found, &why));
+                return Err(refusal(origin, &found, &why));
             }
-            self.check(&found, Access::Read, &origin)?;
-            self.add(found.clone(), Access::Read, &origin)?;
+            self.check(&found, Access::Read, origin)?;
+            self.add(found.clone(), Access::Read, origin)?;
             found
         } else {
-            let dir = directory(&origin.place, &path.context(|| &origin.source)?).map_err(Error::quoting)?;
-            self.work_in(&dir, &origin)?;
+            let dir = directory(origin, &path.context(|| &origin.source)?).map_err(Error::quoting)?;
+            self.work_in(&dir, origin)?;
             dir
         };
         mention.resolved = Some(found.path);
@@ -158,13 +159,13 @@ impl<'a> Builder<'a> {
             && self.rules.giving(access, &found.path).is_none()
         {
             let why = "a command could have planted that link; name its target, or run `inbounds review --accept`";
-            return Err(refusal(&origin.place, found, why));
+            return Err(refusal(origin, found, why));
         }
         Ok(())
     }
 
     /// Something readable that the launcher worked out by itself. It is left out if it is in doubt.
-    pub fn derive(&mut self, found: &Resolved, source: &str) {
+    pub fn derive(&mut self, found: &Resolved, source: Source) {
         let public = found.path.extension().is_some_and(|ending| ending == "pub");
         let doubtful = || self.planted(found).is_some() || (self.blocked.is_credential(&found.path) && !public);
         if self.rules.can_read(&found.path) {
@@ -179,18 +180,18 @@ impl<'a> Builder<'a> {
 
     pub fn check(&self, found: &Resolved, access: Access, origin: &Origin) -> Result<()> {
         match self.blocked.objection(found, access, origin.layer) {
-            Some(why) => Err(refusal(&origin.place, found, &why)),
+            Some(why) => Err(refusal(origin, found, &why)),
             None => Ok(()),
         }
     }
 
     pub fn add(&mut self, target: Resolved, access: Access, origin: &Origin) -> Result<()> {
         if self.caller.outer.as_ref().is_some_and(|outer| !outer.gives(access, &target.path)) {
-            let remedy = match origin.source.strip_prefix("agent ") {
-                Some(agent) => format!("start the outer launch with --policy {agent}"),
-                None => "a nested launch can only narrow, so grant it there first".to_owned(),
+            let remedy = match &origin.source {
+                Source::Agent(agent) => format!("start the outer launch with --policy {agent}"),
+                _ => "a nested launch can only narrow, so grant it there first".to_owned(),
             };
-            return Err(refusal(&origin.place, &target, &format!("it is more than the outer launch has; {remedy}")));
+            return Err(refusal(origin, &target, &format!("it is more than the outer launch has; {remedy}")));
         }
         let source = origin.source.clone();
         let chosen = access == Access::Write && !origin.is_default();

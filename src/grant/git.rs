@@ -11,10 +11,9 @@ use super::git_files;
 use crate::caller::path_var;
 use crate::error::Result;
 use crate::fs::{self, Resolved};
-use crate::policy::Origin;
+use crate::policy::{Layer, Origin, Source};
 use crate::text::show;
 
-const SOURCE: &str = "git";
 /// Git's own limit on nested includes.
 const MAX_DEPTH: usize = 10;
 /// How many entries of a directory are looked at for repositories.
@@ -46,7 +45,7 @@ pub fn grant(grant: &mut Builder, workspace: Option<&Resolved>) -> Result<Sensit
         file.into_iter().for_each(|file| found.config(grant, &file, None, true, 0));
     }
     for file in ["ignore", "attributes"].into_iter().filter_map(|name| fs::existing(&in_xdg(name)?)) {
-        grant.derive(&file, SOURCE);
+        grant.derive(&file, Source::Git);
     }
 
     let mut trees = grant.roots.clone();
@@ -80,7 +79,7 @@ pub fn grant(grant: &mut Builder, workspace: Option<&Resolved>) -> Result<Sensit
             _ if grant.rules.can_read(&dir.path)
                 && common.as_ref().is_none_or(|common| grant.rules.can_write(&common.path)) => {}
             Some(common) => {
-                if let Err(why) = grant.work_in(common, &Origin::flag(SOURCE)) {
+                if let Err(why) = grant.work_in(common, &Origin::new(Layer::Flag, Source::Git)) {
                     grant.notices.push(why.to_string());
                 }
             }
@@ -185,7 +184,7 @@ impl Sensitive {
         let text = read(&found.path);
         let settings = git_files::config(&text);
         if trusted && (depth == 0 || !settings.is_empty() || text.trim_ascii().is_empty()) {
-            grant.derive(&found, SOURCE);
+            grant.derive(&found, Source::Git);
         }
         if depth > 0 && !grant.rules.can_read(&found.path) && !found.path.starts_with("/etc") {
             grant.notices.push(format!("git's configuration includes {0}; add --read {0}", show(&found.path)));
@@ -204,7 +203,7 @@ impl Sensitive {
             }
             let public_key = key == "user.signingkey" && path.extension().is_some_and(|ending| ending == "pub");
             if trusted && path.is_absolute() && (public_key || READS.split(' ').any(|known| known == key)) {
-                fs::existing(&path).into_iter().for_each(|named| grant.derive(&named, SOURCE));
+                fs::existing(&path).into_iter().for_each(|named| grant.derive(&named, Source::Git));
             }
         }
     }

@@ -20,16 +20,13 @@ use crate::caller::Caller;
 use crate::cli::Options;
 use crate::error::Result;
 use crate::fs::{self, Resolved};
-use crate::policy::{IfMissing, Layer, Origin, Policy, Wish};
+use crate::policy::{IfMissing, Layer, Origin, Policy, Source, Wish};
 use crate::store::{Setup, Store};
 use crate::text::show;
 pub use blocked::Blocked;
 use builder::Builder;
 pub use builder::directory;
 pub use rules::{Access, Rule, Rules};
-
-/// The `source` of what the launcher provides itself.
-pub const LAUNCHER: &str = "launcher";
 
 /// Everything the command may touch. Both the kernel's rules and the agent's flags come from it.
 #[non_exhaustive]
@@ -64,13 +61,16 @@ impl Grant {
 
         // What this command line asks for.
         if let Some(workspace) = &workspace {
-            grant.work_in(workspace, &Origin { place: invocation.chosen_by.clone(), ..Origin::flag("cwd") })?;
+            grant.work_in(
+                workspace,
+                &Origin { layer: Layer::Flag, source: Source::Cwd, place: Some(invocation.chosen_by.clone()) },
+            )?;
             grant.notices.extend(unreliable_file_system(&workspace.path));
         }
         let mut added = Vec::new();
         for dir in &options.add_dir {
             let origin = Origin::given("--add-dir", dir);
-            let dir = directory(&origin.place, &caller.absolute("--add-dir", dir)?)?;
+            let dir = directory(&origin, &caller.absolute("--add-dir", dir)?)?;
             grant.work_in(&dir, &origin)?;
             added.push(dir.path);
         }
@@ -94,7 +94,7 @@ impl Grant {
         }
         let own = ["agents", "policies"].map(|group| Some(caller.config_dir()?.join(group)));
         for path in own.into_iter().chain([std::env::current_exe().ok()]).flatten() {
-            let origin = Origin::new(Layer::User, LAUNCHER);
+            let origin = Origin::new(Layer::User, Source::Launcher);
             grant.wishes(&[&Wish { path, access: Access::Read, if_missing: IfMissing::Skip, origin }])?;
         }
         grant.keep_resolver_readable();

@@ -47,7 +47,7 @@ pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
                 let original = from.read(1 << 20).context(|| format!("cannot read {}", show(&from.path)))?;
                 let kept = scrub(&String::from_utf8_lossy(&original)).into_bytes();
                 if kept == original {
-                    grant.derive(&from, &placement.origin.source);
+                    grant.derive(&from, placement.origin.source.clone());
                 } else {
                     grant.notices.extend(warning.clone());
                 }

@@ -13,6 +13,7 @@ use crate::agent::Invocation;
 use crate::caller::var;
 use crate::error::{Error, Result};
 use crate::fs::{self, Resolved};
+use crate::policy::Source;
 use crate::text::show;
 
 /// What an installation keeps beside its `bin`. Not `share`, which in `~/.local` is the user's data.
@@ -46,16 +47,16 @@ pub fn find(name: &OsStr, cwd: &Path) -> Result<PathBuf> {
 pub(super) fn grant_path(grant: &mut Builder) {
     for dir in search_path().iter().filter(|dir| dir.is_absolute()).filter_map(|dir| fs::existing(dir)) {
         if dir.path.file_name().is_some_and(|name| ["bin", "sbin", "shims"].iter().any(|usual| name == *usual)) {
-            installation(grant, &dir, "PATH");
+            installation(grant, &dir, Source::Tools);
         }
     }
 }
 
-fn installation(grant: &mut Builder, bin: &Resolved, source: &str) {
+fn installation(grant: &mut Builder, bin: &Resolved, source: Source) {
     let prefix = bin.path.parent().filter(|prefix| Some(*prefix) != grant.caller.home.as_deref());
     if let Some(prefix) = prefix.filter(|prefix| !grant.rules.can_read(prefix) && !grant.rules.controls(bin)) {
         for part in BESIDE_BIN.iter().filter_map(|name| carve::plain(prefix.join(name))) {
-            grant.derive(&part, source);
+            grant.derive(&part, source.clone());
         }
     }
     grant.derive(bin, source);
@@ -98,19 +99,18 @@ pub(super) fn grant(grant: &mut Builder, invocation: &Invocation, workspace: Opt
 }
 
 fn install(grant: &mut Builder, file: &Resolved) {
-    const SOURCE: &str = "install";
     // The outermost one, because a package's dependencies may lie beside it.
     let modules = file.path.ancestors().filter(|dir| dir.ends_with("node_modules")).last();
     if let Some(modules) = modules.and_then(fs::existing) {
-        grant.derive(&modules, SOURCE);
+        grant.derive(&modules, Source::Install);
     }
     // A virtual environment's `python` is a link, and finds its libraries beside that.
     for holder in file.links.iter().chain([&file.path]).filter_map(|path| path.parent()) {
         if let Some(bin) = Some(holder).filter(|dir| dir.ends_with("bin")).and_then(fs::existing) {
-            installation(grant, &bin, SOURCE);
+            installation(grant, &bin, Source::Install);
         }
     }
-    grant.derive(file, SOURCE);
+    grant.derive(file, Source::Install);
 }
 
 /// The program named on a script's first line, looking through `env`.

@@ -8,7 +8,7 @@ use super::git::Sensitive;
 use super::{is_pattern, matching};
 use crate::error::{Result, refuse};
 use crate::fs::{self, Resolved, within};
-use crate::policy::{Layer, Origin, Pattern};
+use crate::policy::{Layer, Origin, Pattern, Source};
 use crate::text::{Os, show};
 
 pub struct Protected {
@@ -50,7 +50,7 @@ impl Protection {
         let lifted: Vec<_> =
             lifted.into_iter().flat_map(|found| found.links.last().cloned().into_iter().chain([found.path])).collect();
 
-        let from_git = Origin::new(Layer::BuiltIn, "git");
+        let from_git = Origin::new(Layer::BuiltIn, Source::Git);
         git.pointers.iter().for_each(|path| drop(all.add(grant, path, false, &from_git, &lifted)));
         // A hook is often a link to a script in the work tree.
         let entries = git.run.iter().flat_map(std::fs::read_dir).flatten().flatten();
@@ -59,8 +59,9 @@ impl Protection {
             let places = all.add(grant, path, false, &from_git, &lifted);
             all.watched.extend(places);
         }
+        let own = Origin::new(Layer::BuiltIn, Source::Launcher);
         for path in &policy.files {
-            all.add(grant, path, false, &Origin::new(Layer::BuiltIn, "policy file"), &lifted);
+            all.add(grant, path, false, &own, &lifted);
             let places = fs::existing(path).into_iter().flat_map(|found| found.links.into_iter().chain([found.path]));
             all.policies.extend(places.filter(|path| grant.rules.is_tainted(path)).map(|path| Os(path.into())));
         }
@@ -68,7 +69,7 @@ impl Protection {
         let home_is_open = grant.caller.home.as_ref().is_some_and(|home| grant.rules.at(home).next().is_some());
         let on_path = super::program::search_path().into_iter().filter(|dir| home_is_open && dir.is_absolute());
         for path in on_path.chain(std::env::current_exe()) {
-            let places = all.add(grant, &path, false, &Origin::new(Layer::BuiltIn, super::LAUNCHER), &lifted);
+            let places = all.add(grant, &path, false, &own, &lifted);
             all.watched.extend(places);
         }
         all.watched.extend(all.policies.iter().cloned());
@@ -78,7 +79,7 @@ impl Protection {
                 let literal = origin.layer == Layer::Flag && !is_pattern(&pattern.pattern);
                 if literal && !places.iter().any(|path| path.symlink_metadata().is_ok()) {
                     let path = show(&pattern.pattern);
-                    refuse!("{} {path}: it does not exist, so it cannot be protected; create it first", origin.place);
+                    refuse!("{} {path}: it does not exist, so it cannot be protected; create it first", origin);
                 }
                 if !hidden && origin.is_default() && is_pattern(&pattern.pattern) {
                     all.patterns.extend(starts(grant, &pattern.pattern));
@@ -145,7 +146,7 @@ fn starts(grant: &Builder, pattern: &Path) -> Vec<(PathBuf, PathBuf)> {
 /// Where a pattern applies.
 pub(super) fn places(grant: &Builder, Pattern { pattern, base, origin }: &Pattern) -> Result<Vec<PathBuf>> {
     if pattern.iter().any(|part| part == "**") {
-        refuse!("{}: `**` would walk the whole workspace; write each depth, as in `*/.env`", origin.place);
+        refuse!("{}: `**` would walk the whole workspace; write each depth, as in `*/.env`", origin);
     }
     if pattern.is_absolute() {
         return Ok(matching("/".as_ref(), pattern));

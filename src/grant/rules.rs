@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::fs::Resolved;
+use crate::policy::Source;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -32,7 +33,7 @@ impl Access {
 pub struct Rule {
     pub target: Resolved,
     pub access: Access,
-    pub source: String,
+    pub source: Source,
     /// A directory that the user chose to work in, not an agent's or the launcher's own. Sockets in
     /// it can be reached, and the files in it that run later are protected.
     pub chosen: bool,
@@ -41,7 +42,7 @@ pub struct Rule {
 impl Rule {
     /// A place of the launcher's own, which may not exist yet.
     pub fn private(path: impl Into<PathBuf>, access: Access) -> Self {
-        Self { target: Resolved::planned(path), access, source: super::LAUNCHER.into(), chosen: false }
+        Self { target: Resolved::planned(path), access, source: Source::Launcher, chosen: false }
     }
 }
 

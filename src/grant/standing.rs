@@ -1,10 +1,10 @@
 //! Grants that stand from one launch to the next: policies' wishes, and an outer launch's.
 
 use super::builder::{Builder, refusal};
-use super::{Access, LAUNCHER, Rule, matching};
+use super::{Access, Rule, matching};
 use crate::error::{Result, refuse};
 use crate::fs::{self, Kind, Resolved, within};
-use crate::policy::{IfMissing, Layer, Origin, Place, Wish};
+use crate::policy::{IfMissing, Layer, Origin, Place, Source, Wish};
 use crate::text::show;
 
 impl Builder<'_> {
@@ -24,9 +24,9 @@ impl Builder<'_> {
                     }
                     _ if wish.if_missing == IfMissing::Skip => {}
                     Ok(target) => {
-                        return Err(refusal(&wish.origin.place, &target, "it does not exist; check the spelling"));
+                        return Err(refusal(&wish.origin, &target, "it does not exist; check the spelling"));
                     }
-                    Err(error) => refuse!("{}: cannot use {}: {error}", wish.origin.place, show(&path)),
+                    Err(error) => refuse!("{}: cannot use {}: {error}", wish.origin, show(&path)),
                 }
             }
         }
@@ -49,8 +49,7 @@ impl Builder<'_> {
         if let Some(link) = self.planted(&found).filter(|_| self.rules.giving(access, &found.path).is_none()) {
             let (link, path) = (show(link), show(&found.path));
             if origin.layer == Layer::Flag {
-                self.notices
-                    .push(format!("{} follows {link}, a link that the command can change, to {path}", origin.place));
+                self.notices.push(format!("{} follows {link}, a link that the command can change, to {path}", origin));
             } else {
                 let flag = if access == Access::Write { "--write" } else { "--read" };
                 self.notices.push(format!(
@@ -77,7 +76,7 @@ impl Builder<'_> {
         match (checked, outside.flatten()) {
             (Err(why), _) if built_in && access == Access::Read => tracing::debug!("{why}"),
             (Err(why), _) => return Err(why),
-            (Ok(()), Some(why)) => return Err(refusal(&origin.place, &found, &why)),
+            (Ok(()), Some(why)) => return Err(refusal(origin, &found, &why)),
             (Ok(()), None) => {
                 self.refuse_new_link(&found, access, origin)?;
                 self.add(found, access, origin)?;
@@ -89,9 +88,10 @@ impl Builder<'_> {
     /// A nested launch keeps the outer one's standing grants, but none of its work directories.
     pub fn inherit(&mut self) {
         for grant in self.caller.outer.iter().flat_map(|outer| &outer.grants) {
-            let standing = grant.source.starts_with("policy ") || grant.source == LAUNCHER;
+            let standing = matches!(grant.source, Source::File(_) | Source::BuiltIn(_) | Source::Launcher);
             if standing || self.policy.sources.contains(&grant.source) {
-                let narrowed = self.read_only && grant.access == Access::Write && grant.source.starts_with("policy /");
+                let narrowed =
+                    self.read_only && grant.access == Access::Write && matches!(grant.source, Source::File(_));
                 let access = if narrowed { Access::Read } else { grant.access };
                 let found = fs::existing(&grant.path).filter(|found| found.links.is_empty());
                 self.rules.extend(found.map(|target| Rule {
@@ -108,12 +108,12 @@ impl Builder<'_> {
     pub fn keep_resolver_readable(&mut self) {
         let Some(file) = fs::existing("/etc/resolv.conf".as_ref()) else { return };
         let dir = file.path.parent().filter(|dir| !self.blocked.is_listed(dir)).and_then(fs::existing);
-        self.derive(dir.as_ref().unwrap_or(&file), LAUNCHER);
+        self.derive(dir.as_ref().unwrap_or(&file), Source::Launcher);
     }
 
     /// Names the links in an agent's state whose targets it will not be able to read.
     pub fn point_out_links(&mut self) {
-        let of_agent = |rule: &&Rule| rule.source.starts_with("agent ") && rule.access == Access::Write;
+        let of_agent = |rule: &&Rule| matches!(rule.source, Source::Agent(_)) && rule.access == Access::Write;
         let state = self.rules.iter().filter(of_agent).flat_map(|rule| std::fs::read_dir(&rule.target.path));
         let links = state.flatten().flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
         let linked = self.policy.placements.iter().filter(|placement| matches!(placement.how, Place::Link));
@@ -142,5 +142,5 @@ fn fits(found: &Resolved, access: Access, origin: &Origin) -> Result<()> {
         Access::Write if kind == Kind::SOCKET => "it is a socket; use --socket",
         _ => return Ok(()),
     };
-    Err(refusal(&origin.place, found, why))
+    Err(refusal(origin, found, why))
 }

@@ -12,12 +12,12 @@ use crate::caller::Caller;
 use crate::cli::{Op, Request};
 use crate::error::Result;
 use crate::fs::{self, Resolved, within};
-use crate::grant::{Access, Blocked, LAUNCHER};
+use crate::grant::{Access, Blocked};
 use crate::plan::Report;
 use crate::plan::guarantee::{ABI_SOCKETS, Guarantee};
 use crate::plan::report::Granted;
 use crate::policy::schema::Mode;
-use crate::policy::{Layer, Policy};
+use crate::policy::{Layer, Policy, Source};
 use crate::proxy::HostPattern;
 use crate::store::Store;
 use crate::text::{glob, show};
@@ -73,7 +73,7 @@ impl Judge {
         };
         let decision = self.report.decide(path, op == Op::Write);
         if let Some((shield, source)) = decision.rule.filter(|_| !decision.allowed) {
-            let chosen = source.starts_with("--") || source.starts_with("policy /");
+            let chosen = matches!(source, Source::Option(_) | Source::File(_));
             let remedy = match chosen {
                 true => Remedy::Advice(format!("take that path out of {source}")),
                 false => Remedy::Flag(Flag("--unprotect", shield.clone().into())),
@@ -194,8 +194,7 @@ impl Verdict {
 
 /// Sockets are reached in the directories that the user chose to write in, not in an agent's state.
 fn reaches_sockets(Granted { access, source, .. }: &Granted) -> bool {
-    let built_in = source.strip_prefix("policy ").is_some_and(|name| !name.starts_with('/'));
-    *access == Access::Write && !built_in && !source.starts_with("agent ") && source != LAUNCHER
+    *access == Access::Write && !matches!(source, Source::BuiltIn(_) | Source::Agent(_) | Source::Launcher)
 }
 
 /// Whether the file's own mode refuses this user, so that no grant would help.

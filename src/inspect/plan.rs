@@ -8,12 +8,13 @@ use crate::cli::Request;
 use crate::error::{Context, Result};
 use crate::grant::Access;
 use crate::plan::Report;
+use crate::policy::Source;
 use crate::policy::schema::Mode;
 use crate::text::show;
 
 const WIDTH: usize = 80;
 const INDENT: usize = 12;
-/// A standing grant with more paths than this is summed up, unless `-v` is given.
+/// A default grant with more paths than this is summed up, unless `-v` is given.
 const BRIEF: usize = 8;
 
 pub fn run(request: &Request, json: bool) -> Result<String> {
@@ -80,22 +81,20 @@ impl Page {
     }
 
     /// One row for each source, what the user asked for first.
-    fn by_source(&mut self, label: &str, paths: Vec<(&Path, &String)>, everything: bool) {
-        let standing = |source: &str| {
-            source.starts_with("policy ") || source.starts_with("agent ") || ["launcher", "PATH"].contains(&source)
-        };
+    fn by_source(&mut self, label: &str, paths: Vec<(&Path, &Source)>, everything: bool) {
         let mut sources: Vec<_> = paths.iter().map(|(_, source)| *source).collect();
-        sources.sort_by_key(|source| (standing(source), *source != "cwd", *source));
+        sources.sort();
         sources.dedup();
         for source in sources {
             let mut own: Vec<_> = paths.iter().filter(|(_, other)| *other == source).map(|(path, _)| *path).collect();
             let mut more = None;
-            if own.len() > BRIEF && standing(source) && !source.starts_with("policy /") && !everything {
+            let usual = matches!(source, Source::Tools | Source::Agent(_) | Source::Launcher | Source::BuiltIn(_));
+            if own.len() > BRIEF && usual && !everything {
                 own.sort_by_key(|path| path.iter().count());
                 more = Some(format!("and {} more", own.split_off(BRIEF - 3).len()));
             }
             let shown: Vec<_> = own.into_iter().map(|path| self.path(path)).collect();
-            self.row(label, shown.into_iter().chain(more).chain([format!("({})", show(source))]));
+            self.row(label, shown.into_iter().chain(more).chain([format!("({})", show(source.to_string()))]));
         }
     }
 

@@ -60,7 +60,7 @@ fn check(given: &[PathBuf], caller: &Caller) -> Result<String> {
     for file in &files {
         let policy = Policy::of([file], &Scope { caller, store: &store, workspace: None })?;
         Grant::new(&options, None, &mut Invocation::new(&[], &options, caller)?, &policy, caller, &store)?;
-        lines += &format!("{}: ok\n", file.path.as_ref().map_or(file.name.clone(), show));
+        lines += &format!("{}: ok\n", file.path.as_ref().map_or(file.name.to_string(), show));
     }
     Ok(if files.is_empty() { "there is no system, user or project policy\n".into() } else { lines })
 }

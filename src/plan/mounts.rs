@@ -133,7 +133,7 @@ pub fn already_mounted<'a>(protection: &'a Protection, rules: &Rules, why: &Name
             refuse!(
                 "{}: `protect` cannot be enforced for {shown} without a mount namespace ({why}); in a \
                  container, mount it with `{pins}{mount}`, or add --without protect",
-                origin.place,
+                origin,
             );
         }
     }

@@ -8,6 +8,7 @@ use super::guarantee::Guarantees;
 use crate::error::{Context, Result, refuse};
 use crate::fs::{self, within};
 use crate::grant::Access;
+use crate::policy::Source;
 use crate::policy::schema::Mode;
 use crate::proxy::HostPattern;
 use crate::text::{Os, show};
@@ -31,7 +32,7 @@ pub struct Report {
     pub network: Network,
     pub env: Env,
     pub host: Host,
-    pub policies: Vec<String>,
+    pub policies: Vec<Source>,
     pub read_only: bool,
     /// A nested launch may choose its directory.
     pub nested_cwd: bool,
@@ -42,14 +43,14 @@ pub struct Report {
 pub struct Granted {
     pub path: Os,
     pub access: Access,
-    pub source: String,
+    pub source: Source,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Shielded {
     pub path: Os,
     pub hidden: bool,
-    pub source: String,
+    pub source: Source,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -78,7 +79,7 @@ pub struct Host {
 pub struct Decision {
     pub allowed: bool,
     /// The path and source of the grant or protection that decides.
-    pub rule: Option<(PathBuf, String)>,
+    pub rule: Option<(PathBuf, Source)>,
 }
 
 impl Report {

@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::schema::Document;
+use super::{Layer, Name, Source};
 use crate::caller::Caller;
 use crate::error::{Context, Error, Result, refuse};
 use crate::fs;
@@ -19,21 +20,9 @@ const MAX_BYTES: u64 = 1 << 20;
 /// Group (the directory under `policies/`), name and text.
 pub const BUILT_IN: &[(&str, &str, &str)] = include!(concat!(env!("OUT_DIR"), "/policies.rs"));
 
-/// Who wrote a policy, which decides what it may say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layer {
-    BuiltIn,
-    System,
-    User,
-    Project,
-    /// A file named by `--policy`.
-    Named,
-    Flag,
-}
-
 pub struct File {
     pub layer: Layer,
-    pub name: String,
+    pub name: Name,
     /// `None` for a built-in policy.
     pub path: Option<PathBuf>,
     pub text: Cow<'static, str>,
@@ -41,8 +30,8 @@ pub struct File {
 }
 
 impl File {
-    pub fn built_in(name: &str, text: &'static str) -> Result<Self> {
-        Self::parse(Layer::BuiltIn, name.to_owned(), None, text.into())
+    pub fn built_in(name: &'static str, text: &'static str) -> Result<Self> {
+        Self::parse(Layer::BuiltIn, name.into(), None, text.into())
     }
 
     /// The policy called `name`: the user's, else the system's, else the built-in one.
@@ -109,10 +98,10 @@ impl File {
             }
         };
         let name = show(path.file_stem().unwrap_or_default());
-        Self::parse(layer, name, Some(path.to_owned()), text.into())
+        Self::parse(layer, name.into(), Some(path.to_owned()), text.into())
     }
 
-    pub fn parse(layer: Layer, name: String, path: Option<PathBuf>, text: Cow<'static, str>) -> Result<Self> {
+    pub fn parse(layer: Layer, name: Name, path: Option<PathBuf>, text: Cow<'static, str>) -> Result<Self> {
         let mut file = Self { layer, name, path, text, document: Document::default() };
         file.document = toml::from_str(&file.text).map_err(|error| {
             let span = error.span().unwrap_or(0..0);
@@ -131,11 +120,11 @@ impl File {
     }
 
     /// How plans and logs name this file as the source of a grant.
-    pub fn label(&self) -> String {
+    pub fn source(&self) -> Source {
         match (&self.document.agent, &self.path) {
-            (Some(_), _) => format!("agent {}", self.name),
-            (None, Some(path)) => format!("policy {}", show(path)),
-            (None, None) => format!("policy {}", self.name),
+            (Some(_), _) => Source::Agent(self.name.clone()),
+            (None, Some(path)) => Source::File(show(path).into()),
+            (None, None) => Source::BuiltIn(self.name.clone()),
         }
     }
 

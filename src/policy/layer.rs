@@ -41,15 +41,15 @@ impl<'a> Layering<'a> {
     }
 
     pub fn add(&mut self, file: &File) -> Result<()> {
-        let label = file.label();
-        if self.policy.sources.contains(&label) {
+        let source = file.source();
+        if self.policy.sources.contains(&source) {
             return Ok(());
         }
         if count_paths(&file.document) > MAX_PATHS {
             return Err(file.fault(0..0, "it names more than 10,000 paths; grant their directories"));
         }
-        tracing::debug!("applying {label}");
-        self.policy.sources.push(label);
+        tracing::debug!("applying {source}");
+        self.policy.sources.push(source);
         self.policy.files.extend(file.path.clone().filter(|_| file.layer != Layer::Project));
         let outside = self.by_system;
         self.by_system |= file.layer == Layer::System;
@@ -71,7 +71,7 @@ impl<'a> Layering<'a> {
         }
         // What the outer launch already granted and set up for this file is inherited from it.
         let outer = self.scope.caller.outer.as_ref();
-        if !outer.is_some_and(|outer| outer.policies.contains(&file.label())) {
+        if !outer.is_some_and(|outer| outer.policies.contains(&file.source())) {
             self.grants(&reader, section)?;
         }
         self.limits(&reader, section)?;
@@ -175,7 +175,7 @@ impl<'a> Layering<'a> {
         // No flag waives what the system policy asks for.
         let all = Guarantee::DEFAULT.iter().filter(|_| wanted.strict && self.by_system);
         let required = all.filter(|name| !wanted.without.contains(name)).chain(&wanted.require);
-        policy.require.extend(required.map(|&name| (name, reader.file.label())));
+        policy.require.extend(required.map(|&name| (name, reader.file.source())));
         policy.without.extend(&wanted.without);
         policy.strict |= wanted.strict;
         Ok(())
@@ -189,7 +189,7 @@ impl<'a> Layering<'a> {
         network.ports.extend(wanted.allow_ports.iter().map(|port| port.get()));
         let Some(agent) = &section.agent else { return Ok(()) };
         for host in &agent.hosts {
-            network.agent_hosts.push(host.parse().context(|| reader.file.label())?);
+            network.agent_hosts.push(host.parse().context(|| reader.file.source())?);
         }
         network.base_urls.extend_from_slice(&agent.base_url_env);
         for (path, keys) in &agent.base_url_files {
@@ -220,10 +220,10 @@ impl<'a> Layering<'a> {
         for text in &ceiling.block {
             policy.block.push((path(text)?, reader.origin(text)));
         }
-        policy.require.extend(ceiling.require.iter().map(|&name| (name, file.label())));
+        policy.require.extend(ceiling.require.iter().map(|&name| (name, file.source())));
         if let Some(hosts) = &ceiling.allow_hosts {
             policy.ceiling.hosts = Some(reader.hosts(hosts)?);
-            policy.require.push((Guarantee::Network, file.label()));
+            policy.require.push((Guarantee::Network, file.source()));
         }
         if let Some(log) = ceiling.audit_log.as_ref().filter(|_| self.scope.caller.outer.is_none()) {
             policy.logs.push((path(log)?, Layer::System));
@@ -238,9 +238,8 @@ impl Reader<'_> {
     }
 
     fn origin(&self, text: &Text) -> Origin {
-        let source = self.file.label();
-        let place = if self.file.path.is_some() { self.file.place(text.span()) } else { source.clone() };
-        Origin { layer: self.file.layer, source, place }
+        let place = self.file.path.is_some().then(|| self.file.place(text.span()));
+        Origin { layer: self.file.layer, source: self.file.source(), place }
     }
 
     fn applies(&self, section: &Document) -> Result<bool> {

@@ -6,6 +6,7 @@ pub mod agent;
 mod expand;
 pub mod file;
 mod layer;
+mod origin;
 pub mod schema;
 
 use std::collections::BTreeMap;
@@ -20,43 +21,10 @@ use crate::plan::guarantee::Guarantee;
 use crate::proxy::HostPattern;
 use crate::store::Store;
 use crate::text::show;
-pub use file::{File, Layer};
+pub use file::File;
 use layer::Layering;
+pub use origin::{Layer, Name, Origin, Source};
 use schema::Mode;
-
-/// Where a wish came from.
-#[derive(Clone, Debug)]
-pub struct Origin {
-    pub layer: Layer,
-    /// The `source` in a plan: `--read`, `policy base`, `agent claude`.
-    pub source: String,
-    /// The option or `FILE:LINE`, for a refusal.
-    pub place: String,
-}
-
-impl Origin {
-    pub fn new(layer: Layer, source: &str) -> Self {
-        Self { layer, source: source.to_owned(), place: source.to_owned() }
-    }
-
-    pub fn is_agent(&self) -> bool {
-        self.source.starts_with("agent ")
-    }
-
-    /// Whether it comes with the launcher or the agent, and not from the user's own choice.
-    pub fn is_default(&self) -> bool {
-        self.layer == Layer::BuiltIn || self.is_agent()
-    }
-
-    pub fn flag(option: &str) -> Self {
-        Self::new(Layer::Flag, option)
-    }
-
-    /// An option with its value as it was typed.
-    pub fn given(option: &str, value: &Path) -> Self {
-        Self { place: format!("{option} {}", show(value)), ..Self::flag(option) }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IfMissing {
@@ -133,8 +101,8 @@ pub struct Ceiling {
 
 #[derive(Default)]
 pub struct Policy {
-    /// The label of each file applied, in order.
-    pub sources: Vec<String>,
+    /// Each file applied, in order.
+    pub sources: Vec<Source>,
     /// Those of them that are on disk, other than the project's.
     pub files: Vec<PathBuf>,
     pub warnings: Vec<String>,
@@ -150,7 +118,7 @@ pub struct Policy {
     pub placements: Vec<Placement>,
     pub env: Environment,
     pub network: Network,
-    pub require: Vec<(Guarantee, String)>,
+    pub require: Vec<(Guarantee, Source)>,
     pub without: Vec<Guarantee>,
     pub strict: bool,
     pub logs: Vec<(PathBuf, Layer)>,
@@ -243,7 +211,7 @@ impl Policy {
         if lists && self.network.mode == Mode::None {
             refuse!("--allow-host and --allow-port contradict --net none (or a policy's); leave one out");
         }
-        self.require.extend(options.require.iter().map(|&wanted| (wanted, "--require".to_owned())));
+        self.require.extend(options.require.iter().map(|&wanted| (wanted, Source::Option("--require".into()))));
         self.without.extend(&options.without);
         if (lists || matches!(options.net, Some(Net::None))) && self.without.contains(&Guarantee::Network) {
             refuse!("--without network (or a policy's) would leave open what the options close; leave one out");

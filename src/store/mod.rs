@@ -22,7 +22,7 @@ use nix::unistd::{AccessFlags, access, geteuid};
 use crate::caller::{Caller, path_var};
 use crate::error::{Result, refuse};
 use crate::fs::{self, within};
-use crate::policy::Policy;
+use crate::policy::{Policy, Source};
 use crate::text::digest;
 pub use setup::Setup;
 
@@ -92,7 +92,10 @@ impl Store {
     }
 
     pub fn private_dirs(&self, policy: &Policy) -> Vec<PathBuf> {
-        let logins = policy.sources.iter().filter_map(|source| source.strip_prefix("agent "));
+        let logins = policy.sources.iter().filter_map(|source| match source {
+            Source::Agent(name) => Some(&**name),
+            _ => None,
+        });
         let all = [("cache", ""), ("state", "")].into_iter().chain(logins.map(|agent| ("login", agent)));
         all.filter_map(|(variable, agent)| self.private(variable, agent)).collect()
     }
