@@ -65,6 +65,13 @@ pub fn apply<'a>(name: &str, args: &'a [CString]) -> nix::Result<&'a [CString]> 
         "tty" => {
             sys!(SYS_setsid)?;
             sys!(SYS_ioctl, 0, TIOCSCTTY)?;
+            // Tests that were started in the background have inherited these as ignored.
+            for key in
+                [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU, Signal::SIGHUP]
+            {
+                // SAFETY: no handler is installed.
+                unsafe { nix::sys::signal::signal(key, SigHandler::SigDfl) }?;
+            }
             0
         }
         // NUMBER PATH, open for reading.
