@@ -4,10 +4,10 @@
 
 #![forbid(unsafe_code)]
 
-use std::fs::File;
+use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -22,9 +22,14 @@ use crate::sandbox::privileges::as_caller;
 use crate::store::Store;
 use crate::text::{Os, show};
 
+/// A launch starts a new log of refusals past this size, and stops writing to one at twice as much.
+const REFUSED_BYTES: u64 = 1 << 20;
+
 #[derive(Default)]
 pub struct Audit {
     files: Vec<File>,
+    /// What the proxy refuses is logged here too, whether or not there is an audit log.
+    refused: Option<File>,
     /// The fields that every line of this launch has.
     common: Value,
 }
@@ -32,7 +37,7 @@ pub struct Audit {
 impl Audit {
     /// If a log cannot be opened, nothing starts.
     pub fn open(plan: &Plan) -> Result<Self> {
-        if plan.logs.is_empty() {
+        if plan.logs.is_empty() && plan.egress.is_none() {
             return Ok(Self::default());
         }
         let open = |(path, layer): &(PathBuf, Layer)| {
@@ -40,17 +45,21 @@ impl Audit {
         };
         let Report { cwd, settings_dir, agent, program, .. } = &plan.report;
         let common = common(json!({ "cwd": cwd, "settings_dir": settings_dir, "agent": agent, "program": program }));
-        Ok(Self { files: plan.logs.iter().map(open).collect::<Result<_>>()?, common })
+        let files = plan.logs.iter().map(open).collect::<Result<_>>()?;
+        Ok(Self { files, refused: plan.egress.as_ref().and_then(|_| refused_log(&plan.store)), common })
     }
 
     pub fn launch(&self, report: &Report) -> Result<()> {
         let Report { grants, protected, guarantees, network, policies, .. } = report;
         let fields = || json!({ "grants": grants, "protected": protected, "guarantees": guarantees, "network": network, "policies": policies });
-        self.write("launch", fields).context(|| "cannot write the audit log")
+        self.write(&self.files, "launch", fields).context(|| "cannot write the audit log")
     }
 
     pub fn proxy(&self, decision: &Decision) -> io::Result<()> {
-        self.write("proxy", || json!(decision))
+        let has_room = |file: &&File| file.metadata().is_ok_and(|meta| meta.len() < 2 * REFUSED_BYTES);
+        let _ = self
+            .write(self.refused.as_ref().filter(|_| !decision.allowed).filter(has_room), "proxy", || json!(decision));
+        self.write(&self.files, "proxy", || json!(decision))
     }
 
     /// The launch has failed already, so a log that cannot be written changes nothing.
@@ -59,7 +68,7 @@ impl Audit {
             Error::Quoting(_) => "one of the agent's own arguments is ambiguous, or names no directory".into(),
             _ => error.to_string(),
         };
-        let _ = self.write("refusal", || json!({ "reason": reason, "status": error.status() }));
+        let _ = self.write(&self.files, "refusal", || json!({ "reason": reason, "status": error.status() }));
     }
 
     /// For a refusal that came before there was a plan: every log that can still be found.
@@ -84,15 +93,21 @@ impl Audit {
         let program = request.command.first().map(Os::from);
         let common =
             common(json!({ "cwd": cwd, "settings_dir": settings_dir, "agent": options.agent, "program": program }));
-        Self { files: logs.iter().flat_map(|(path, layer)| append(path, *layer)).collect(), common }
+        Self { files: logs.iter().flat_map(|(path, layer)| append(path, *layer)).collect(), refused: None, common }
     }
 
     pub fn descriptors(&self) -> impl Iterator<Item = RawFd> {
-        self.files.iter().map(File::as_raw_fd)
+        self.files.iter().chain(&self.refused).map(File::as_raw_fd)
     }
 
-    fn write(&self, event: &str, fields: impl FnOnce() -> Value) -> io::Result<()> {
-        if self.files.is_empty() {
+    fn write<'f>(
+        &self,
+        files: impl IntoIterator<Item = &'f File>,
+        event: &str,
+        fields: impl FnOnce() -> Value,
+    ) -> io::Result<()> {
+        let mut files = files.into_iter().peekable();
+        if files.peek().is_none() {
             return Ok(());
         }
         let mut line = serde_json::Map::new();
@@ -101,13 +116,24 @@ impl Audit {
         }
         let line = Value::from(line).to_string() + "\n";
         // One write to a file opened for appending is never mixed with another's.
-        for mut file in &self.files {
+        for mut file in files {
             if file.write(line.as_bytes())? < line.len() {
                 return Err(io::ErrorKind::StorageFull.into());
             }
         }
         Ok(())
     }
+}
+
+/// Opens the workspace's log of the proxy's refusals, to append and to read.
+pub fn refused_log(store: &Store) -> Option<File> {
+    let dir = store.dir()?;
+    DirBuilder::new().recursive(true).mode(0o700).create(&dir).ok()?;
+    let path = dir.join("refused.jsonl");
+    if path.metadata().is_ok_and(|meta| meta.len() > REFUSED_BYTES) {
+        let _ = std::fs::rename(&path, dir.join("refused.old.jsonl"));
+    }
+    File::options().read(true).append(true).create(true).mode(0o600).open(path).ok()
 }
 
 fn common(mut fields: Value) -> Value {

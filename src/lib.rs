@@ -38,6 +38,7 @@ use error::Result;
 use grant::Grant;
 use plan::Plan;
 use policy::{Policy, Scope};
+use review::Record;
 use store::Store;
 
 /// Runs the `inbounds` command line, whose first word is the program's name.
@@ -98,10 +99,20 @@ fn decide(request: &Request, policy: &mut Policy) -> Result<Plan> {
     let mut invocation = Invocation::new(&request.command, options, &caller)?;
     let workspace = invocation.workspace(options.cwd.as_deref(), &caller)?;
     let cwd = workspace.as_ref().map(|dir| dir.path.as_path());
-    let store = Store::find(&caller, cwd);
-    policy.load(options, invocation.file.as_ref(), &Scope { caller: &caller, store: &store, workspace: cwd })?;
+    let mut store = Store::find(&caller, cwd);
+    let history = Record::of(&store, caller.outer.is_some())?;
+    let load = |policy: &mut Policy, store: &Store| {
+        let scope = Scope { caller: &caller, store, workspace: cwd };
+        policy.load(options, invocation.file.as_ref(), &history.project, &scope)
+    };
+    load(policy, &store)?;
+    if policy.read_only {
+        // Such a launch has other private directories, and any policy may have named those.
+        (*policy, store) = (Policy::default(), store.for_read_only());
+        load(policy, &store)?;
+    }
     debug!("checking grants");
-    let grant = Grant::new(options, workspace, &mut invocation, policy, &caller, &store)?;
+    let grant = Grant::new(options, workspace, &mut invocation, policy, &caller, &store, history)?;
     let told = agent::tell(&invocation, &grant, options.settings_load, policy, &store)?;
     debug!("planning");
     let host = probe.finish(options, plan::network::needs_namespace(policy, &caller))?;

@@ -9,7 +9,7 @@ use crate::caller::Caller;
 use crate::error::{Context, Error, Result};
 use crate::fs::{self, Resolved, within};
 use crate::policy::{Layer, Origin, Policy, Source};
-use crate::review::Record;
+use crate::review::{self, Record};
 use crate::store::Store;
 use crate::text::show;
 
@@ -49,17 +49,14 @@ pub fn refusal(place: impl Display, found: &Resolved, why: &str) -> Error {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(policy: &'a Policy, caller: &'a Caller, store: &'a Store) -> Result<Self> {
-        // The outer launch keeps the record, where a nested one cannot reach it.
-        let history = store.dir().filter(|_| caller.outer.is_none()).map(|dir| Record::load(&dir)).transpose()?;
-        let history = history.flatten().unwrap_or_default();
+    pub fn new(policy: &'a Policy, caller: &'a Caller, store: &'a Store, history: Record) -> Self {
         let mut rules = Rules::default();
         rules.links.clone_from(&caller.home_links);
         rules.once_writable.extend(history.once_writable().map(|path| path.0.clone()));
         let blocked = Blocked::new(policy, caller, store);
         let read_only = policy.read_only || caller.outer.as_ref().is_some_and(|outer| outer.read_only);
         let (roots, read_roots, notices) = Default::default();
-        Ok(Self { policy, caller, store, history, blocked, rules, roots, read_roots, notices, read_only })
+        Self { policy, caller, store, history, blocked, rules, roots, read_roots, notices, read_only }
     }
 
     /// A directory to work in: writable, unless the launch is read-only.
@@ -127,7 +124,7 @@ impl<'a> Builder<'a> {
             if !(found.is_file() || found.is_dir()) || found.links.iter().any(|link| link.starts_with("/proc")) {
                 return Ok(());
             }
-            if let Some(link) = self.planted(&found).filter(|_| !self.rules.can_read(&found.path)) {
+            if let Some(link) = self.planted_for(Access::Read, &found) {
                 let why = format!("the command could have planted {}; name the file itself", show(link));
                 return Err(refusal(origin, &found, &why));
             }
@@ -149,17 +146,24 @@ impl<'a> Builder<'a> {
         let state = || self.policy.wishes.iter().filter(|wish| wish.origin.is_agent());
         let in_state =
             |link: &&PathBuf| state().filter_map(|wish| fs::existing(&wish.path)).any(|dir| within(link, &dir.path));
-        self.rules.planted(found).or_else(|| found.links.iter().find(in_state))
+        let from_elsewhere = |link: &&PathBuf| review::planter(link, self.store).is_some();
+        self.rules.planted(found).or_else(|| found.links.iter().find(|link| in_state(link) || from_elsewhere(link)))
+    }
+
+    /// The same, unless `found` has `access` already and the link gains nothing.
+    pub fn planted_for<'f>(&self, access: Access, found: &'f Resolved) -> Option<&'f PathBuf> {
+        let new = !found.links.is_empty() && self.rules.giving(access, &found.path).is_none();
+        new.then(|| self.planted(found)).flatten()
     }
 
     /// A path that the user names may pass through their own links, but not through one that has
     /// appeared where a command could write, unless it leads to nothing new.
     pub fn refuse_new_link(&self, found: &Resolved, access: Access, origin: &Origin) -> Result<()> {
-        if found.links.iter().any(|link| self.history.is_fresh(link))
-            && self.rules.giving(access, &found.path).is_none()
-        {
-            let why = "a command could have planted that link; name its target, or run `inbounds review --accept`";
-            return Err(refusal(origin, found, why));
+        let mut links = found.links.iter().filter(|_| self.rules.giving(access, &found.path).is_none());
+        if let Some(workspace) = links.find_map(|link| review::planter(link, self.store)) {
+            let accept = format!("`inbounds review --accept` in {}", show(workspace));
+            let why = format!("a command could have planted that link; name its target, or run {accept}");
+            return Err(refusal(origin, found, &why));
         }
         Ok(())
     }

@@ -21,6 +21,7 @@ use crate::cli::Options;
 use crate::error::Result;
 use crate::fs::{self, Resolved};
 use crate::policy::{IfMissing, Layer, Origin, Policy, Source, Wish};
+use crate::review::Record;
 use crate::store::{Setup, Store};
 use crate::text::show;
 pub use blocked::Blocked;
@@ -43,7 +44,7 @@ pub struct Grant {
     pub placements: Vec<(PathBuf, Setup)>,
     pub read_only: bool,
     /// What earlier launches in this workspace recorded.
-    pub history: crate::review::Record,
+    pub history: Record,
     pub blocked: Blocked,
     pub notices: Vec<String>,
 }
@@ -56,8 +57,9 @@ impl Grant {
         policy: &Policy,
         caller: &Caller,
         store: &Store,
+        history: Record,
     ) -> Result<Self> {
-        let mut grant = Builder::new(policy, caller, store)?;
+        let mut grant = Builder::new(policy, caller, store, history);
 
         // What this command line asks for.
         if let Some(workspace) = &workspace {

@@ -24,7 +24,7 @@ pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
         let Ok(from) = grant.caller.resolve(&placement.from) else { continue };
         // The launcher reads with the user's rights, so it must not be led to another file.
         let copyable = from.is_file()
-            && (grant.planted(&from).is_none() || grant.rules.can_read(&from.path))
+            && grant.planted_for(Access::Read, &from).is_none()
             && grant.blocked.objection(&from, Access::Read, placement.origin.layer).is_none()
             && grant.caller.outer.as_ref().is_none_or(|outer| outer.gives(Access::Read, &from.path));
         let step = match &placement.how {

@@ -46,7 +46,7 @@ impl Builder<'_> {
             self.rules.links.extend(found.links);
             return Ok(());
         }
-        if let Some(link) = self.planted(&found).filter(|_| self.rules.giving(access, &found.path).is_none()) {
+        if let Some(link) = self.planted_for(access, &found) {
             let (link, path) = (show(link), show(&found.path));
             if origin.layer == Layer::Flag {
                 self.notices.push(format!("{} follows {link}, a link that the command can change, to {path}", origin));

@@ -8,6 +8,7 @@ use crate::cli::{Options, PolicyAction};
 use crate::error::Result;
 use crate::grant::Grant;
 use crate::policy::{self, File, Layer, Policy, Scope, file};
+use crate::review::Record;
 use crate::store::Store;
 use crate::text::show;
 
@@ -59,7 +60,8 @@ fn check(given: &[PathBuf], caller: &Caller) -> Result<String> {
     let mut lines = String::new();
     for file in &files {
         let policy = Policy::of([file], &Scope { caller, store: &store, workspace: None })?;
-        Grant::new(&options, None, &mut Invocation::new(&[], &options, caller)?, &policy, caller, &store)?;
+        let mut nothing = Invocation::new(&[], &options, caller)?;
+        Grant::new(&options, None, &mut nothing, &policy, caller, &store, Record::default())?;
         lines += &format!("{}: ok\n", file.path.as_ref().map_or(file.name.to_string(), show));
     }
     Ok(if files.is_empty() { "there is no system, user or project policy\n".into() } else { lines })

@@ -6,7 +6,9 @@ use std::path::Path;
 
 use crate::caller::Caller;
 use crate::error::{Result, refuse};
+use crate::fs;
 use crate::grant::directory;
+use crate::policy::file::PROJECT_FILE;
 use crate::policy::{File, Policy, Scope};
 use crate::review::{Change, Content, Lock, RECORD, Record, Snapshot};
 use crate::store::Store;
@@ -32,7 +34,10 @@ pub fn run(cwd: Option<&Path>, accept: bool) -> Result<(String, u8)> {
         record => record?.unwrap_or_default(),
     };
     let watched = record.everything(&patterns);
-    let changes = record.changes(&watched);
+    let mut changes = record.changes(&watched);
+    for change in lost_restrictions(&record, &workspace) {
+        changes.extend(Some(change).filter(|change| !changes.contains(change)));
+    }
     if let Some(lock) = lock {
         record.accept(&watched, &lock)?;
         return Ok((changes.iter().map(|change| format!("accepted {}\n", show(&*change.path))).collect(), 0));
@@ -43,6 +48,15 @@ pub fn run(cwd: Option<&Path>, accept: bool) -> Result<(String, u8)> {
     let advice =
         "These can run outside the sandbox. Undo what you did not expect, then run\n`inbounds review --accept`.\n";
     Ok((changes.iter().map(describe).collect::<String>() + advice, 1))
+}
+
+/// The project's policy may have come and gone since the baseline.
+fn lost_restrictions(record: &Record, workspace: &Path) -> Vec<Change> {
+    let path = workspace.join(PROJECT_FILE);
+    let snapshot = |text: &[u8]| Snapshot { executable: false, content: Content::Text(OsStr::from_bytes(text).into()) };
+    let after = fs::read_small(&path, 1 << 20).ok().map(|text| snapshot(&text));
+    let earlier = record.project.iter().map(|text| Some(snapshot(text.as_bytes()))).filter(|before| *before != after);
+    earlier.map(|before| Change { path: (&path).into(), before, after: after.clone() }).collect()
 }
 
 fn describe(change: &Change) -> String {

@@ -1,7 +1,6 @@
 //! `inbounds state`.
 
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
@@ -26,9 +25,9 @@ pub fn run(action: &StateAction) -> Result<String> {
     let mut lines = String::new();
     for store in stores {
         let Some(dir) = store.dir() else { continue };
-        let name = std::fs::read(dir.join("workspace")).unwrap_or_default();
-        let name = if name.is_empty() { "(probes)".into() } else { show(std::ffi::OsStr::from_bytes(&name)) };
-        let parts = ["cache", "state", "given"].into_iter().map(|part| dir.join(part)).chain(store.temp());
+        let name = Some(show(store.workspace())).filter(|name| !name.is_empty()).unwrap_or("(probes)".into());
+        let temps = [store.temp(), store.for_read_only().temp()].into_iter().flatten();
+        let parts = ["cache", "state", "read-only", "given"].into_iter().map(|part| dir.join(part)).chain(temps);
         let (clear, mut bytes) = (matches!(action, StateAction::Clear { .. }), 0);
         for part in parts.filter(|part| part.symlink_metadata().is_ok()) {
             bytes += size(&part, clear);

@@ -19,6 +19,7 @@ use crate::error::{Context, Error, Result, refuse};
 use crate::fs::{self, Resolved, within};
 use crate::grant::protect::Protected;
 use crate::grant::{Access, Grant, Rule};
+use crate::policy::file::PROJECT_FILE;
 use crate::policy::{Layer, Policy};
 use crate::sandbox::descriptors::{self, Inherited};
 use crate::sandbox::host::Host;
@@ -44,6 +45,8 @@ pub struct Plan {
     pub cwd: Resolved,
     pub argv: Vec<OsString>,
     pub env: env::Variables,
+    /// The text of the project's policy, if the command can rewrite it.
+    pub loose_project: Option<String>,
     pub nested: bool,
     pub quiet: bool,
 }
@@ -129,8 +132,26 @@ impl Plan {
         }
         notices.dedup();
         (report.argv, report.env, report.notices) = (argv.iter().map(Os::from).collect(), env_report, notices);
+        let loose_project =
+            policy.project.clone().filter(|_| report.decide(&cwd.path.join(PROJECT_FILE), true).allowed);
         let (nested, quiet) = (caller.outer.is_some(), options.quiet);
-        Ok(Self { report, grant, host, store, setup, layout, egress, descriptors, logs, cwd, argv, env, nested, quiet })
+        Ok(Self {
+            report,
+            grant,
+            host,
+            store,
+            setup,
+            layout,
+            egress,
+            descriptors,
+            logs,
+            cwd,
+            argv,
+            env,
+            loose_project,
+            nested,
+            quiet,
+        })
     }
 
     pub fn holds(&self, guarantee: Guarantee) -> bool {

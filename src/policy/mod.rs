@@ -9,7 +9,7 @@ mod layer;
 mod origin;
 pub mod schema;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -105,6 +105,8 @@ pub struct Policy {
     pub sources: Vec<Source>,
     /// Those of them that are on disk, other than the project's.
     pub files: Vec<PathBuf>,
+    /// The text of the project's.
+    pub project: Option<String>,
     pub warnings: Vec<String>,
     pub wishes: Vec<Wish>,
     pub protect: Vec<Pattern>,
@@ -133,8 +135,15 @@ pub struct Scope<'a> {
 }
 
 impl Policy {
-    /// Applies the layers in order: built-in, system, user, project, `--policy`, flags.
-    pub fn load(&mut self, options: &Options, agent: Option<&File>, scope: &Scope) -> Result<()> {
+    /// Applies the layers in order: built-in, system, user, project, `--policy`, flags. `earlier` holds
+    /// the texts that the project's file has had.
+    pub fn load(
+        &mut self,
+        options: &Options,
+        agent: Option<&File>,
+        earlier: &BTreeSet<String>,
+        scope: &Scope,
+    ) -> Result<()> {
         let mut layers = Layering::new(self, scope);
         for (group, name, text) in file::BUILT_IN {
             if *group == "toolchains" || *name == "base" {
@@ -144,12 +153,24 @@ impl Policy {
         layers.add_all(agent)?;
         layers.add_all(&system_file()?)?;
         layers.add_all(&user_file(scope.caller)?)?;
-        if let Some(workspace) = scope.workspace {
-            layers.add_all(&project_file(workspace)?)?;
+        let project = scope.workspace.map(project_file).transpose()?.flatten();
+        layers.add_all(&project)?;
+        let project = project.map(|file| file.text.into_owned());
+        let lost: Vec<_> = earlier.iter().filter(|text| Some(*text) != project.as_ref()).collect();
+        for (number, text) in (1..).zip(&lost) {
+            let name = format!("{} (earlier version {number})", file::PROJECT_FILE);
+            let path = scope.workspace.map(|dir| dir.join(&name));
+            layers.add(&File::parse(Layer::Project, name.into(), path, (*text).clone().into())?)?;
         }
         for chosen in &options.policy {
             layers.add(&File::chosen(chosen, scope.caller)?)?;
         }
+        if !lost.is_empty() {
+            self.warnings.push(
+                ".inbounds.toml has changed; its earlier restrictions hold until `inbounds review --accept`".into(),
+            );
+        }
+        self.project = project;
         self.add_flags(options, scope.caller)
     }
 

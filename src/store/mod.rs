@@ -3,9 +3,12 @@
 //! ```text
 //! STATE/workspaces/ID/workspace     which workspace this is
 //!                     review.json   the baseline for `review`; never granted
+//!                     refused.jsonl what the proxy refused; never granted
 //!                     cache/ state/ private and writable
+//!                     read-only/    the same two, for read-only launches
 //!                     given/        written by the launcher; granted read-only, piece by piece
 //! STATE/logins/AGENT/               private and writable, in every workspace
+//! STATE/writable/ID/ID              says that the first directory was writable from the second workspace
 //! TEMP/inbounds-UID/tmp/ID/         TMPDIR, where there is no private /tmp
 //! ```
 
@@ -14,6 +17,8 @@
 pub mod scrub;
 mod setup;
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -23,7 +28,7 @@ use crate::caller::{Caller, path_var};
 use crate::error::{Result, refuse};
 use crate::fs::{self, within};
 use crate::policy::{Policy, Source};
-use crate::text::digest;
+use crate::text::{digest, show};
 pub use setup::Setup;
 
 #[derive(Clone)]
@@ -32,6 +37,7 @@ pub struct Store {
     pub root: Option<PathBuf>,
     temp_root: Option<PathBuf>,
     pub id: String,
+    read_only: bool,
 }
 
 /// Files for the command to read, in a directory named after what they hold.
@@ -61,13 +67,19 @@ impl Store {
             };
             (can_make(&dir, true) || in_use() || fs::is_shut(&dir)).then_some(dir)
         });
-        let id = workspace.map_or("none".into(), |dir| digest(dir.as_os_str().as_encoded_bytes()));
-        Self { root: state.or_else(|| temp_root.clone()), temp_root, id }
+        let id = workspace.map_or("none".into(), id_of);
+        Self { root: state.or_else(|| temp_root.clone()), temp_root, id, read_only: false }
     }
 
     /// The same store, for the workspace with this id.
     pub fn of_workspace(&self, id: String) -> Self {
         Self { id, ..self.clone() }
+    }
+
+    /// With private directories of its own: a reviewer must leave nothing for a launch that can
+    /// write to run, nor run what such a launch left.
+    pub fn for_read_only(&self) -> Self {
+        Self { read_only: true, ..self.clone() }
     }
 
     pub fn roots(&self) -> impl Iterator<Item = &PathBuf> {
@@ -79,14 +91,32 @@ impl Store {
         Some(self.root.as_ref()?.join("workspaces").join(&self.id))
     }
 
+    /// The workspace that this is the store of. Empty for probes.
+    pub fn workspace(&self) -> PathBuf {
+        let name = self.dir().and_then(|dir| std::fs::read(dir.join("workspace")).ok());
+        OsString::from_vec(name.unwrap_or_default()).into()
+    }
+
+    /// The workspaces from which `dir` has been writable.
+    pub fn writers_of(&self, dir: &Path) -> Vec<Self> {
+        let notes = self.notes_on(dir).map(|notes| fs::children(&notes)).unwrap_or_default();
+        notes.iter().map(|note| self.of_workspace(show(note.file_name().unwrap_or_default()))).collect()
+    }
+
+    fn notes_on(&self, dir: &Path) -> Option<PathBuf> {
+        Some(self.root.as_ref()?.join("writable").join(id_of(dir)))
+    }
+
     pub fn temp(&self) -> Option<PathBuf> {
-        Some(self.temp_root.as_ref().or(self.root.as_ref())?.join("tmp").join(&self.id))
+        let name = if self.read_only { format!("{}-read-only", self.id) } else { self.id.clone() };
+        Some(self.temp_root.as_ref().or(self.root.as_ref())?.join("tmp").join(name))
     }
 
     /// The directory behind a policy's `${cache}`, `${state}` or `${login}`.
     pub fn private(&self, variable: &str, agent: &str) -> Option<PathBuf> {
         match variable {
             "login" => Some(self.root.as_ref()?.join("logins").join(agent)),
+            _ if self.read_only => Some(self.dir()?.join("read-only").join(variable)),
             _ => Some(self.dir()?.join(variable)),
         }
     }
@@ -117,6 +147,10 @@ impl Store {
         let all = files.iter().flat_map(|(name, bytes)| [name.as_os_str().as_encoded_bytes(), bytes]);
         Ok(Given { dir: dir.join("given").join(digest(&all.collect::<Vec<_>>().join(&0))), files })
     }
+}
+
+fn id_of(dir: &Path) -> String {
+    digest(dir.as_os_str().as_encoded_bytes())
 }
 
 fn is_ours(meta: &std::fs::Metadata) -> bool {

@@ -54,6 +54,12 @@ impl Store {
         }
     }
 
+    /// Lets launches in other workspaces find this one's record of `dir`.
+    pub fn note_writable(&self, dir: &Path) -> Result<()> {
+        let Some(note) = self.notes_on(dir).map(|notes| notes.join(&self.id)) else { return Ok(()) };
+        self.step(&note, &Setup::File(Vec::new())).context(|| format!("cannot make {}", show(&note)))
+    }
+
     fn step(&self, path: &Path, step: &Setup) -> io::Result<()> {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return Ok(()) };
         let open = |dir: &File| {

@@ -252,7 +252,10 @@ fn an_agents_name_does_not_change_what_its_directories_are() {
     for name in ["own", "agent", "policy"] {
         let w = world();
         w.fake_agent(name);
-        w.file(format!("home/me/.config/inbounds/agents/{name}.toml"), w.read("home/me/.config/inbounds/agents/own.toml"));
+        w.file(
+            format!("home/me/.config/inbounds/agents/{name}.toml"),
+            w.read("home/me/.config/inbounds/agents/own.toml"),
+        );
         let (command, hook) = (|| args![name, "--dir", w.other], w.file("other/.envrc", ""));
         assert!(can(&w, command(), &format!("write {:?}", w.secret)), "{name}");
         assert_eq!(can(&w, command(), &format!("write {hook:?}")), !w.has_mounts(), "{name}");

@@ -108,7 +108,6 @@ fn what_the_proxy_and_the_namespace_refuse_is_listed() {
         let out = trace(&w, options, args!["bash", "-c", script]).run().prints("403");
         assert_eq!(suggestions(&out).0.trim(), format!("--allow-host other.test --allow-port {port}"));
     }
-    assert!(w.snapshot("home").keys().all(|path| path.extension() != Some("jsonl".as_ref())));
 }
 
 #[test]

@@ -42,6 +42,84 @@ fn a_named_directory_that_has_become_a_link_is_refused_until_it_is_accepted() {
 }
 
 #[test]
+fn a_link_planted_from_another_workspace_is_not_followed_either() {
+    for w in World::each() {
+        let (shared, second) = (w.dir("shared"), w.dir("second"));
+        let plant = "sleep 0.02 && ln -s ../other sub && ln -s ../other ../shared/sub";
+        w.sh(args!["--add-dir", shared], plant).run().ok();
+        for link in [w.work.join("sub"), shared.join("sub")] {
+            for option in ["--cwd", "--add-dir", "--read"] {
+                let named = w.sh(args![option, link], "true").cwd(&second);
+                named.run().refused(&["planted", &format!("--accept` in {}", w.work.display())]);
+            }
+        }
+        w.user_policy("files.read = ['{root}/shared/sub']");
+        w.denies(args!["-C", second], args!["read", w.secret]);
+
+        w.inbounds(args!["review", "--accept"]).run().ok();
+        w.allows(args!["-C", second], args!["read", w.secret]);
+    }
+}
+
+#[test]
+fn the_projects_restrictions_outlive_a_command_that_removes_them() {
+    let closed = |w: &World| w.plan(args![], args!["true"])["network"]["mode"] == "none";
+    for (in_baseline, change) in
+        [(true, "rm .inbounds.toml"), (false, "rm .inbounds.toml"), (false, "echo version = 1 >.inbounds.toml")]
+    {
+        let w = World::new(User::Plain, Host::old(4));
+        if !in_baseline {
+            w.sh(args![], "true").run().ok();
+        }
+        w.policy("work/.inbounds.toml", "network.mode = 'none'");
+        w.sh(args![], change).run().ok().omits("earlier restrictions");
+        w.sh(args![], "true").run().ok().says("earlier restrictions");
+        assert!(closed(&w));
+        w.inbounds(args!["review"]).run().exits(1).prints("-network.mode");
+        w.inbounds(args!["review", "--accept"]).run().ok();
+        assert!(!closed(&w));
+    }
+
+    // Where the command cannot have written it, an edit counts at once.
+    let w = World::plain();
+    w.policy("work/.inbounds.toml", "network.mode = 'none'");
+    w.sh(args![], "true").run().ok();
+    w.policy("work/.inbounds.toml", "");
+    assert_eq!(closed(&w), !w.has_mounts());
+}
+
+#[test]
+fn a_reviewer_and_a_launch_that_can_write_leave_nothing_for_each_other() {
+    for w in World::each() {
+        w.fake_agent("claude");
+        let script = r#"for dir in "$CLAUDE_CONFIG_DIR" "$XDG_CACHE_HOME" "$TMPDIR"; do
+            cat "$dir"/left-*; echo "from-$0" >"$dir/left-$0" || exit; done"#;
+        let run = |name, options: Args| {
+            w.launch([args!["-p", "claude"], options].concat(), args!["sh", "-c", script, name]).run().ok()
+        };
+        run("worker", args![]);
+        run("reviewer", args!["-p", "read-only"]).omits("from-worker");
+        run("worker", args![]).prints("from-worker").omits("from-reviewer");
+        run("reviewer", args!["-p", "read-only"]).prints("from-reviewer");
+        w.inbounds(args!["state", "clear"]).run().ok();
+        run("reviewer", args!["-p", "read-only"]).omits("from-reviewer");
+    }
+}
+
+#[test]
+fn review_sees_a_repository_that_was_staged_before_an_accept_and_moved_after_it() {
+    let w = World::plain();
+    w.sh(args![], "sleep 0.02 && git init -q sub && git -C sub config core.fsmonitor ./run && mv sub/.git staged")
+        .run()
+        .ok();
+    w.inbounds(args!["review", "--accept"]).run().ok().omits("config");
+    w.sh(args![], "mv staged sub/.git").run().ok();
+    w.inbounds(args!["review"]).run().exits(1).prints("fsmonitor");
+    w.inbounds(args!["review", "--accept"]).run().ok();
+    w.inbounds(args!["review"]).run().ok();
+}
+
+#[test]
 fn a_base_url_planted_in_the_agents_state_joins_no_allowlist() {
     let w = World::plain();
     w.fake_agent("claude");

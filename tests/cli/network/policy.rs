@@ -166,6 +166,29 @@ fn each_decision_is_one_audit_line_without_path_or_header() {
 }
 
 #[test]
+fn without_an_audit_log_refusals_are_kept_in_a_bounded_file_out_of_reach() {
+    in_own_network(|| {
+        web_server("192.0.2.1:80");
+        let w = World::plain();
+        let refuse_one = || {
+            let inside = Inside::start(&w, args!["--allow-host", PUBLIC]);
+            inside.gets("192.0.2.1:80", &["hello from"]);
+            ask(inside.proxy(), "GET http://b.test/ HTTP/1.1\r\n\r\n");
+        };
+        refuse_one();
+        let log = w.snapshot("home").into_keys().find(|path| path.ends_with("refused.jsonl")).unwrap();
+        let hosts =
+            || w.read(&log).lines().map(|line| line.parse::<Value>().unwrap()["host"].clone()).collect::<Vec<_>>();
+        assert_eq!(hosts(), ["b.test"]);
+        w.denies(args![], args!["read", log]);
+
+        std::fs::File::options().write(true).open(&log).unwrap().set_len(3 << 20).unwrap();
+        refuse_one();
+        assert_eq!(hosts(), ["b.test"]);
+    });
+}
+
+#[test]
 fn a_connection_that_cannot_be_logged_is_refused() {
     in_own_network(|| {
         web_server("192.0.2.1:80");
