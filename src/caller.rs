@@ -36,11 +36,6 @@ impl Caller {
         Some(base.join("inbounds"))
     }
 
-    pub fn resolve(&self, path: &Path) -> std::io::Result<fs::Resolved> {
-        let home = self.home.as_deref().filter(|home| fs::within(path, home));
-        fs::resolve_in(home.unwrap_or("/".as_ref()), path)
-    }
-
     pub fn config_dir(&self) -> Option<PathBuf> {
         self.xdg("XDG_CONFIG_HOME", ".config")
     }

@@ -1,5 +1,7 @@
 //! Looking at paths without being misled by symlinks.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read};
@@ -70,7 +72,7 @@ impl Resolved {
 
     /// Reads the very file that was checked, if it has at most `limit` bytes.
     pub fn read(&self, limit: u64) -> io::Result<Vec<u8>> {
-        let file = open_now(&self.path)?;
+        let file = open_without_links(&self.path, OFlag::O_NONBLOCK | OFlag::O_NOCTTY)?;
         self.same_as(&file)?;
         read_open(file, limit)
     }
@@ -111,21 +113,38 @@ pub fn resolve(path: &Path) -> io::Result<Resolved> {
     Ok(Resolved { path, inode, links })
 }
 
-/// As [`resolve`], given a directory that is already resolved. Most of what a launch looks for
-/// beneath one is not there, and that takes a single cheap call to find out.
-pub fn resolve_in(dir: &Path, path: &Path) -> io::Result<Resolved> {
-    let (bytes, start) = (path.as_os_str().as_bytes(), dir.as_os_str().len() + 1);
-    if bytes.len() > start && within(path, dir) && is_plain(path) {
-        let end = bytes[start..].iter().position(|&byte| byte == b'/').map_or(bytes.len(), |at| start + at);
-        match fs::symlink_metadata(OsStr::from_bytes(&bytes[..end])) {
-            Err(error) if is_missing(&error) => return Ok(Resolved::planned(path)),
-            Ok(meta) if end == bytes.len() && !meta.is_symlink() => {
-                return Ok(Resolved::seen(path, &meta));
-            }
-            _ => {}
-        }
+/// Does what [`resolve`] does, for the hundreds of paths that a launch looks for in a few directories,
+/// most of them not there. It resolves each directory and link once, so it must not outlive planning.
+/// A directory that is swapped meanwhile gains nothing, since [`Resolved::reopen`] follows no link.
+#[derive(Default)]
+pub struct Finder(RefCell<BTreeMap<OsString, Resolved>>);
+
+impl Finder {
+    pub fn resolve(&self, path: &Path) -> io::Result<Resolved> {
+        let Some(dir) = upwards(path).nth(1).filter(|_| is_plain(path)) else { return resolve(path) };
+        let name = &path.as_os_str().as_bytes()[dir.as_os_str().len()..];
+        let mut found = self.once(dir)?;
+        found.path.push(OsStr::from_bytes(name.strip_prefix(b"/").unwrap_or(name)));
+        found.inode = match found.inode.map(|_| found.path.symlink_metadata()) {
+            Some(Ok(meta)) if meta.is_symlink() => return self.once(path),
+            Some(Ok(meta)) => Some(Inode::from(&meta)),
+            Some(Err(error)) if !is_missing(&error) => return Err(error),
+            _ => None,
+        };
+        Ok(found)
     }
-    resolve(path)
+
+    pub fn existing(&self, path: &Path) -> Option<Resolved> {
+        self.resolve(path).ok().filter(|found| found.inode.is_some())
+    }
+
+    fn once(&self, path: &Path) -> io::Result<Resolved> {
+        let mut known = self.0.borrow_mut();
+        if let Some(found) = known.get(path.as_os_str()) {
+            return Ok(found.clone());
+        }
+        resolve(path).inspect(|found| drop(known.insert(path.into(), found.clone())))
+    }
 }
 
 /// Whether `path` is absolute and has no empty part, `.` or `..`.
@@ -187,16 +206,21 @@ fn follow(path: &Path, links: &mut Vec<PathBuf>) -> io::Result<PathBuf> {
 
 /// Opens an absolute path as a handle, failing with ELOOP if any part of it is a symlink.
 pub fn open_exact(path: &Path) -> io::Result<File> {
-    let flags = OFlag::O_PATH | OFlag::O_CLOEXEC;
-    let how = OpenHow::new().flags(flags).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
+    open_without_links(path, OFlag::O_PATH)
+}
+
+fn open_without_links(path: &Path, flags: OFlag) -> io::Result<File> {
+    let how = OpenHow::new().flags(flags | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
     match openat2(AT_FDCWD, path, how) {
         // An outer launch on an old kernel refuses `openat2`.
         Err(Errno::ENOSYS) => {}
         opened => return Ok(opened?.into()),
     }
-    let mut at = File::from(openat(AT_FDCWD, "/", flags, Mode::empty())?);
-    for name in path.iter().skip(1) {
-        at = openat(&at, name, flags | OFlag::O_NOFOLLOW, Mode::empty())?.into();
+    let mut at = File::from(openat(AT_FDCWD, "/", OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?);
+    let mut names = path.iter().skip(1).peekable();
+    while let Some(name) = names.next() {
+        let flags = if names.peek().is_some() { OFlag::O_PATH } else { flags };
+        at = openat(&at, name, flags | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC, Mode::empty())?.into();
         if at.metadata()?.is_symlink() {
             return Err(Errno::ELOOP.into());
         }

@@ -39,8 +39,8 @@ pub struct Blocked {
 }
 
 impl Blocked {
-    pub fn new(policy: &Policy, caller: &Caller, store: &Store) -> Self {
-        let resolve = |path: &Path| caller.resolve(path).unwrap_or_else(|_| fs::Resolved::planned(path));
+    pub fn new(policy: &Policy, caller: &Caller, store: &Store, finder: &fs::Finder) -> Self {
+        let resolve = |path: &Path| finder.resolve(path).unwrap_or_else(|_| fs::Resolved::planned(path));
         let mut paths = Vec::new();
         let mut add = |path: &Path, kind| paths.push((resolve(path), kind));
         for (path, origin) in &policy.block {

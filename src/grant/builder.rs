@@ -17,6 +17,7 @@ pub struct Builder<'a> {
     pub policy: &'a Policy,
     pub caller: &'a Caller,
     pub store: &'a Store,
+    pub finder: fs::Finder,
     pub history: Record,
     pub blocked: Blocked,
     pub rules: Rules,
@@ -53,10 +54,11 @@ impl<'a> Builder<'a> {
         let mut rules = Rules::default();
         rules.links.clone_from(&caller.home_links);
         rules.once_writable.extend(history.once_writable().map(|path| path.0.clone()));
-        let blocked = Blocked::new(policy, caller, store);
+        let finder = fs::Finder::default();
+        let blocked = Blocked::new(policy, caller, store, &finder);
         let read_only = policy.read_only || caller.outer.as_ref().is_some_and(|outer| outer.read_only);
         let (roots, read_roots, notices) = Default::default();
-        Self { policy, caller, store, history, blocked, rules, roots, read_roots, notices, read_only }
+        Self { policy, caller, store, finder, history, blocked, rules, roots, read_roots, notices, read_only }
     }
 
     /// A directory to work in: writable, unless the launch is read-only.

@@ -21,7 +21,7 @@ pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
         hidden.extend(super::protect::places(grant, pattern)?.iter().filter_map(|path| crate::fs::existing(path)));
     }
     for placement in &policy.placements {
-        let Ok(from) = grant.caller.resolve(&placement.from) else { continue };
+        let Ok(from) = grant.finder.resolve(&placement.from) else { continue };
         // The launcher reads with the user's rights, so it must not be led to another file.
         let copyable = from.is_file()
             && grant.planted_for(Access::Read, &from).is_none()

@@ -45,7 +45,8 @@ pub fn find(name: &OsStr, cwd: &Path) -> Result<PathBuf> {
 }
 
 pub(super) fn grant_path(grant: &mut Builder) {
-    for dir in search_path().iter().filter(|dir| dir.is_absolute()).filter_map(|dir| fs::existing(dir)) {
+    for dir in search_path().iter().filter(|dir| dir.is_absolute()) {
+        let Some(dir) = grant.finder.existing(dir) else { continue };
         if dir.path.file_name().is_some_and(|name| ["bin", "sbin", "shims"].iter().any(|usual| name == *usual)) {
             installation(grant, &dir, Source::Tools);
         }
@@ -74,7 +75,7 @@ pub(super) fn grant(grant: &mut Builder, invocation: &Invocation, workspace: Opt
     }
     let (mut next, mut trusted) = (program.clone(), true);
     for _ in 0..=MAX_INTERPRETERS {
-        let Some(file) = fs::existing(&next) else {
+        let Some(file) = grant.finder.existing(&next) else {
             return Err(Error::NotFound(format!(
                 "{} needs {}, which was not found; install it",
                 show(name),

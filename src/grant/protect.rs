@@ -103,8 +103,7 @@ impl Protection {
     /// Protects `path` and the links that lead to it, and returns those of them that are writable.
     fn add(&mut self, grant: &Builder, path: &Path, hidden: bool, origin: &Origin, lifted: &[PathBuf]) -> Vec<Os> {
         // A loop, or a directory that the command has closed, still holds something to watch.
-        let root = fs::upwards(path).skip(1).find(|dir| grant.rules.at(dir).next().is_some());
-        let mut found = fs::resolve_in(root.unwrap_or("/".as_ref()), path).unwrap_or_else(|_| Resolved::planned(path));
+        let mut found = grant.finder.resolve(path).unwrap_or_else(|_| Resolved::planned(path));
         let links = std::mem::take(&mut found.links).into_iter().filter_map(|path| {
             let meta = path.symlink_metadata().ok()?;
             Some((Resolved::seen(path, &meta), false))

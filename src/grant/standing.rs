@@ -18,7 +18,7 @@ impl Builder<'_> {
                 vec![wish.path.clone()]
             };
             for path in paths {
-                match self.caller.resolve(&path) {
+                match self.finder.resolve(&path) {
                     Ok(target) if target.inode.is_some() || wish.if_missing == IfMissing::Create => {
                         found.push((target, wish))
                     }

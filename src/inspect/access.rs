@@ -60,7 +60,7 @@ impl Judge {
 
     /// The user's policy cannot be read from inside, so only the built-in blocks are known.
     pub fn running(report: Report, caller: &Caller) -> Self {
-        let blocked = Blocked::new(&Policy::default(), caller, &Store::find(caller, None));
+        let blocked = Blocked::new(&Policy::default(), caller, &Store::find(caller, None), &fs::Finder::default());
         Self { report, blocked, home: caller.home.clone(), inside: true }
     }
 

@@ -60,12 +60,19 @@ pub fn take(path: &Path, into: &mut BTreeMap<Os, Snapshot>) {
         let key = Os::from(&path);
         let file = Resolved::seen(path, &meta);
         let content = match meta.is_file() {
-            true => file.read(MAX_TEXT).map(|bytes| Content::Text(Os(OsString::from_vec(bytes)))),
+            true => read(&file).map(|bytes| Content::Text(Os(OsString::from_vec(bytes)))),
             false => file.path.read_link().map(|target| Content::Link(Os(target.into()))),
         };
         let content = content.unwrap_or_else(|_| Content::Stamp(stamp(&meta)));
         into.insert(key, Snapshot { executable: meta.is_file() && meta.mode() & 0o111 != 0, content });
     }
+}
+
+/// A directory on the way may have become a link. What runs is then what it leads to.
+fn read(file: &Resolved) -> std::io::Result<Vec<u8>> {
+    let opened = fs::open_now(&file.path)?;
+    file.same_as(&opened)?;
+    fs::read_open(opened, MAX_TEXT)
 }
 
 fn stamp(meta: &Metadata) -> String {
