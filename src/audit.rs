@@ -127,11 +127,10 @@ impl Audit {
 
 /// Opens the workspace's log of the proxy's refusals, to append and to read.
 pub fn refused_log(store: &Store) -> Option<File> {
-    let dir = store.dir()?;
-    DirBuilder::new().recursive(true).mode(0o700).create(&dir).ok()?;
-    let path = dir.join("refused.jsonl");
+    let [path, old] = store.refused_logs()?;
+    DirBuilder::new().recursive(true).mode(0o700).create(store.dir()?).ok()?;
     if path.metadata().is_ok_and(|meta| meta.len() > REFUSED_BYTES) {
-        let _ = std::fs::rename(&path, dir.join("refused.old.jsonl"));
+        let _ = std::fs::rename(&path, old);
     }
     File::options().read(true).append(true).create(true).mode(0o600).open(path).ok()
 }

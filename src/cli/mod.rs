@@ -163,7 +163,7 @@ pub enum ShimAction {
 pub enum StateAction {
     /// List each workspace with the size of what is kept for it
     List,
-    /// Remove a workspace's caches, temporary files and private agent state. Its review record stays
+    /// Remove a workspace's caches, temporary files, private agent state and log of refused hosts. Its review record stays
     Clear {
         /// The workspace [default: the current directory]
         #[arg(short = 'C', long, value_name = "DIR", value_parser = options::path())]

@@ -9,7 +9,7 @@ use crate::caller::Caller;
 use crate::error::{Context, Error, Result};
 use crate::fs::{self, Resolved, within};
 use crate::policy::{Layer, Origin, Policy, Source};
-use crate::review::{self, Record};
+use crate::review::Record;
 use crate::store::Store;
 use crate::text::show;
 
@@ -52,6 +52,7 @@ pub fn refusal(place: impl Display, found: &Resolved, why: &str) -> Error {
 impl<'a> Builder<'a> {
     pub fn new(policy: &'a Policy, caller: &'a Caller, store: &'a Store, history: Record) -> Self {
         let mut rules = Rules::default();
+        rules.store = Some(store.clone());
         rules.links.clone_from(&caller.home_links);
         rules.once_writable.extend(history.once_writable().map(|path| path.0.clone()));
         let finder = fs::Finder::default();
@@ -148,8 +149,7 @@ impl<'a> Builder<'a> {
         let state = || self.policy.wishes.iter().filter(|wish| wish.origin.is_agent());
         let in_state =
             |link: &&PathBuf| state().filter_map(|wish| fs::existing(&wish.path)).any(|dir| within(link, &dir.path));
-        let from_elsewhere = |link: &&PathBuf| review::planter(link, self.store).is_some();
-        self.rules.planted(found).or_else(|| found.links.iter().find(|link| in_state(link) || from_elsewhere(link)))
+        self.rules.planted(found).or_else(|| found.links.iter().find(in_state))
     }
 
     /// The same, unless `found` has `access` already and the link gains nothing.
@@ -162,7 +162,7 @@ impl<'a> Builder<'a> {
     /// appeared where a command could write, unless it leads to nothing new.
     pub fn refuse_new_link(&self, found: &Resolved, access: Access, origin: &Origin) -> Result<()> {
         let mut links = found.links.iter().filter(|_| self.rules.giving(access, &found.path).is_none());
-        if let Some(workspace) = links.find_map(|link| review::planter(link, self.store)) {
+        if let Some(workspace) = links.find_map(|link| self.rules.planter(link)) {
             let accept = format!("`inbounds review --accept` in {}", show(workspace));
             let why = format!("a command could have planted that link; name its target, or run {accept}");
             return Err(refusal(origin, found, &why));

@@ -73,7 +73,8 @@ pub(super) fn grant(grant: &mut Builder, invocation: &Invocation, workspace: Opt
     if crate::shim::is_shim(&program) {
         program = find(program.file_name().unwrap_or(name), &cwd)?;
     }
-    let (mut next, mut trusted) = (program.clone(), true);
+    // The first link or script on the way that a command could have written. It grants nothing.
+    let (mut next, mut doubt) = (program.clone(), None);
     for _ in 0..=MAX_INTERPRETERS {
         let Some(file) = grant.finder.existing(&next) else {
             return Err(Error::NotFound(format!(
@@ -82,18 +83,20 @@ pub(super) fn grant(grant: &mut Builder, invocation: &Invocation, workspace: Opt
                 show(&next)
             )));
         };
-        if trusted && grant.rules.planted(&file).is_none() {
+        doubt = doubt.or_else(|| grant.rules.planted(&file).cloned());
+        if doubt.is_none() {
             install(grant, &file);
         }
         if !grant.rules.can_read(&file.path) {
             let (name, target) = (show(name), show(&file.path));
+            let why = doubt.as_ref().map(|path| format!(", as a command could have written {}", show(path)));
+            let (why, or_accept) = why.zip(doubt.map(|path| grant.rules.or_accept(&path))).unwrap_or_default();
             return Err(Error::NotExecutable(format!(
-                "{name} needs {target}, which is not granted; add --read {target}"
+                "{name} needs {target}, which is not granted{why}; add --read {target}{or_accept}"
             )));
         }
-        // The command may have written this script, so its first line grants nothing.
-        trusted &= !grant.rules.controls(&file);
         let Some(interpreter) = interpreter(&file.path, &cwd) else { break };
+        doubt = doubt.or_else(|| grant.rules.is_tainted(&file.path).then_some(file.path));
         next = interpreter;
     }
     Ok(program)

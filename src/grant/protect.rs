@@ -45,10 +45,14 @@ impl Protection {
         let policy = grant.policy;
         let mut lifted = Vec::new();
         for pattern in &policy.unprotect {
-            lifted.extend(places(grant, pattern)?.iter().flat_map(|path| fs::resolve(path)));
+            for path in places(grant, pattern)? {
+                // What the command may change, it can make a link to what it may not.
+                let direct = |path: &Path| fs::resolve(path).ok().filter(|found| grant.planted(found).is_none());
+                let by_name = || Some(direct(path.parent()?)?.path.join(path.file_name()?));
+                lifted.extend(direct(&path).map(|found| found.path));
+                lifted.push(by_name().unwrap_or_else(|| path.components().collect()));
+            }
         }
-        let lifted: Vec<_> =
-            lifted.into_iter().flat_map(|found| found.links.last().cloned().into_iter().chain([found.path])).collect();
 
         let from_git = Origin::new(Layer::BuiltIn, Source::Git);
         git.pointers.iter().for_each(|path| drop(all.add(grant, path, false, &from_git, &lifted)));
@@ -108,7 +112,8 @@ impl Protection {
             let meta = path.symlink_metadata().ok()?;
             Some((Resolved::seen(path, &meta), false))
         });
-        let mut writable = Vec::new();
+        let is_lifted = |path: &Path| lifted.iter().any(|dir| within(path, dir));
+        let (by_name, mut writable) = (is_lifted(path), Vec::new());
         for (target, hidden) in links.chain([(found, hidden)]) {
             let path = target.path.clone();
             let holds = |wanted: &dyn Fn(&super::Rule) -> bool| {
@@ -122,7 +127,7 @@ impl Protection {
                 continue;
             }
             let stronger = |old: &Protected| old.hidden || (!hidden && !old.is_default());
-            let skip = lifted.iter().any(|dir| within(&path, dir)) || self.paths.get(&path).is_some_and(stronger);
+            let skip = by_name || is_lifted(&path) || self.paths.get(&path).is_some_and(stronger);
             if target.inode.is_some() && !skip {
                 self.paths.insert(path.clone(), Protected { target, hidden, origin: origin.clone() });
             }

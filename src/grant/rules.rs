@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::fs::Resolved;
 use crate::policy::Source;
+use crate::review::Record;
+use crate::store::Store;
+use crate::text::show;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -53,6 +56,8 @@ pub struct Rules {
     pub links: Vec<PathBuf>,
     /// What an earlier command could write, although this one may not.
     pub once_writable: BTreeSet<OsString>,
+    /// Where other workspaces' records are.
+    pub store: Option<Store>,
 }
 
 impl Rules {
@@ -90,9 +95,25 @@ impl Rules {
         self.giving(Access::Read, path).is_some()
     }
 
-    /// Whether a command, this one or an earlier one, could have put something at `path`.
+    /// Whether a command, this one or an earlier one in any workspace, could have put something at `path`.
     pub fn is_tainted(&self, path: &Path) -> bool {
+        self.was_writable(path) || self.planter(path).is_some()
+    }
+
+    fn was_writable(&self, path: &Path) -> bool {
         self.can_write(path) || crate::fs::upwards(path).any(|dir| self.once_writable.contains(dir.as_os_str()))
+    }
+
+    /// The workspace whose command could have changed `path` since the user last accepted there.
+    pub fn planter(&self, path: &Path) -> Option<PathBuf> {
+        let fresh = |other: &Store| Record::of(other, false).map_or(true, |record| record.is_fresh(path));
+        self.store.as_ref()?.writers_of(path).find(fresh).map(|other| other.workspace())
+    }
+
+    /// The end of a remedy for a tainted `path`, if accepting would make it trusted.
+    pub fn or_accept(&self, path: &Path) -> String {
+        let workspace = self.planter(path).filter(|_| !self.was_writable(path));
+        workspace.map(|dir| format!(", or run `inbounds review --accept` in {}", show(dir))).unwrap_or_default()
     }
 
     /// The symlink on the way to `found` that a command could have put there, if any.

@@ -47,13 +47,13 @@ impl Builder<'_> {
             return Ok(());
         }
         if let Some(link) = self.planted_for(access, &found) {
-            let (link, path) = (show(link), show(&found.path));
+            let (or_accept, link, path) = (self.rules.or_accept(link), show(link), show(&found.path));
             if origin.layer == Layer::Flag {
                 self.notices.push(format!("{} follows {link}, a link that the command can change, to {path}", origin));
             } else {
                 let flag = if access == Access::Write { "--write" } else { "--read" };
                 self.notices.push(format!(
-                    "{link} could have been planted, so its target is not granted; add {flag} {path} if it is yours"
+                    "{link} could have been planted, so its target is not granted; add {flag} {path} if it is yours{or_accept}"
                 ));
                 return Ok(());
             }

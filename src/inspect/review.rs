@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::caller::Caller;
-use crate::error::{Result, refuse};
+use crate::error::{Context, Result, refuse};
 use crate::fs;
 use crate::grant::directory;
 use crate::policy::file::PROJECT_FILE;
@@ -19,9 +19,12 @@ pub fn run(cwd: Option<&Path>, accept: bool) -> Result<(String, u8)> {
     if caller.outer.is_some() {
         refuse!("the review record is out of the command's reach; run `inbounds review` outside");
     }
-    let workspace = directory("--cwd", &caller.absolute("--cwd", cwd.unwrap_or(".".as_ref()))?)?.path;
+    // A workspace that is gone may have had other directories, which are not.
+    let given = caller.absolute("--cwd", cwd.unwrap_or(".".as_ref()))?;
+    let workspace = fs::resolve(&given).context(|| show(&given))?.path;
     let store = Store::find(&caller, Some(&workspace));
     let Some(dir) = store.dir().filter(|dir| dir.join(RECORD).exists()) else {
+        directory("--cwd", &given)?;
         return Ok((format!("nothing to review: no launch has made {} writable\n", show(&workspace)), 0));
     };
     let base = File::chosen("base".as_ref(), &caller)?;
@@ -35,28 +38,35 @@ pub fn run(cwd: Option<&Path>, accept: bool) -> Result<(String, u8)> {
     };
     let watched = record.everything(&patterns);
     let mut changes = record.changes(&watched);
-    for change in lost_restrictions(&record, &workspace) {
+    let project = workspace.join(PROJECT_FILE);
+    let project_now = fs::read_small(&project, 1 << 20).ok();
+    for change in lost_restrictions(&record, &project, project_now.as_deref()) {
         changes.extend(Some(change).filter(|change| !changes.contains(change)));
     }
+    let links = record.new_links().into_iter().map(|(link, target)| format!("{} -> {}", show(link), show(target)));
     if let Some(lock) = lock {
-        record.accept(&watched, &lock)?;
-        return Ok((changes.iter().map(|change| format!("accepted {}\n", show(&*change.path))).collect(), 0));
+        record.accept(&watched, project_now.as_deref(), &lock)?;
+        let accepted = changes.iter().map(|change| show(&*change.path)).chain(links);
+        return Ok((accepted.map(|what| format!("accepted {what}\n")).collect(), 0));
+    }
+    let mut text: String = links.map(|link| format!("  {link}\n")).collect();
+    if !text.is_empty() {
+        text = format!("New links that lead outside, which a grant will follow once you accept:\n{text}\n");
     }
     if changes.is_empty() {
-        return Ok(("no changes\n".into(), 0));
+        return Ok((text + "no changes\n", 0));
     }
+    text.extend(changes.iter().map(describe));
     let advice =
         "These can run outside the sandbox. Undo what you did not expect, then run\n`inbounds review --accept`.\n";
-    Ok((changes.iter().map(describe).collect::<String>() + advice, 1))
+    Ok((text + advice, 1))
 }
 
 /// The project's policy may have come and gone since the baseline.
-fn lost_restrictions(record: &Record, workspace: &Path) -> Vec<Change> {
-    let path = workspace.join(PROJECT_FILE);
+fn lost_restrictions(record: &Record, path: &Path, now: Option<&[u8]>) -> Vec<Change> {
     let snapshot = |text: &[u8]| Snapshot { executable: false, content: Content::Text(OsStr::from_bytes(text).into()) };
-    let after = fs::read_small(&path, 1 << 20).ok().map(|text| snapshot(&text));
-    let earlier = record.project.iter().map(|text| Some(snapshot(text.as_bytes()))).filter(|before| *before != after);
-    earlier.map(|before| Change { path: (&path).into(), before, after: after.clone() }).collect()
+    let earlier = record.project.iter().map(String::as_bytes).filter(|text| Some(*text) != now);
+    earlier.map(|text| Change { path: path.into(), before: Some(snapshot(text)), after: now.map(snapshot) }).collect()
 }
 
 fn describe(change: &Change) -> String {

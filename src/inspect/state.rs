@@ -28,11 +28,13 @@ pub fn run(action: &StateAction) -> Result<String> {
         let name = Some(show(store.workspace())).filter(|name| !name.is_empty()).unwrap_or("(probes)".into());
         let temps = [store.temp(), store.for_read_only().temp()].into_iter().flatten();
         let parts = ["cache", "state", "read-only", "given"].into_iter().map(|part| dir.join(part)).chain(temps);
+        let parts = parts.chain(store.refused_logs().into_iter().flatten());
         let (clear, mut bytes) = (matches!(action, StateAction::Clear { .. }), 0);
         for part in parts.filter(|part| part.symlink_metadata().is_ok()) {
             bytes += size(&part, clear);
             if clear {
-                std::fs::remove_dir_all(&part).context(|| format!("cannot remove {}", show(&part)))?;
+                let removed = if part.is_dir() { std::fs::remove_dir_all(&part) } else { std::fs::remove_file(&part) };
+                removed.context(|| format!("cannot remove {}", show(&part)))?;
             }
         }
         let megabytes = bytes as f64 / 1e6;

@@ -79,11 +79,14 @@ impl<'a> Layering<'a> {
         if let Some(ceiling) = &section.ceiling {
             self.ceiling(&reader, ceiling)?;
         }
-        for (dir, inner) in &section.workspace {
-            let dir = reader.path(dir)?.and_then(|dir| fs::existing(&dir));
-            if dir.zip(self.scope.workspace).is_some_and(|(dir, cwd)| fs::within(cwd, &dir.path)) {
-                self.section(file, inner)?;
+        for (key, inner) in &section.workspace {
+            let holds = |dir: &fs::Resolved| self.scope.workspace.is_some_and(|cwd| fs::within(cwd, &dir.path));
+            let Some(dir) = reader.path(key)?.and_then(|dir| fs::existing(&dir)).filter(holds) else { continue };
+            if let Some(link) = dir.links.iter().find(|link| self.scope.store.writers_of(link).next().is_some()) {
+                let cause = format!("a command could have planted the link {}; name its target", show(link));
+                return Err(file.fault(key.span(), cause));
             }
+            self.section(file, inner)?;
         }
         section.when.iter().try_for_each(|inner| self.section(file, inner))
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Record;
 use super::snapshot::{self, Snapshot};
-use crate::fs::{open_exact, upwards};
+use crate::fs::{open_exact, resolve, upwards, within};
 use crate::grant::matching;
 use crate::text::Os;
 
@@ -29,6 +29,26 @@ impl Record {
         let mut paths = self.known_paths();
         self.roots.keys().for_each(|root| self.search(root, patterns, &mut None, &mut paths));
         paths
+    }
+
+    /// The links made since the last accept that lead out of the writable directories, each with its target.
+    /// Accepting lets a grant follow them.
+    pub fn new_links(&self) -> BTreeMap<PathBuf, PathBuf> {
+        let mut pending: Vec<_> = self.roots.keys().map(|root| root.to_path_buf()).collect();
+        let mut links = BTreeMap::new();
+        while let Some(dir) = pending.pop() {
+            for entry in std::fs::read_dir(dir).into_iter().flatten().flatten() {
+                match (entry.path(), entry.file_type()) {
+                    (path, Ok(kind)) if kind.is_dir() => pending.push(path),
+                    (path, Ok(kind)) if kind.is_symlink() && self.is_fresh(&path) => {
+                        links.extend(resolve(&path).map(|found| (path, found.path)));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        links.retain(|_, target| !self.roots.keys().any(|root| within(target, root)));
+        links
     }
 
     /// With a `budget`, enters only directories that have changed, and stops when it is spent.

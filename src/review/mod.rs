@@ -8,12 +8,9 @@ mod snapshot;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
 use crate::error::{Result, refuse};
-use crate::fs::upwards;
 use crate::plan::Plan;
-use crate::store::Store;
 use crate::text::show;
 pub use compare::Change;
 pub use record::{Lock, RECORD, Record};
@@ -70,10 +67,4 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
         let more = if changes.len() > 1 { format!(" and {} more", changes.len() - 1) } else { String::new() };
         format!("files that run later have changed: {}{more}; see `inbounds review`", show(&*first.path))
     }))
-}
-
-/// The workspace, this one or any other, whose command could have made `link` since its last accept.
-pub fn planter(link: &Path, store: &Store) -> Option<PathBuf> {
-    let fresh = |other: &Store| Record::of(other, false).map_or(true, |record| record.is_fresh(link));
-    upwards(link).skip(1).flat_map(|dir| store.writers_of(dir)).find(fresh).map(|other| other.workspace())
 }

@@ -127,10 +127,12 @@ impl Record {
     }
 
     /// Takes `watched` as it is now for the baseline.
-    pub fn accept(&mut self, watched: &BTreeSet<Os>, lock: &Lock) -> Result<()> {
-        let Self { roots, patterns, .. } = std::mem::take(self);
+    pub fn accept(&mut self, watched: &BTreeSet<Os>, project_now: Option<&[u8]>, lock: &Lock) -> Result<()> {
+        let Self { roots, patterns, mut project, .. } = std::mem::take(self);
+        // A command may still be running under it.
+        project.retain(|text| Some(text.as_bytes()) == project_now);
         let (roots, gone): (BTreeMap<_, _>, BTreeMap<_, _>) = roots.into_iter().partition(|(root, _)| root.exists());
-        *self = Self { roots, patterns, accepted: Some(lock.now), ..Self::default() };
+        *self = Self { roots, patterns, project, accepted: Some(lock.now), ..Self::default() };
         watched
             .iter()
             .filter(|path| !gone.keys().any(|root| within(path, root)))

@@ -91,16 +91,21 @@ impl Store {
         Some(self.root.as_ref()?.join("workspaces").join(&self.id))
     }
 
+    /// The log of what the proxy refused, and the one before it.
+    pub fn refused_logs(&self) -> Option<[PathBuf; 2]> {
+        self.dir().map(|dir| ["refused.jsonl", "refused.old.jsonl"].map(|name| dir.join(name)))
+    }
+
     /// The workspace that this is the store of. Empty for probes.
     pub fn workspace(&self) -> PathBuf {
         let name = self.dir().and_then(|dir| std::fs::read(dir.join("workspace")).ok());
         OsString::from_vec(name.unwrap_or_default()).into()
     }
 
-    /// The workspaces from which `dir` has been writable.
-    pub fn writers_of(&self, dir: &Path) -> Vec<Self> {
-        let notes = self.notes_on(dir).map(|notes| fs::children(&notes)).unwrap_or_default();
-        notes.iter().map(|note| self.of_workspace(show(note.file_name().unwrap_or_default()))).collect()
+    /// The workspaces from which resolved `path` has been writable.
+    pub fn writers_of(&self, path: &Path) -> impl Iterator<Item = Self> {
+        let notes = fs::upwards(path).filter_map(|dir| self.notes_on(dir)).flat_map(|notes| fs::children(&notes));
+        notes.map(|note| self.of_workspace(show(note.file_name().unwrap_or_default())))
     }
 
     fn notes_on(&self, dir: &Path) -> Option<PathBuf> {

@@ -56,9 +56,71 @@ fn a_link_planted_from_another_workspace_is_not_followed_either() {
         w.user_policy("files.read = ['{root}/shared/sub']");
         w.denies(args!["-C", second], args!["read", w.secret]);
 
-        w.inbounds(args!["review", "--accept"]).run().ok();
-        w.allows(args!["-C", second], args!["read", w.secret]);
+        let shown = format!("shared/sub -> {}", w.other.display());
+        w.inbounds(args!["review"]).run().ok().prints(&shown);
+        // The remedy works even when that workspace is gone.
+        std::fs::remove_dir_all(&w.work).unwrap();
+        w.inbounds(args!["review", "--accept", "-C", w.work]).cwd(&second).run().ok().prints(&shown);
+        w.launch(args![], args!["cat", w.secret]).cwd(&second).run().ok();
     }
+}
+
+#[test]
+fn what_was_planted_from_another_workspace_chooses_no_log_and_no_installation() {
+    let w = World::plain();
+    let (second, library) = (w.dir("second"), w.file("other/lib/key", "key"));
+    w.script("other/bin/tool", "#!/bin/sh\n");
+    let plant = r##"sleep 0.02; ln -s ../other/secret log; ln -s ../other/bin bin; ln -s ../other/bin/tool tool
+        echo "#!$0/bin/tool" >script; chmod +x script"##;
+    w.launch(args![], args!["sh", "-c", plant, w.other]).run().ok();
+
+    let elsewhere = |options: Args, command| w.launch([args!["-C", second], options].concat(), command);
+    let path = format!("{}:{}:/usr/bin:/bin", w.work.join("bin").display(), w.bin.display());
+    let through_path = || elsewhere(args![], args!["cat", library]).env("PATH", &path).run();
+    let programs = || ["tool", "script"].map(|name| elsewhere(args![], args![w.work.join(name)]).run());
+    elsewhere(args!["--audit-log", w.work.join("log")], args!["true"]).run().refused(&["audit log"]);
+    through_path().fails();
+    for out in programs() {
+        out.exits(126).says("could have written").says("review --accept");
+    }
+
+    w.inbounds(args!["review", "--accept"]).run().ok();
+    through_path().ok();
+    for out in programs() {
+        out.ok();
+    }
+}
+
+#[test]
+fn a_planted_link_does_not_bring_in_another_workspaces_section() {
+    let w = World::plain();
+    let deploy = w.dir("work/deploy");
+    w.user_policy("[workspace.'{root}/work/deploy']\nfiles.read = ['{root}/other']");
+    w.allows(args!["-C", deploy], args!["read", w.secret]);
+    w.sh(args![], "rmdir deploy && ln -s . deploy").run().ok();
+    w.launch(args![], args!["cat", w.secret]).run().refused(&["policy.toml:2", "planted"]);
+}
+
+#[test]
+fn an_unprotected_path_that_becomes_a_link_lifts_nothing_else() {
+    for target in [".", ".git", ".git/config"] {
+        let w = World::plain();
+        w.bare(args!["git", "init", "-q"]).run().ok();
+        w.dir("work/.vscode");
+        let options = || args!["--unprotect", ".vscode"];
+        w.sh(options(), &format!("rmdir .vscode && ln -s {target} .vscode")).run().ok();
+        w.denies(options(), args!["write", w.work.join(".git/config")]);
+    }
+}
+
+#[test]
+fn accepting_while_a_command_runs_does_not_let_it_shed_the_projects_restrictions() {
+    let w = World::new(User::Plain, Host::old(4));
+    let project = w.policy("work/.inbounds.toml", "network.mode = 'none'");
+    w.sh(args![], "true").run().ok();
+    w.inbounds(args!["review", "--accept"]).run().ok();
+    std::fs::remove_file(project).unwrap();
+    assert_eq!(w.plan(args![], args!["true"])["network"]["mode"], "none");
 }
 
 #[test]
