@@ -41,7 +41,12 @@ impl Audit {
             return Ok(Self::default());
         }
         let open = |(path, layer): &(PathBuf, Layer)| {
-            append(path, *layer).context(|| format!("cannot open the audit log {}", show(path)))
+            let remedy = match layer {
+                Layer::System => "ask the administrator to make it writable by every user",
+                _ => "name a file that you can write",
+            };
+            let opened = append(path, *layer).map_err(|error| format!("{error}; {remedy}"));
+            opened.context(|| format!("cannot open the audit log {}", show(path)))
         };
         let Report { cwd, settings_dir, agent, program, .. } = &plan.report;
         let common = common(json!({ "cwd": cwd, "settings_dir": settings_dir, "agent": agent, "program": program }));

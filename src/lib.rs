@@ -88,7 +88,7 @@ fn plan_for(request: &Request) -> Result<Plan> {
 }
 
 fn decide(request: &Request, policy: &mut Policy) -> Result<Plan> {
-    let options = &request.options.clone().with_environment()?;
+    let options = &mut request.options.clone().with_environment()?;
     if let Some(user) = &options.user {
         let workspace = Caller::find()?.absolute("--cwd", options.cwd.as_deref().unwrap_or(".".as_ref()))?;
         sandbox::privileges::become_user(user, &workspace)?;
@@ -98,6 +98,9 @@ fn decide(request: &Request, policy: &mut Policy) -> Result<Plan> {
     debug!("reading the command");
     let mut invocation = Invocation::new(&request.command, options, &caller)?;
     let workspace = invocation.workspace(options.cwd.as_deref(), &caller)?;
+    if workspace.is_none() {
+        options.for_probe();
+    }
     let cwd = workspace.as_ref().map(|dir| dir.path.as_path());
     let mut store = Store::find(&caller, cwd);
     let history = Record::of(&store, caller.outer.is_some())?;

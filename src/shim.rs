@@ -85,6 +85,10 @@ fn install(dir: &Path, agents: &[String], caller: &Caller) -> Result<String> {
 }
 
 fn describe(shim: &Path) -> String {
+    if !shim.exists() {
+        let effect = "so PATH leads past it to the unconfined agent; run `inbounds shim install`";
+        return format!("{} is broken: its launcher has moved, {effect}\n", show(shim));
+    }
     let real = program::find(shim.file_name().unwrap_or_default(), "/".as_ref());
     format!("{} starts {}\n", show(shim), real.map_or("nothing: the agent is not on PATH".into(), show))
 }

@@ -54,6 +54,9 @@ pub fn load(
             ));
         }
     }
+    let levels = || levels[..=load as usize].iter().filter_map(|(_, level)| level.as_ref());
+    let read = levels().flat_map(|level| &level.reads);
+    told.notices.extend(read.flat_map(|relative| grant.rules.dead_ends(&dir.join(relative))));
     // The launcher can read what the command is kept from, so it reads only what the command could.
     let mut find = |path: &Path| {
         let found = fs::existing(path).filter(|found| !grant.protection.hides(&found.path))?;
@@ -63,7 +66,7 @@ pub fn load(
         }));
         inside.then_some(found)
     };
-    for level in levels[..=load as usize].iter().filter_map(|(_, level)| level.as_ref()) {
+    for level in levels() {
         told.env.extend(level.env.iter().map(|(name, value)| (name.into(), value.into())));
         loaded.json.extend(level.merge.iter().filter_map(|relative| find(&dir.join(relative))).map(|file| file.path));
         for (option, relative) in &level.files {

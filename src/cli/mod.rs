@@ -4,12 +4,12 @@
 
 mod options;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, FromArgMatches, Parser, Subcommand};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 pub use options::{Load, Net, Options, Request};
 
 #[derive(Parser)]
@@ -135,7 +135,7 @@ pub enum PolicyAction {
         #[arg(value_name = "NAME|FILE", value_parser = options::path())]
         policy: PathBuf,
     },
-    /// Check policies [default: the system's, the user's and the project's]
+    /// Check policies [default: all of the system's and the user's, and the project's]
     Check {
         /// Policies' names, or files
         #[arg(value_name = "NAME|FILE", value_parser = options::path())]
@@ -194,4 +194,15 @@ pub fn parse(mut args: Vec<OsString>) -> Result<Result<Cli, clap::Error>> {
         }
     }
     Ok(Cli::try_parse_from(args))
+}
+
+/// A mistyped subcommand looks like a command that is not installed.
+pub fn or_mistyped(name: &OsStr, error: Error) -> Error {
+    let command = crate::command();
+    let mut known = command.get_subcommands().map(clap::Command::get_name).chain(["--help", "--version"]);
+    let close = |own: &&str| strsim::osa_distance(own.trim_start_matches('-'), &name.to_string_lossy()) < 2;
+    match (error, known.find(close)) {
+        (Error::NotFound(message), Some(own)) => Error::NotFound(format!("{message} (or try `inbounds {own}`)")),
+        (error, _) => error,
+    }
 }

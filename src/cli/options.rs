@@ -124,6 +124,13 @@ pub fn path() -> impl TypedValueParser<Value = PathBuf> {
 }
 
 impl Options {
+    /// A probe has no use for the settings directory that a shim's variables name for real runs.
+    pub fn for_probe(&mut self) {
+        if self.settings_dir.as_ref().map(|dir| dir.into()) == std::env::var_os("INBOUNDS_SETTINGS_DIR") {
+            (self.settings_dir, self.settings_load) = (None, None);
+        }
+    }
+
     /// Adds what the environment says to what the command line does, and starts logging.
     pub fn with_environment(mut self) -> Result<Self> {
         if let Some(list) = std::env::var_os("INBOUNDS_POLICY") {
@@ -145,7 +152,8 @@ impl Options {
         if self.verbose > 0 {
             let level = if self.verbose > 1 { tracing::Level::TRACE } else { tracing::Level::DEBUG };
             let subscriber = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level);
-            let _ = subscriber.with_timer(tracing_subscriber::fmt::time::uptime()).try_init();
+            let _ =
+                subscriber.log_internal_errors(false).with_timer(tracing_subscriber::fmt::time::uptime()).try_init();
         }
         Ok(self)
     }

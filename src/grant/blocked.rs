@@ -122,8 +122,11 @@ impl Blocked {
         let allowed = layer == Layer::System
             || roots.iter().any(|root| within(path, root))
             || (layer == Layer::BuiltIn && account_home().is_some_and(is_state));
-        let roots = || roots.iter().map(show).collect::<Vec<_>>().join(", ");
-        (!allowed).then(|| format!("it is outside the system policy's workspace roots; work under {}", roots()))
+        let remedy = || match &roots[..] {
+            [] => "it lists none, so ask its administrator".into(),
+            _ => format!("work under {}", roots.iter().map(show).collect::<Vec<_>>().join(", ")),
+        };
+        (!allowed).then(|| format!("it is outside the system policy's workspace roots; {}", remedy()))
     }
 
     pub fn is_home(&self, path: &Path) -> bool {

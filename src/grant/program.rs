@@ -39,7 +39,13 @@ pub fn find(name: &OsStr, cwd: &Path) -> Result<PathBuf> {
         return Ok(path.clone());
     }
     Err(match candidates.iter().find(|path| path.exists()) {
+        Some(path) if path.is_dir() => {
+            Error::NotExecutable(format!("{} is a directory, not a command; to work in it, use --cwd", show(path)))
+        }
         Some(path) => Error::NotExecutable(format!("{} is not executable; check its mode", show(path))),
+        None if name.as_bytes().contains(&b'/') => {
+            Error::NotFound(format!("{}: command not found, looking from {}", show(name), show(cwd)))
+        }
         None => Error::NotFound(format!("{}: command not found; install it, or check PATH", show(name))),
     })
 }
@@ -69,7 +75,7 @@ pub(super) fn grant(grant: &mut Builder, invocation: &Invocation, workspace: Opt
         return Err(Error::Refused("no command was given; try `inbounds claude` or `inbounds --help`".into()));
     };
     let cwd = workspace.map(|dir| dir.path.clone()).or_else(|| std::env::current_dir().ok()).unwrap_or("/".into());
-    let mut program = find(name, &cwd)?;
+    let mut program = find(name, &cwd).map_err(|error| crate::cli::or_mistyped(name, error))?;
     if crate::shim::is_shim(&program) {
         program = find(program.file_name().unwrap_or(name), &cwd)?;
     }

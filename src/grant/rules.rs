@@ -12,6 +12,9 @@ use crate::review::Record;
 use crate::store::Store;
 use crate::text::show;
 
+/// How many entries of a directory are looked at for links.
+const MAX_ENTRIES: usize = 256;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Access {
@@ -119,6 +122,19 @@ impl Rules {
     /// The symlink on the way to `found` that a command could have put there, if any.
     pub fn planted<'a>(&self, found: &'a Resolved) -> Option<&'a PathBuf> {
         found.links.iter().find(|link| self.is_tainted(link))
+    }
+
+    /// A line for each link, at `path` or directly in it, whose target the command cannot read.
+    pub fn dead_ends(&self, path: &Path) -> impl Iterator<Item = String> + use<'_> {
+        let entries = std::fs::read_dir(path).into_iter().flatten().flatten().take(MAX_ENTRIES);
+        let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+        std::iter::once(path.to_owned()).chain(links.map(|entry| entry.path())).filter_map(|link| {
+            let found = crate::fs::existing(&link).filter(|found| found.is_file() || found.is_dir())?;
+            let (link, target) = (show(link), show(&found.path));
+            let closed = !found.links.is_empty() && !self.can_read(&found.path);
+            closed
+                .then(|| format!("{link} links to {target}, which is not granted; add --read {target} if it is yours"))
+        })
     }
 
     /// Whether a command could have chosen what `found` is, or what it holds.

@@ -1,10 +1,13 @@
 //! Grants that stand from one launch to the next: policies' wishes, and an outer launch's.
 
+use std::collections::BTreeSet;
+
 use super::builder::{Builder, refusal};
 use super::{Access, Rule, matching};
 use crate::error::{Result, refuse};
 use crate::fs::{self, Kind, Resolved, within};
 use crate::policy::{IfMissing, Layer, Origin, Place, Source, Wish};
+use crate::store::can_make;
 use crate::text::show;
 
 impl Builder<'_> {
@@ -64,6 +67,12 @@ impl Builder<'_> {
                 return Ok(());
             }
         }
+        if found.inode.is_none() && origin.is_default() && !can_make(&found.path, false) {
+            // In a read-only home the agent makes do with its private directory, or says what it lacks.
+            self.notices
+                .push(format!("{origin}: its usual state directory is not writable, so nothing is saved there"));
+            return Ok(());
+        }
         if access == Access::Write && !origin.is_default() {
             if self.read_only && origin.layer != Layer::Flag {
                 access = Access::Read;
@@ -114,31 +123,26 @@ impl Builder<'_> {
     /// Names the links in an agent's state whose targets it will not be able to read.
     pub fn point_out_links(&mut self) {
         let of_agent = |rule: &&Rule| matches!(rule.source, Source::Agent(_)) && rule.access == Access::Write;
-        let state = self.rules.iter().filter(of_agent).flat_map(|rule| std::fs::read_dir(&rule.target.path));
-        let links = state.flatten().flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-        let linked = self.policy.placements.iter().filter(|placement| matches!(placement.how, Place::Link));
-        for link in links.map(|entry| entry.path()).chain(linked.map(|placement| placement.from.clone())) {
-            let closed = |found: &Resolved| !found.links.is_empty() && !self.rules.can_read(&found.path);
-            if let Some(found) = fs::existing(&link).filter(closed).filter(|found| found.is_file() || found.is_dir()) {
-                let target = show(&found.path);
-                self.notices
-                    .push(format!("{} links to {target}, which is not granted; add --read {target}", show(&link)));
-            }
-        }
+        let state = self.rules.iter().filter(of_agent).map(|rule| &rule.target.path);
+        let placed =
+            self.policy.placements.iter().filter(|placement| matches!(placement.how, Place::Link | Place::Copy { .. }));
+        let paths: BTreeSet<_> = state.chain(placed.map(|placement| &placement.from)).collect();
+        let lines: BTreeSet<_> = paths.into_iter().flat_map(|path| self.rules.dead_ends(path)).collect();
+        self.notices.extend(lines);
     }
 }
 
 /// Sockets and devices are granted only as what they are, and only one at a time.
 fn fits(found: &Resolved, access: Access, origin: &Origin) -> Result<()> {
     let Some(kind) = found.inode.map(|inode| inode.kind) else { return Ok(()) };
+    let is_device = [Kind::CHAR_DEVICE, Kind::BLOCK_DEVICE].contains(&kind);
     let why = match access {
         Access::Socket if kind != Kind::SOCKET => "it is not a Unix socket; name the socket itself",
         Access::Device if !matches!(origin.layer, Layer::BuiltIn | Layer::System | Layer::User) => {
             "only the user's or the system's policy may grant a device"
         }
-        Access::Device if ![Kind::CHAR_DEVICE, Kind::BLOCK_DEVICE].contains(&kind) => {
-            "it is not a device; name each one"
-        }
+        Access::Device if !is_device => "it is not a device; name each one",
+        Access::Write if is_device => "it is a device; list it under `devices` in your user policy",
         Access::Write if kind == Kind::SOCKET => "it is a socket; use --socket",
         _ => return Ok(()),
     };

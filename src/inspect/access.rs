@@ -17,7 +17,7 @@ use crate::plan::Report;
 use crate::plan::guarantee::{ABI_SOCKETS, Guarantee};
 use crate::plan::report::Granted;
 use crate::policy::schema::Mode;
-use crate::policy::{Layer, Policy, Source};
+use crate::policy::{Layer, Policy, Scope, Source, system_file};
 use crate::proxy::HostPattern;
 use crate::store::Store;
 use crate::text::{glob, show};
@@ -46,6 +46,8 @@ pub struct Verdict {
 pub struct Judge {
     pub report: Report,
     blocked: Blocked,
+    /// The system ceiling's hosts.
+    ceiling: Option<Vec<HostPattern>>,
     pub home: Option<PathBuf>,
     /// This process sees the files as the command does.
     inside: bool,
@@ -54,14 +56,16 @@ pub struct Judge {
 impl Judge {
     pub fn planned(request: &Request) -> Result<(Self, Store)> {
         let plan = crate::plan_for(request)?;
-        let (home, inside) = (Caller::find()?.home, plan.nested);
-        Ok((Self { report: plan.report, blocked: plan.grant.blocked, home, inside }, plan.store))
+        let judge = Self::running(plan.report, &Caller::find()?)?;
+        Ok((Self { blocked: plan.grant.blocked, inside: plan.nested, ..judge }, plan.store))
     }
 
-    /// The user's policy cannot be read from inside, so only the built-in blocks are known.
-    pub fn running(report: Report, caller: &Caller) -> Self {
-        let blocked = Blocked::new(&Policy::default(), caller, &Store::find(caller, None), &fs::Finder::default());
-        Self { report, blocked, home: caller.home.clone(), inside: true }
+    /// The user's policy cannot be read from inside, so its blocks are not known.
+    pub fn running(report: Report, caller: &Caller) -> Result<Self> {
+        let store = Store::find(caller, None);
+        let system = Policy::of(&system_file()?, &Scope { caller, store: &store, workspace: None })?;
+        let blocked = Blocked::new(&system, caller, &store, &fs::Finder::default());
+        Ok(Self { report, blocked, ceiling: system.ceiling.hosts, home: caller.home.clone(), inside: true })
     }
 
     pub fn path(&self, op: Op, found: &Resolved) -> Verdict {
@@ -171,8 +175,12 @@ impl Judge {
         let listed = network.hosts.iter().find(|rule| rule.covers(host));
         match (network.mode, listed) {
             (Mode::Open, _) => Verdict::allowed("the network is open".into()),
+            (_, None) if self.ceiling.as_ref().is_some_and(|all| !all.iter().any(|rule| rule.covers(host))) => {
+                let advice = Remedy::Advice("ask the system policy's administrator".into());
+                Verdict::denied("it is not among the hosts that the system policy allows".into(), advice)
+            }
             (Mode::None, _) => {
-                let advice = format!("use {flag} in place of --net none");
+                let advice = format!("use {flag} in place of --net none, or of the policy that closes it");
                 Verdict::denied("the network is closed".into(), Remedy::Advice(advice))
             }
             (_, Some(rule)) => Verdict::allowed(format!("{rule} is in the allowlist")),

@@ -14,6 +14,8 @@ mod why;
 
 use std::io::Write;
 
+use clap::error::ContextKind;
+
 use crate::cli::Tool;
 use crate::error::{Context, Result};
 use crate::text::show;
@@ -45,9 +47,19 @@ pub fn run(tool: Tool) -> Result<u8> {
 pub fn usage(error: &clap::Error) -> u8 {
     let text: String = error.render().to_string().lines().map(|line| show(line) + "\n").collect();
     if error.use_stderr() {
-        let _ = std::io::stderr().write_all(text.replacen("error: ", "inbounds: ", 1).as_bytes());
+        let start = format!("inbounds: {}", variable_behind(error).map_or(String::new(), |name| name + ": "));
+        let _ = std::io::stderr().write_all(text.replacen("error: ", &start, 1).as_bytes());
         return 125;
     }
     let _ = std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush());
     0
+}
+
+/// The variable that gave an option its invalid value. Clap names only the option.
+fn variable_behind(error: &clap::Error) -> Option<String> {
+    let [option, value] = [ContextKind::InvalidArg, ContextKind::InvalidValue].map(|kind| error.get(kind));
+    let (option, value, command) = (option?.to_string(), value?.to_string(), crate::command());
+    let long = option.strip_prefix("--")?.split(' ').next();
+    let name = command.get_arguments().find(|argument| argument.get_long() == long)?.get_env()?;
+    (std::env::var_os(name)? == *value).then(|| show(name))
 }

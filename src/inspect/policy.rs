@@ -6,6 +6,7 @@ use crate::agent::Invocation;
 use crate::caller::Caller;
 use crate::cli::{Options, PolicyAction};
 use crate::error::Result;
+use crate::fs;
 use crate::grant::Grant;
 use crate::policy::{self, File, Layer, Policy, Scope, file};
 use crate::review::Record;
@@ -48,20 +49,35 @@ fn check(given: &[PathBuf], caller: &Caller) -> Result<String> {
     if given.is_empty() {
         let project = File::read_if_present(&caller.absolute("cwd", file::PROJECT_FILE.as_ref())?, Layer::Project)?;
         files.extend([policy::system_file()?, policy::user_file(caller)?, project].into_iter().flatten());
+        for path in file::available(caller).into_iter().filter_map(|(.., path)| path) {
+            files.push(File::read(&path, layer_of(&path, caller).unwrap_or(Layer::User))?);
+        }
     }
     for name in given {
         let path = caller.absolute("policy", name)?;
         files.push(match layer_of(&path, caller) {
             Some(layer) => File::read(&path, layer)?,
-            None => File::chosen(name, caller)?,
+            // A draft of the system policy.
+            None => match File::chosen(name, caller)? {
+                file if file.document.ceiling.is_some() => File { layer: Layer::System, ..file },
+                file => file,
+            },
         });
     }
     let (store, options) = (Store::find(caller, None), Options::default());
     let mut lines = String::new();
     for file in &files {
-        let policy = Policy::of([file], &Scope { caller, store: &store, workspace: None })?;
-        let mut nothing = Invocation::new(&[], &options, caller)?;
-        Grant::new(&options, None, &mut nothing, &policy, caller, &store, Record::default())?;
+        let check_in = |workspace: Option<&Path>| {
+            let policy = Policy::of([file], &Scope { caller, store: &store, workspace })?;
+            let mut nothing = Invocation::new(&[], &options, caller)?;
+            Grant::new(&options, None, &mut nothing, &policy, caller, &store, Record::default()).map(|_| policy)
+        };
+        for (dir, origin) in check_in(None)?.sections {
+            match fs::existing(&dir) {
+                Some(dir) => drop(check_in(Some(&dir.path))?),
+                None => lines += &format!("{origin}: {} does not exist, so its section is not checked\n", show(dir)),
+            }
+        }
         lines += &format!("{}: ok\n", file.path.as_ref().map_or(file.name.to_string(), show));
     }
     Ok(if files.is_empty() { "there is no system, user or project policy\n".into() } else { lines })

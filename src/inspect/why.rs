@@ -6,9 +6,10 @@ use std::path::Path;
 use super::access::{Judge, Remedy, refused_anyway};
 use crate::caller::Caller;
 use crate::cli::{Op, Options, Question, Request};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Result, refuse};
 use crate::fs;
 use crate::proxy::HostPattern;
+use crate::sandbox::privileges;
 use crate::text::show;
 
 pub fn run(Question { op, options, target, mut command }: Question) -> Result<(String, u8)> {
@@ -16,7 +17,7 @@ pub fn run(Question { op, options, target, mut command }: Question) -> Result<(S
     // Inside a launch, a question with options of its own is about a launch nested in it.
     let running = caller.outer.clone().filter(|_| command.is_empty() && !has_options(&options));
     let judge = match running {
-        Some(report) => Judge::running(report, &caller),
+        Some(report) => Judge::running(report, &caller)?,
         None => {
             if command.is_empty() {
                 command.push(std::env::current_exe().context(|| "cannot find this program")?.into());
@@ -40,6 +41,10 @@ pub fn run(Question { op, options, target, mut command }: Question) -> Result<(S
             }
             if verdict.remedy.is_none() && refused_anyway(op, &found.path) {
                 notes.push("the file's own permissions refuse it, with or without inbounds".into());
+            } else if verdict.remedy.is_none() && privileges::drop_all().is_ok() && refused_anyway(op, &found.path) {
+                notes.push(
+                    "the file's own permissions refuse it, as the command has no capabilities; see --user".into(),
+                );
             }
             (format!("{op} {}", show(&found.path)), verdict)
         }
@@ -60,16 +65,22 @@ fn has_options(options: &Options) -> bool {
     Options { cwd: None, settings_dir: None, settings_load: None, ..options.clone() } != Options::default()
 }
 
-/// A URL is a host. So is a word with no slash that names no file, if it comes with
-/// `--op connect`, or with no `--op` but a dot or a colon.
+/// A URL is a host, as is git's `user@host:path`. So is a word with no slash that names no file, if
+/// it comes with `--op connect`, or with no `--op` but a dot or a colon.
 fn host(op: Option<Op>, target: &Path) -> Result<Option<HostPattern>> {
     let Some(text) = target.to_str().filter(|_| matches!(op, None | Some(Op::Connect))) else { return Ok(None) };
-    if let Some(host) = HostPattern::from_url(text) {
+    let is_file = target.symlink_metadata().is_ok();
+    let account =
+        text.split_once(':').map(|(account, _)| account).filter(|word| word.contains('@') && !word.contains('/'));
+    let url = account.filter(|_| !is_file).map_or(text.to_owned(), |account| format!("ssh://{account}"));
+    if let Some(host) = HostPattern::from_url(&url) {
         return Ok(Some(host));
     }
     match op {
-        _ if text.contains('/') || target.symlink_metadata().is_ok() => Ok(None),
+        _ if is_file => Ok(None),
+        _ if text.contains("://") => refuse!("cannot tell which host and port that URL means; write HOST:PORT"),
+        _ if text.contains('/') => Ok(None),
         Some(_) => text.parse().map(Some).map_err(Error::Refused),
-        None => Ok(text.parse().ok().filter(|_| text.contains(['.', ':']))),
+        None => Ok(text.parse().ok().filter(|_| text.contains(['.', ':']) || text == "localhost")),
     }
 }

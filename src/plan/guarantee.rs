@@ -4,10 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Report;
 use crate::error::{Result, refuse};
+use crate::fs::within;
+use crate::grant::protect::Protected;
+use crate::grant::{Access, Grant};
 use crate::policy::Policy;
 use crate::policy::schema::Mode;
 use crate::sandbox::host::Host;
+use crate::text::show;
 
 /// The first Landlock ABI that handles each of these.
 pub const ABI_TRUNCATE: u32 = 3;
@@ -65,7 +70,13 @@ impl Guarantees {
 
     /// Refuses if something required cannot hold. Otherwise also returns the line that names the
     /// defaults that this host lacks.
-    pub fn assess(host: &Host, policy: &Policy, network: Mode) -> Result<(Self, Option<String>)> {
+    pub fn assess(
+        host: &Host,
+        policy: &Policy,
+        network: Mode,
+        grant: &Grant,
+        outer: Option<&Report>,
+    ) -> Result<(Self, Option<String>)> {
         if policy.without.contains(&Guarantee::Files) {
             refuse!("the `files` guarantee is always required; grant more with --read or --write instead");
         }
@@ -73,8 +84,11 @@ impl Guarantees {
         let (mut table, mut lacking) = (BTreeMap::new(), Vec::new());
         for name in listed {
             let waived = policy.without.contains(&name);
-            let (enforced, detail) =
-                if waived { (false, "waived by --without".into()) } else { means(name, host, network) };
+            let (enforced, detail) = match outer.and_then(|outer| inherited(name, grant, outer)) {
+                _ if waived => (false, "waived by --without".into()),
+                Some(inherited) => inherited,
+                None => means(name, host, network),
+            };
             if !enforced && !waived {
                 lacking.push(name.to_string());
             }
@@ -92,6 +106,8 @@ impl Guarantees {
                 _ if policy.without.contains(name) => {
                     refuse!("{by} requires `{name}`, which --without waives; leave one out")
                 }
+                // The outer launch met this policy's demand, and a delegate only narrows it.
+                _ if outer.is_some_and(|outer| outer.policies.contains(by) && outer.guarantees.holds(*name)) => {}
                 Some(status) => refuse!("{by} requires `{name}`, which {}; see `inbounds doctor`", status.detail),
                 None => refuse!("{by} requires `{name}`, but the network is open; add --net none or --allow-host"),
             }
@@ -100,6 +116,32 @@ impl Guarantees {
             (!lacking.is_empty()).then(|| format!("not enforced on this host: {lacking} (see `inbounds doctor`)"));
         Ok((Self(table), line))
     }
+}
+
+/// A nested launch can mount nothing, but the outer launch's mounts may be all that it needs.
+fn inherited(name: Guarantee, grant: &Grant, outer: &Report) -> Option<(bool, String)> {
+    let covered = |own: &Protected| {
+        outer.protected.iter().any(|shield| within(&own.target.path, &shield.path) && shield.hidden >= own.hidden)
+    };
+    let mut writable = outer.grants.iter().filter(|granted| granted.access == Access::Write);
+    let enough = match name {
+        _ if !outer.guarantees.holds(name) => return None,
+        Guarantee::Metadata => writable.all(|granted| grant.rules.can_write(&granted.path)),
+        Guarantee::Protect => grant.protection.paths.values().all(covered),
+        _ => return None,
+    };
+    let detail = if enough { "the outer launch's mounts" } else { "holds only for the outer launch's grant" };
+    Some((enough, detail.into()))
+}
+
+/// A waiver turns a guarantee off on every host, so it says what it takes from another option or policy.
+pub fn overridden(policy: &Policy, grant: &Grant) -> impl Iterator<Item = String> {
+    let waived = |name| policy.without.contains(&name);
+    let asked = grant.protection.paths.values().filter(|_| waived(Guarantee::Protect)).find(|own| !own.is_default());
+    let protect = asked
+        .map(|own| format!("{}: {} is not protected, because `protect` is waived", own.origin, show(&own.target.path)));
+    let opened = waived(Guarantee::Network) && policy.network.mode != Mode::Open;
+    protect.into_iter().chain(opened.then(|| "a policy closes the network, but `network` is waived".into()))
 }
 
 /// Whether `host` can enforce a guarantee, and how or why not.

@@ -19,8 +19,7 @@ use crate::error::{Context, Error, Result, refuse};
 use crate::fs::{self, Resolved, within};
 use crate::grant::protect::Protected;
 use crate::grant::{Access, Grant, Rule};
-use crate::policy::file::PROJECT_FILE;
-use crate::policy::{Layer, Policy};
+use crate::policy::{Layer, Policy, Versions};
 use crate::sandbox::descriptors::{self, Inherited};
 use crate::sandbox::host::Host;
 use crate::store::{Setup, Store};
@@ -45,8 +44,8 @@ pub struct Plan {
     pub cwd: Resolved,
     pub argv: Vec<OsString>,
     pub env: env::Variables,
-    /// The text of the project's policy, if the command can rewrite it.
-    pub loose_project: Option<String>,
+    /// The projects' policies that the command can rewrite.
+    pub loose_project: Versions,
     pub nested: bool,
     pub quiet: bool,
 }
@@ -64,7 +63,7 @@ impl Plan {
         let Told { agent, argv, env: told_env, given, notices: told_notices } = told;
         let mode = network::mode(policy, caller);
         let open = policy.without.contains(&Guarantee::Network);
-        let (guarantees, lacking) = Guarantees::assess(&host, policy, mode)?;
+        let (guarantees, lacking) = Guarantees::assess(&host, policy, mode, &grant, caller.outer.as_ref())?;
         check_sockets(&grant, &host, &guarantees)?;
         let (network, egress) =
             if open { Default::default() } else { network::plan(policy, caller, &grant.rules, &host)? };
@@ -73,6 +72,7 @@ impl Plan {
 
         let mounted = host.namespaces.usable();
         let Places { private, temp, launches, mut setup } = Places::add_to(&mut grant, given, &store, mounted);
+        notices.extend(guarantee::overridden(policy, &grant));
         if store.root.is_none() {
             notices.push("neither HOME nor /tmp is writable, so there is no cache and no record for `review`".into());
         }
@@ -88,6 +88,7 @@ impl Plan {
             false => mounts::already_mounted(&grant.protection, &grant.rules, &host.namespaces)?,
         };
         let descriptors = descriptors::inherited(&options.keep_fd)?;
+        notices.extend(descriptors::left_behind(&argv, &options.keep_fd));
         let logs = check_logs(policy, &grant, &descriptors)?;
 
         let temps = ["TMPDIR", "TMP", "TEMP"].into_iter().filter(|name| *name == "TMPDIR" || var(name).is_some());
@@ -133,7 +134,7 @@ impl Plan {
         notices.dedup();
         (report.argv, report.env, report.notices) = (argv.iter().map(Os::from).collect(), env_report, notices);
         let loose_project =
-            policy.project.clone().filter(|_| report.decide(&cwd.path.join(PROJECT_FILE), true).allowed);
+            policy.project.iter().filter(|(path, _)| report.decide(path, true).allowed).cloned().collect();
         let (nested, quiet) = (caller.outer.is_some(), options.quiet);
         Ok(Self {
             report,

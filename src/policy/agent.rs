@@ -109,6 +109,8 @@ pub struct Settings {
 #[serde(default, deny_unknown_fields)]
 pub struct Level {
     pub env: BTreeMap<String, String>,
+    /// What the agent reads by itself. A link there that it cannot follow is pointed out.
+    pub reads: Vec<String>,
     /// JSON files for the `merge` option.
     pub merge: Vec<String>,
     /// Options, each with the file to pass to it.

@@ -63,10 +63,14 @@ impl File {
             Some(name) if !name.contains('/') && !name.ends_with(".toml") => {
                 match Self::named(name, &["policies", "agents"], caller)? {
                     Some(file) => Ok(file),
+                    None if name.contains(' ') => {
+                        let advice = "-p is --policy here, and an agent's own options go after its name";
+                        Err(Error::Quoting(format!("no policy is called '{}'; {advice}", show(name))))
+                    }
                     None => refuse!(
                         "no policy is called '{}'{}; see `inbounds policy list`, or write ./{0} for a file",
                         show(name),
-                        nearest(name, BUILT_IN.iter().map(|policy| policy.1)),
+                        nearest_policy(name),
                     ),
                 }
             }
@@ -166,10 +170,24 @@ fn explain(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     match quoted.next() {
         Some(word) if message.starts_with("unknown field") => {
-            format!("unknown key `{word}`{}", nearest(word, quoted))
+            let advice =
+                home_of(word).map_or_else(|| nearest(word, quoted), |place| format!(" here; it belongs {place}"));
+            format!("unknown key `{word}`{advice}")
         }
         _ => message.trim().replace("expected i64", "expected a number").replace("a sequence", "a list in [ ]"),
     }
+}
+
+/// Where a key would be known, if anywhere.
+fn home_of(key: &str) -> Option<String> {
+    let known = |prefix: &str| {
+        let parsed = toml::from_str::<Document>(&format!("{prefix}{key:?} = 0"));
+        parsed.is_ok() || parsed.is_err_and(|error| error.message().starts_with("invalid type"))
+    };
+    let table = ["files", "env", "network", "guarantees", "audit", "ceiling"]
+        .into_iter()
+        .find(|table| known(&format!("{table}.")));
+    table.map(|table| format!("under [{table}]")).or_else(|| known("").then(|| "above the first [table]".into()))
 }
 
 /// What copying from a web page or a chat may have left in a line, which is hard to see there.
@@ -185,7 +203,11 @@ fn pasted(line: &str) -> &'static str {
     }
 }
 
-pub fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> String {
+pub fn nearest_policy(name: &str) -> String {
+    nearest(name, BUILT_IN.iter().map(|policy| policy.1))
+}
+
+fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> String {
     let word: String = word.to_lowercase().chars().take(64).collect();
     let likeness = |other: &&str| (strsim::jaro_winkler(&word, other) * 1000.0) as u32;
     known.max_by_key(likeness).map_or_else(String::new, |best| format!(" (the nearest is `{best}`)"))

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
 use super::expand::{Failure, expand};
+use super::file::nearest_policy;
 use super::schema::{Ceiling, Document, Text};
 use super::{File, IfMissing, Layer, Origin, Pattern, Place, Placement, Policy, Scope, Wish};
 use crate::caller::{account_home, var};
@@ -67,7 +68,9 @@ impl<'a> Layering<'a> {
         for name in &section.include {
             let user_dir = self.scope.caller.config_dir().filter(|_| !self.by_system);
             let found = File::look_up(name.get_ref(), &["policies", "agents"], user_dir)?;
-            self.add(&found.ok_or_else(|| file.fault(name.span(), "no policy has this name"))?)?;
+            let unknown =
+                || format!("no policy is called '{}'{}", show(name.get_ref()), nearest_policy(name.get_ref()));
+            self.add(&found.ok_or_else(|| file.fault(name.span(), unknown()))?)?;
         }
         // What the outer launch already granted and set up for this file is inherited from it.
         let outer = self.scope.caller.outer.as_ref();
@@ -80,8 +83,16 @@ impl<'a> Layering<'a> {
             self.ceiling(&reader, ceiling)?;
         }
         for (key, inner) in &section.workspace {
+            let Some(path) = reader.path(key)? else { continue };
+            let dir = fs::existing(&path);
+            self.policy.sections.push((path, reader.origin(key)));
+            if dir.is_none() && key.get_ref().contains('*') {
+                return Err(
+                    file.fault(key.span(), "this takes no pattern; a section applies beneath its directory too")
+                );
+            }
             let holds = |dir: &fs::Resolved| self.scope.workspace.is_some_and(|cwd| fs::within(cwd, &dir.path));
-            let Some(dir) = reader.path(key)?.and_then(|dir| fs::existing(&dir)).filter(holds) else { continue };
+            let Some(dir) = dir.filter(holds) else { continue };
             if let Some(link) = dir.links.iter().find(|link| self.scope.store.writers_of(link).next().is_some()) {
                 let cause = format!("a command could have planted the link {}; name its target", show(link));
                 return Err(file.fault(key.span(), cause));
@@ -268,7 +279,9 @@ impl Reader<'_> {
             Ok(value) if value.as_encoded_bytes().contains(&0) => Err(self.file.fault(text.span(), "it holds a NUL")),
             Ok(value) => Ok(Some(value)),
             Err(Failure::Unset(_)) if self.optional => Ok(None),
-            Err(Failure::Unset(name)) => Err(self.file.fault(text.span(), format!("{} is not set", show(name)))),
+            Err(Failure::Unset(name)) => Err(self
+                .file
+                .fault(text.span(), format!("{} is not set; set it, or do without this policy", show(name)))),
             Err(Failure::Unclosed) => Err(self.file.fault(text.span(), "`${` is not closed; `$${` is a literal one")),
         }
     }
@@ -276,6 +289,11 @@ impl Reader<'_> {
     fn pattern(&self, text: &Text) -> Result<Option<PathBuf>> {
         if text.get_ref().trim().is_empty() {
             return Err(self.file.fault(text.span(), "the path is blank; name one, or leave it out"));
+        }
+        if text.get_ref().strip_prefix('$').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase())) {
+            return Err(self
+                .file
+                .fault(text.span(), "a variable is written `${NAME}`; for a file so named, start with `./`"));
         }
         Ok(self.string(text)?.filter(|path| !path.is_empty()).map(PathBuf::from))
     }

@@ -7,9 +7,10 @@ mod expand;
 pub mod file;
 mod layer;
 mod origin;
+mod project;
 pub mod schema;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -24,6 +25,7 @@ use crate::text::show;
 pub use file::File;
 use layer::Layering;
 pub use origin::{Layer, Name, Origin, Source};
+pub use project::Versions;
 use schema::Mode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,8 +107,10 @@ pub struct Policy {
     pub sources: Vec<Source>,
     /// Those of them that are on disk, other than the project's.
     pub files: Vec<PathBuf>,
-    /// The text of the project's.
-    pub project: Option<String>,
+    /// The projects'.
+    pub project: Versions,
+    /// The directory of each `[workspace]` section, whether it applies or not.
+    pub sections: Vec<(PathBuf, Origin)>,
     pub warnings: Vec<String>,
     pub wishes: Vec<Wish>,
     pub protect: Vec<Pattern>,
@@ -135,15 +139,8 @@ pub struct Scope<'a> {
 }
 
 impl Policy {
-    /// Applies the layers in order: built-in, system, user, project, `--policy`, flags. `earlier` holds
-    /// the texts that the project's file has had.
-    pub fn load(
-        &mut self,
-        options: &Options,
-        agent: Option<&File>,
-        earlier: &BTreeSet<String>,
-        scope: &Scope,
-    ) -> Result<()> {
+    /// Applies the layers in order: built-in, system, user, `--policy`, project, flags.
+    pub fn load(&mut self, options: &Options, agent: Option<&File>, earlier: &Versions, scope: &Scope) -> Result<()> {
         let mut layers = Layering::new(self, scope);
         for (group, name, text) in file::BUILT_IN {
             if *group == "toolchains" || *name == "base" {
@@ -153,24 +150,17 @@ impl Policy {
         layers.add_all(agent)?;
         layers.add_all(&system_file()?)?;
         layers.add_all(&user_file(scope.caller)?)?;
-        let project = scope.workspace.map(project_file).transpose()?.flatten();
-        layers.add_all(&project)?;
-        let project = project.map(|file| file.text.into_owned());
-        let lost: Vec<_> = earlier.iter().filter(|text| Some(*text) != project.as_ref()).collect();
-        for (number, text) in (1..).zip(&lost) {
-            let name = format!("{} (earlier version {number})", file::PROJECT_FILE);
-            let path = scope.workspace.map(|dir| dir.join(&name));
-            layers.add(&File::parse(Layer::Project, name.into(), path, (*text).clone().into())?)?;
-        }
         for chosen in &options.policy {
             layers.add(&File::chosen(chosen, scope.caller)?)?;
         }
-        if !lost.is_empty() {
-            self.warnings.push(
-                ".inbounds.toml has changed; its earlier restrictions hold until `inbounds review --accept`".into(),
-            );
+        if let Some(workspace) = scope.workspace {
+            let (current, lost) = project::files(workspace, self.repository, earlier)?;
+            Layering::new(self, scope).add_all(current.iter().chain(&lost))?;
+            self.project
+                .extend(current.iter().filter_map(|file| Some((file.path.as_ref()?.into(), file.text.to_string()))));
+            let changed = ".inbounds.toml has changed; its earlier restrictions hold until `inbounds review --accept`";
+            self.warnings.extend(lost.first().map(|_| changed.into()));
         }
-        self.project = project;
         self.add_flags(options, scope.caller)
     }
 
@@ -208,6 +198,9 @@ impl Policy {
             if name.is_empty() || name.as_encoded_bytes().trim_ascii().is_empty() {
                 refuse!("--env needs a variable's name: NAME or NAME=VALUE");
             }
+            if name.as_encoded_bytes().iter().any(|byte| *byte == b',' || byte.is_ascii_whitespace()) {
+                refuse!("--env takes one name, with no comma or space; repeat it for each variable");
+            }
             match value.map(OsString::from).or_else(|| std::env::var_os(name)) {
                 Some(value) => drop(self.env.set.insert(name.to_owned(), value)),
                 None => self.env.pass.push(show(name)),
@@ -244,20 +237,6 @@ impl Policy {
 
 pub fn system_file() -> Result<Option<File>> {
     File::read_if_present(&Path::new(file::SYSTEM_DIR).join("policy.toml"), Layer::System)
-}
-
-/// The command can make this a link to any file, so an error then quotes nothing from it.
-fn project_file(workspace: &Path) -> Result<Option<File>> {
-    let path = workspace.join(file::PROJECT_FILE);
-    match File::read_if_present(&path, Layer::Project) {
-        Err(_) if path.is_symlink() => {
-            refuse!(
-                "{} is a link to something that is not a project policy; `inbounds policy check {0}` says why",
-                show(&path)
-            )
-        }
-        read => read,
-    }
 }
 
 /// A nested launch cannot read this file, and inherits its effects from the outer one.

@@ -122,6 +122,7 @@ impl HostPattern {
         let default = match url.scheme.as_str() {
             "https" | "wss" => 443,
             "http" | "ws" => 80,
+            "ssh" => 22,
             _ => return None,
         };
         Some(Self { host: url.host, wildcard: false, port: Some(url.port.unwrap_or(default)) })

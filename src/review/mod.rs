@@ -30,7 +30,7 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
         protection.watched.iter().all(|path| record.watched.contains(path))
             && patterns.is_subset(&record.patterns)
             && protection.roots.iter().all(|root| record.roots.contains_key(&root.into()))
-            && plan.loose_project.iter().all(|text| record.project.contains(text))
+            && plan.loose_project.is_subset(&record.project)
     };
     if !known(&record) {
         let lock = Lock::take(&dir)?;

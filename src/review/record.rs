@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::snapshot::{self, Snapshot};
 use crate::error::{Context, Result, refuse};
-use crate::fs::{upwards, within};
+use crate::fs::{read_small, upwards, within};
+use crate::policy::Versions;
 use crate::store::Store;
 use crate::text::{Os, show};
 
@@ -32,9 +33,9 @@ pub struct Record {
     pub(super) patterns: BTreeSet<(Os, Os)>,
     /// What was at and beneath the watched paths.
     pub(super) files: BTreeMap<Os, Snapshot>,
-    /// Each text of the project's policy that a command ran under, and could rewrite. They all go on applying.
+    /// Each project policy that a command ran under, and could rewrite. They all go on applying.
     #[serde(default)]
-    pub project: BTreeSet<String>,
+    pub project: Versions,
 }
 
 /// Held while the record is rewritten. The kernel releases it if its holder is killed.
@@ -127,10 +128,10 @@ impl Record {
     }
 
     /// Takes `watched` as it is now for the baseline.
-    pub fn accept(&mut self, watched: &BTreeSet<Os>, project_now: Option<&[u8]>, lock: &Lock) -> Result<()> {
+    pub fn accept(&mut self, watched: &BTreeSet<Os>, lock: &Lock) -> Result<()> {
         let Self { roots, patterns, mut project, .. } = std::mem::take(self);
         // A command may still be running under it.
-        project.retain(|text| Some(text.as_bytes()) == project_now);
+        project.retain(|(path, text)| read_small(path, 1 << 20).is_ok_and(|now| now == text.as_bytes()));
         let (roots, gone): (BTreeMap<_, _>, BTreeMap<_, _>) = roots.into_iter().partition(|(root, _)| root.exists());
         *self = Self { roots, patterns, project, accepted: Some(lock.now), ..Self::default() };
         watched

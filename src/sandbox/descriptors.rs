@@ -1,5 +1,6 @@
 //! The descriptors that the command inherits.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
@@ -60,6 +61,16 @@ pub fn inherited(kept: &[RawFd]) -> Result<Vec<Inherited>> {
         all.push(Inherited { fd, inode, readable: opened_for(OFlag::O_RDONLY), writable: opened_for(OFlag::O_WRONLY) });
     }
     Ok(all)
+}
+
+/// A line for each argument that names a descriptor which the command will not have, as `<(...)` does.
+pub fn left_behind(argv: &[OsString], kept: &[RawFd]) -> impl Iterator<Item = String> {
+    let named = |word: &OsString| {
+        let path = word.to_str()?.rsplit('=').next()?;
+        ["/dev/fd/", "/proc/self/fd/"].iter().find_map(|dir| path.strip_prefix(dir)?.parse().ok())
+    };
+    let closed = argv.iter().filter_map(named).filter(|&fd| fd > 2 && !kept.contains(&fd) && callers(fd).is_some());
+    closed.map(|fd| format!("an argument names descriptor {fd}, which is closed for the command; add --keep-fd {fd}"))
 }
 
 /// The open descriptors from 3 up.

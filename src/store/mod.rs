@@ -163,7 +163,7 @@ fn is_ours(meta: &std::fs::Metadata) -> bool {
 }
 
 /// Whether `dir` is there to write in, or could be made. With `own`, not in another user's home.
-fn can_make(dir: &Path, own: bool) -> bool {
+pub fn can_make(dir: &Path, own: bool) -> bool {
     dir.ancestors().find_map(|dir| Some((dir, dir.metadata().ok()?))).is_some_and(|(nearest, meta)| {
         let owned = meta.uid() == geteuid().as_raw() || meta.mode() & 0o022 != 0;
         // The mode counts for root too, whose capabilities the command will not have.

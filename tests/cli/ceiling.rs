@@ -192,3 +192,31 @@ fn moving_home_does_not_open_the_real_one() {
         w.sh(args!["-C", w.home.join(".ssh")], "true").env("HOME", &elsewhere).run().refused(&["credential"]);
     }
 }
+
+#[test]
+fn what_the_outer_launch_did_for_the_ceiling_counts_for_a_delegate() {
+    for w in worlds("ceiling.require = ['metadata', 'protect']").filter(World::has_mounts) {
+        w.sh(args!["--add-dir", w.other], "inbounds echo ran").run().ok().prints("ran");
+        w.sh(args![], "inbounds --without protect echo ran").run().refused(&["waives"]);
+    }
+}
+
+#[test]
+fn why_suggests_nothing_that_the_ceiling_would_refuse() {
+    let ceiling = "ceiling = { allow_hosts = ['a.test', 'b.test'], block = ['{root}/other'] }";
+    for w in worlds(ceiling).filter(World::has_mounts) {
+        let inside =
+            |target| w.launch(args!["--allow-host", "a.test"], args!["inbounds", "why", target]).run().exits(1);
+        inside("b.test").prints("launch with: --allow-host b.test");
+        inside("c.test").prints("administrator").omits("--allow-host");
+        inside(w.secret.to_str().unwrap()).prints("blocked by").omits("--read");
+        w.inbounds(args!["why", "c.test"]).run().exits(1).prints("administrator");
+    }
+}
+
+#[test]
+fn an_empty_list_of_roots_allows_no_workspace() {
+    for w in worlds("ceiling.workspace_roots = []") {
+        w.sh(args![], "echo ran").run().refused(&["lists none"]);
+    }
+}

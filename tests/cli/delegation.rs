@@ -110,3 +110,20 @@ fn a_delegate_reports_the_guarantees_that_it_inherits() {
         narrower(args!["probe", "chmod", w.secret]).run().check(|out| out.code != Some(0), "no change of mode");
     }
 }
+
+#[test]
+fn a_delegate_claims_the_outer_launchs_mounts_only_where_they_are_enough() {
+    for w in World::users().filter(World::has_mounts) {
+        let hook = w.file("work/.git/hooks/pre-commit", "");
+        let required = || args!["--require", "metadata,protect"];
+        nested(&w, args![], required(), args!["probe", "write", hook, ",", "chmod", w.secret]).run().denied().silent();
+        w.bare(args!["probe", "write", hook, ",", "chmod", w.secret]).run().ok();
+
+        let wider = || args!["--add-dir", w.other];
+        nested(&w, wider(), args![], args!["probe", "chmod", w.secret]).run().ok().says("metadata");
+        nested(&w, wider(), required(), args!["true"]).run().refused(&["`metadata`", "outer launch's grant"]);
+        nested(&w, wider(), args!["--strict"], args!["true"]).run().refused(&["metadata"]);
+        w.sh(args![], "touch .mcp.json; inbounds --require protect true").run().refused(&["`protect`"]);
+        nested(&w, args!["--no-namespaces"], required(), args!["true"]).run().refused(&["mount namespace"]);
+    }
+}

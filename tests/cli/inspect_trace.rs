@@ -158,3 +158,16 @@ fn where_tracing_is_forbidden_nothing_runs() {
     trace(&w, args![], args!["probe", "create", "ran"]).with(forbidden).run().refused(&["ptrace"]);
     assert!(!w.work.join("ran").exists());
 }
+
+#[test]
+fn a_client_that_does_not_block_is_listed_unless_it_reached_a_server_of_its_own() {
+    let w = World::plain();
+    if !w.has_mounts() {
+        return cannot_run("no network namespace");
+    }
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap();
+    let run = |calls: Args| trace(&w, args!["--allow-host", "a.test"], [args!["probe"], calls].concat()).run();
+    run(args!["tcp-timed", address.to_string()]).denied().says(format!("--allow-port {}", address.port()));
+    run(args!["serve", address.to_string(), ",", "tcp-timed", address.to_string()]).ok().says("no denials");
+}

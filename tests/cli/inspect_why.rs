@@ -135,3 +135,26 @@ fn bad_questions_are_refused_and_odd_names_are_escaped() {
     why(&w, args![w.link("work/loop", "loop")]).refused(&["cannot resolve"]);
     why(&w, args![w.file("other/a\x1b[2J\nb", "")]).exits(1).omits("\x1b").prints(r"\x1b\x5b2J\x0ab'");
 }
+
+#[test]
+fn gits_remotes_and_localhost_are_hosts_and_an_unknown_url_is_not_taken_for_a_file() {
+    let w = World::plain();
+    for (target, host) in [
+        ("git@a.test:team/repo.git", "a.test:22"),
+        ("ssh://git@a.test:2222/repo", "a.test:2222"),
+        ("localhost", "localhost"),
+    ] {
+        why(&w, args!["--net", "none", target]).exits(1).prints(format!("denied: connect {host}\n"));
+    }
+    why(&w, args!["redis://a.test"]).refused(&["HOST:PORT"]);
+}
+
+#[test]
+fn it_notes_a_file_that_root_can_read_only_with_its_capabilities() {
+    for w in World::users().filter(|w| w.user == User::Root) {
+        w.chmod(w.file("work/closed", ""), 0o000);
+        w.denies(args![], args!["read", "closed"]);
+        why(&w, args!["closed"]).ok().prints("no capabilities");
+        why(&w, args![w.file("work/open", "")]).ok().omits("note");
+    }
+}

@@ -248,3 +248,24 @@ fn hiding_a_settings_file_hides_its_copy() {
     w.sh(args![], "cat $NPM_CONFIG_USERCONFIG").run().ok().prints("private.invalid");
     w.sh(args!["--hide", npmrc], "cat $NPM_CONFIG_USERCONFIG").run().fails();
 }
+
+#[test]
+fn a_granted_repositorys_restrictions_apply_in_its_subdirectories_and_outlive_their_file() {
+    for w in World::each() {
+        w.dir("work/.git");
+        let (sub, project) = (w.dir("work/a/b"), w.policy("work/.inbounds.toml", "env.drop = ['COLOUR']"));
+        let run = |options, script: &str| {
+            w.sh(options, &format!("echo [$COLOUR]; {script}")).env("COLOUR", "red").cwd(&sub).run()
+        };
+        run(args![], "").prints("[red]");
+        run(args!["-p", "repo"], "mkdir ../.git; rm ../../.inbounds.toml").prints("[]");
+        run(args![], "").prints("[red]").omits("earlier restrictions");
+        run(args!["-p", "repo"], "").prints("[]");
+        assert_eq!(project.exists(), w.has_mounts());
+        if !w.has_mounts() {
+            w.inbounds(args!["review"]).cwd(&sub).run().exits(1).prints("-env.drop");
+            w.inbounds(args!["review", "--accept"]).cwd(&sub).run().ok();
+            run(args!["-p", "repo"], "").prints("[red]");
+        }
+    }
+}

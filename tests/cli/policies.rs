@@ -275,3 +275,35 @@ fn check_gives_the_error_that_a_launch_would() {
     let project = w.policy("work/.inbounds.toml", "files.read = ['/usr']");
     w.inbounds(args!["policy", "check", project]).run().refused(&[".inbounds.toml", "read"]);
 }
+
+#[test]
+fn a_common_slip_is_answered_with_what_was_meant() {
+    let w = World::plain();
+    for (body, words) in [
+        ("read = ['x']", "under [files]"),
+        ("[files]\nallow_hosts = ['a.test']", "under [network]"),
+        ("[files]\ninclude = ['npm']", "above the first [table]"),
+        ("include = ['nmp']", "'nmp' (the nearest is `npm`)"),
+        ("files.hide = ['$HOME/x']", "`${NAME}`"),
+        ("[workspace.'{root}/*']\nfiles.read_only = true", "takes no pattern"),
+    ] {
+        w.sh(args!["-p", w.policy("p.toml", body)], "echo ran").run().refused(&["p.toml:", words]);
+    }
+}
+
+#[test]
+fn check_covers_workspace_sections_named_policies_and_a_draft_of_the_ceiling() {
+    let w = World::plain();
+    let check = |words: Args| w.inbounds([args!["policy", "check"], words].concat()).run();
+    w.user_policy("[workspace.'{root}/other']\nfiles.write = ['/etc']");
+    check(args![]).refused(&["policy.toml:3", "blocked"]);
+    w.user_policy("[workspace.'{root}/gone']\nfiles.write = ['/etc']");
+    check(args![]).ok().prints("gone does not exist");
+    w.policy(w.home.join(".config/inbounds/agents/mine.toml"), "agnet = {}");
+    check(args![]).refused(&["mine.toml:2"]);
+
+    let draft = w.policy("draft.toml", "ceiling.block = ['/srv/x']");
+    check(args![draft]).ok();
+    w.sh(args!["-p", draft], "echo ran").run().refused(&["system policy"]);
+    check(args![w.policy("draft.toml", "ceiling.allow_hosts = ['a b']")]).refused(&["draft.toml:2"]);
+}

@@ -97,3 +97,21 @@ fn a_name_that_is_not_an_agent_gets_no_shim() {
     }
     assert_eq!(w.snapshot(""), before);
 }
+
+#[test]
+fn a_shim_whose_launcher_has_moved_is_listed_as_broken_until_it_is_installed_again() {
+    let (w, dir) = installed();
+    w.link(dir.join("codex"), w.path("gone/inbounds"));
+    w.inbounds(args!["shim", "list"]).run().ok().prints("codex is broken").prints("claude starts");
+    w.inbounds(args!["shim", "install", "codex"]).run().ok();
+    w.inbounds(args!["shim", "list"]).run().ok().omits("broken");
+}
+
+#[test]
+fn a_probe_ignores_the_settings_directory_that_is_meant_for_real_runs() {
+    let (w, dir) = installed();
+    let shim = |word| w.bare(args![dir.join("claude"), word]).env("INBOUNDS_SETTINGS_DIR", "missing");
+    shim("--version").env("INBOUNDS_SETTINGS_LOAD", "all").cwd("/").run().ok().silent();
+    shim("prompt").run().refused(&["does not exist"]);
+    w.launch(args!["-s", "/etc"], args!["claude", "--version"]).run().refused(&["blocked"]);
+}

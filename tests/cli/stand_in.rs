@@ -91,3 +91,36 @@ fn closing_the_state_directory_does_not_shed_the_review_record() {
     w.bare(args!["chmod", "700", w.home.join(".local/state")]).run().ok();
     run("true").ok().says(".mcp.json");
 }
+
+#[test]
+fn settings_and_skills_that_link_to_somewhere_ungranted_are_pointed_out() {
+    let w = World::plain();
+    w.fake_agent("claude");
+    let (settings, skill) = (w.file("dotfiles/settings.json", "{}"), w.dir("dotfiles/skill"));
+    let links = [
+        w.link(w.home.join(".claude/settings.json"), &settings),
+        w.link(w.home.join(".claude/skills/mine"), &skill),
+        w.link("repo/.claude/skills/shared", &skill),
+        w.link("repo/.claude/agents", &skill),
+    ];
+    let launch = |options: Args| {
+        let claude = w.launch([args!["-s", w.path("repo")], options].concat(), args!["claude"]);
+        claude.env("FAKE_DO", "cat $CLAUDE_CONFIG_DIR/settings.json").run().ok()
+    };
+    links.iter().fold(launch(args![]), |out, link| out.says(format!("{} links to", link.display())));
+    assert_eq!(launch(args!["--read", w.path("dotfiles")]).stderr, "{}");
+}
+
+#[test]
+fn every_agent_starts_in_a_home_that_is_read_only_or_missing() {
+    let w = World::plain();
+    w.chmod(&w.home, 0o555);
+    for agent in ["claude", "codex", "copilot", "gemini", "opencode", "qwen"] {
+        w.fake_agent(agent);
+        for home in [w.home.clone(), w.home.join("missing")] {
+            let out = w.launch(args![], args![agent]).env("HOME", home).run().ok();
+            assert!(out.stderr.lines().count() <= 1, "{out:?}");
+        }
+    }
+    w.launch(args![], args!["claude"]).run().says("not writable");
+}

@@ -23,6 +23,12 @@ pub fn calls(name: &str, args: &[CString]) -> nix::Result<Option<i64>> {
     };
     match name {
         "tcp" => reach(SOCK_STREAM, 0, None),
+        // A time limit makes it connect without blocking.
+        "tcp-timed" => {
+            let to = args[0].to_string_lossy().parse().expect("an address");
+            let connected = TcpStream::connect_timeout(&to, std::time::Duration::from_secs(10));
+            connected.map(|_| 0).map_err(|error| Errno::from_raw(error.raw_os_error().unwrap_or(ETIMEDOUT)))
+        }
         "mptcp" => reach(SOCK_STREAM, IPPROTO_MPTCP, None),
         "fast-open" => reach(SOCK_STREAM, 0, Some(MSG_FASTOPEN)),
         "udp" => reach(SOCK_DGRAM, 0, Some(0)),

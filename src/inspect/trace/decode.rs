@@ -102,7 +102,7 @@ fn named(call: &Failure, op: Op, directory: i32, bytes: &[u8]) -> Option<Wish> {
 }
 
 fn peer(call: &Failure) -> Option<Wish> {
-    const ERRORS: [Errno; 5] = [EACCES, EPERM, ENOENT, ENETUNREACH, ECONNREFUSED];
+    const ERRORS: [Errno; 6] = [EACCES, EPERM, ENOENT, ENETUNREACH, ECONNREFUSED, EINPROGRESS];
     if !ERRORS.contains(&call.errno) {
         return None;
     }
@@ -120,7 +120,19 @@ fn peer(call: &Failure) -> Option<Wish> {
         libc::AF_INET6 => (*rest.get(6..)?.first_chunk::<16>()?).into(),
         _ => return None,
     };
-    Some(Wish::Address(SocketAddr::new(ip, u16::from_be_bytes(*rest.first_chunk()?))))
+    let port = u16::from_be_bytes(*rest.first_chunk()?);
+    // A client that does not block learns of the refusal later, from a call that names no address.
+    let pending = call.errno == EINPROGRESS && (!ip.is_loopback() || is_served(&call.thread.to_string(), port));
+    (!pending).then_some(Wish::Address(SocketAddr::new(ip, port)))
+}
+
+/// Whether something listens on this TCP port in the network namespace of `/proc/PROCESS`.
+pub fn is_served(process: &str, port: u16) -> bool {
+    const LISTENING: &str = "0A";
+    let ending = format!(":{port:04X}");
+    let listens = |line: &str| matches!(line.split_whitespace().collect::<Vec<_>>()[..], [_, local, _, LISTENING, ..] if local.ends_with(&ending));
+    let mut tables = ["tcp", "tcp6"].iter().flat_map(|name| fs::read_to_string(format!("/proc/{process}/net/{name}")));
+    tables.any(|table| table.lines().any(listens))
 }
 
 /// Calls that programs probe for and do without, such as io_uring's, are not among these.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use nix::errno::Errno;
 
-use super::decode::{Wish, wishes};
+use super::decode::{Wish, is_served, wishes};
 use crate::cli::Op;
 use crate::fs::{self, within};
 use crate::inspect::access::{Flag, Judge, Remedy, refused_anyway};
@@ -113,7 +113,8 @@ impl<'a> Denials<'a> {
             _ if self.judge.report.network.mode != Mode::Allowlist => return None,
             53 => Remedy::Advice("only the proxy looks up names; make the program use HTTPS_PROXY".into()),
             port if address.ip().is_loopback() => {
-                let pattern = format!("localhost:{port}").parse().ok().filter(|_| is_served_here(port))?;
+                // If nothing listens outside, the command was waiting for a server of its own.
+                let pattern = format!("localhost:{port}").parse().ok().filter(|_| is_served("self", port))?;
                 self.judge.host(&pattern).remedy?
             }
             _ => Remedy::Advice("the proxy is the only way out; make the program use HTTPS_PROXY".into()),
@@ -132,13 +133,4 @@ impl<'a> Denials<'a> {
         let holds = self.judge.report.guarantees.holds(guarantee);
         holds.then(|| Denial { remedy: Some(Remedy::Advice(advice)), what: what.into() })
     }
-}
-
-/// Whether something listens on this TCP port outside. If not, the command was waiting for a
-/// server of its own.
-fn is_served_here(port: u16) -> bool {
-    const LISTENING: &str = "0A";
-    let ending = format!(":{port:04X}");
-    let listens = |line: &str| matches!(line.split_whitespace().collect::<Vec<_>>()[..], [_, local, _, LISTENING, ..] if local.ends_with(&ending));
-    ["/proc/net/tcp", "/proc/net/tcp6"].iter().flat_map(std::fs::read_to_string).any(|table| table.lines().any(listens))
 }
