@@ -45,6 +45,11 @@ def test_a_first_run_on_an_empty_home_works_and_does_not_open_it(claude, world, 
     assert sorted(path.name for path in world.home.iterdir()) == [".claude", ".local"]
 
 
+def test_it_works_in_a_read_only_home(claude, world, each_host):
+    world.home.chmod(0o555)
+    assert claude.confined(bash("echo ran")) == ["ran"]
+
+
 def test_the_users_settings_memory_skills_and_servers_are_picked_up(claude, world, config, each_host):
     write(config / "settings.json", {"env": {"OWN": "first"}})
     write(config / "CLAUDE.md", "user-memory")

@@ -26,6 +26,14 @@ def test_sessions_resume_over_confined_and_unconfined_runs(agent, world):
         assert all(agent.model.saw(f"turn-number-{earlier}") for earlier in range(number))
 
 
+def test_it_works_in_a_read_only_home(agent, world):
+    if agent.name == "opencode":
+        world.env.update({f"XDG_{kind}_HOME": str(world.root / kind) for kind in ("DATA", "STATE", "CONFIG")})
+    world.home.chmod(0o555)
+    agent.confined(agent.shell("touch made"))
+    assert (world.workspace / "made").exists()
+
+
 @only("codex")
 def test_codex_resumes_by_id_a_session_that_its_index_lacks(agent, world):
     """The index behind `resume --last` is a database in its home, so each side has its own."""
