@@ -70,7 +70,7 @@ impl Audit {
     /// The launch has failed already, so a log that cannot be written changes nothing.
     pub fn failure(&self, error: &Error) {
         let reason = match error {
-            Error::Quoting(_) => "one of the agent's own arguments is ambiguous, or names no directory".into(),
+            Error::Quoting(_) => "an argument, which may be a prompt, is ambiguous or names nothing".into(),
             _ => error.to_string(),
         };
         let _ = self.write(&self.files, "refusal", || json!({ "reason": reason, "status": error.status() }));

@@ -8,7 +8,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("{0}")]
     Refused(String),
-    /// A refusal that quotes the agent's arguments, which may be a prompt, so it is not logged in full.
+    /// A refusal that quotes an argument, which may be a prompt, so it is not logged in full.
     #[error("{0}")]
     Quoting(String),
     /// Unlike any other refusal, this one is not written to a log that the user chose.

@@ -106,7 +106,7 @@ fn decide(request: &Request, policy: &mut Policy) -> Result<Plan> {
     let history = Record::of(&store, caller.outer.is_some())?;
     let load = |policy: &mut Policy, store: &Store| {
         let scope = Scope { caller: &caller, store, workspace: cwd };
-        policy.load(options, invocation.file.as_ref(), &history.project, &scope)
+        policy.load(options, invocation.file.as_ref(), &history, &scope)
     };
     load(policy, &store)?;
     if policy.read_only {

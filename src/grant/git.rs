@@ -98,9 +98,7 @@ pub fn grant(grant: &mut Builder, workspace: Option<&Resolved>) -> Result<Sensit
 /// The repository that the workspace is a subdirectory of, once policy has allowed granting it.
 fn enclosing(grant: &mut Builder, workspace: &Path) -> Result<Option<PathBuf>> {
     let usable = |dir: &&Path| !grant.blocked.is_home(dir) && !grant.blocked.is_listed(dir);
-    // Removing an inner repository's `.git` does not earn the command an outer one.
-    let is_top = |dir: &&Path| dir.join(".git").exists() || grant.history.has_repository(dir);
-    let top = workspace.ancestors().take_while(usable).find(is_top);
+    let top = workspace.ancestors().take_while(usable).find(|dir| grant.history.is_top(dir));
     let Some(top) = top.filter(|top| *top != workspace).and_then(fs::existing) else { return Ok(None) };
     if grant.policy.repository {
         grant.work_in(&top, &Origin::flag("--policy repo"))?;

@@ -126,7 +126,8 @@ impl Rules {
 
     /// A line for each link, at `path` or directly in it, whose target the command cannot read.
     pub fn dead_ends(&self, path: &Path) -> impl Iterator<Item = String> + use<'_> {
-        let entries = std::fs::read_dir(path).into_iter().flatten().flatten().take(MAX_ENTRIES);
+        let open = crate::fs::existing(path).filter(|dir| dir.is_dir() && self.can_read(&dir.path));
+        let entries = open.and_then(|_| std::fs::read_dir(path).ok()).into_iter().flatten().flatten().take(MAX_ENTRIES);
         let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
         std::iter::once(path.to_owned()).chain(links.map(|entry| entry.path())).filter_map(|link| {
             let found = crate::fs::existing(&link).filter(|found| found.is_file() || found.is_dir())?;

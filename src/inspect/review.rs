@@ -8,6 +8,7 @@ use crate::caller::Caller;
 use crate::error::{Context, Result, refuse};
 use crate::fs;
 use crate::grant::directory;
+use crate::policy::file::PROJECT_FILE;
 use crate::policy::{File, Policy, Scope};
 use crate::review::{Change, Content, Lock, RECORD, Record, Snapshot};
 use crate::store::Store;
@@ -37,12 +38,14 @@ pub fn run(cwd: Option<&Path>, accept: bool) -> Result<(String, u8)> {
     };
     let watched = record.everything(&patterns);
     let mut changes = record.changes(&watched);
-    for change in lost_restrictions(&record) {
+    let project = workspace.join(PROJECT_FILE);
+    let project_now = fs::read_small(&project, 1 << 20).ok();
+    for change in lost_restrictions(&record, &project, project_now.as_deref()) {
         changes.extend(Some(change).filter(|change| !changes.contains(change)));
     }
     let links = record.new_links().into_iter().map(|(link, target)| format!("{} -> {}", show(link), show(target)));
     if let Some(lock) = lock {
-        record.accept(&watched, &lock)?;
+        record.accept(&watched, project_now.as_deref(), &lock)?;
         let accepted = changes.iter().map(|change| show(&*change.path)).chain(links);
         return Ok((accepted.map(|what| format!("accepted {what}\n")).collect(), 0));
     }
@@ -59,14 +62,11 @@ pub fn run(cwd: Option<&Path>, accept: bool) -> Result<(String, u8)> {
     Ok((text + advice, 1))
 }
 
-/// A project's policy may have come and gone since the baseline.
-fn lost_restrictions(record: &Record) -> Vec<Change> {
+/// The project's policy may have come and gone since the baseline.
+fn lost_restrictions(record: &Record, path: &Path, now: Option<&[u8]>) -> Vec<Change> {
     let snapshot = |text: &[u8]| Snapshot { executable: false, content: Content::Text(OsStr::from_bytes(text).into()) };
-    let changes = record.project.iter().map(|(path, text)| {
-        let after = fs::read_small(path, 1 << 20).ok().as_deref().map(snapshot);
-        Change { path: path.clone(), before: Some(snapshot(text.as_bytes())), after }
-    });
-    changes.filter(|change| change.before != change.after).collect()
+    let earlier = record.project.iter().map(String::as_bytes).filter(|text| Some(*text) != now);
+    earlier.map(|text| Change { path: path.into(), before: Some(snapshot(text)), after: now.map(snapshot) }).collect()
 }
 
 fn describe(change: &Change) -> String {

@@ -11,7 +11,7 @@ use crate::grant::protect::Protected;
 use crate::grant::{Access, Grant};
 use crate::policy::Policy;
 use crate::policy::schema::Mode;
-use crate::sandbox::host::Host;
+use crate::sandbox::host::{Host, is_mount_point};
 use crate::text::show;
 
 /// The first Landlock ABI that handles each of these.
@@ -121,7 +121,9 @@ impl Guarantees {
 /// A nested launch can mount nothing, but the outer launch's mounts may be all that it needs.
 fn inherited(name: Guarantee, grant: &Grant, outer: &Report) -> Option<(bool, String)> {
     let covered = |own: &Protected| {
-        outer.protected.iter().any(|shield| within(&own.target.path, &shield.path) && shield.hidden >= own.hidden)
+        let mut above = outer.protected.iter().filter(|shield| within(&own.target.path, &shield.path));
+        // A mount is lost when its file is replaced from outside.
+        above.any(|shield| shield.hidden >= own.hidden && is_mount_point(&shield.path))
     };
     let mut writable = outer.grants.iter().filter(|granted| granted.access == Access::Write);
     let enough = match name {

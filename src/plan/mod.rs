@@ -19,7 +19,8 @@ use crate::error::{Context, Error, Result, refuse};
 use crate::fs::{self, Resolved, within};
 use crate::grant::protect::Protected;
 use crate::grant::{Access, Grant, Rule};
-use crate::policy::{Layer, Policy, Versions};
+use crate::policy::file::PROJECT_FILE;
+use crate::policy::{Layer, Policy};
 use crate::sandbox::descriptors::{self, Inherited};
 use crate::sandbox::host::Host;
 use crate::store::{Setup, Store};
@@ -44,8 +45,8 @@ pub struct Plan {
     pub cwd: Resolved,
     pub argv: Vec<OsString>,
     pub env: env::Variables,
-    /// The projects' policies that the command can rewrite.
-    pub loose_project: Versions,
+    /// The directory and text of each project policy that the command can rewrite.
+    pub loose_projects: Vec<(PathBuf, String)>,
     pub nested: bool,
     pub quiet: bool,
 }
@@ -133,8 +134,12 @@ impl Plan {
         }
         notices.dedup();
         (report.argv, report.env, report.notices) = (argv.iter().map(Os::from).collect(), env_report, notices);
-        let loose_project =
-            policy.project.iter().filter(|(path, _)| report.decide(path, true).allowed).cloned().collect();
+        let loose_projects = policy
+            .projects
+            .iter()
+            .filter(|(dir, _)| report.decide(&dir.join(PROJECT_FILE), true).allowed)
+            .cloned()
+            .collect();
         let (nested, quiet) = (caller.outer.is_some(), options.quiet);
         Ok(Self {
             report,
@@ -149,7 +154,7 @@ impl Plan {
             cwd,
             argv,
             env,
-            loose_project,
+            loose_projects,
             nested,
             quiet,
         })

@@ -60,13 +60,13 @@ impl File {
     /// What `--policy` names: a file if it has a slash or ends in `.toml`.
     pub fn chosen(given: &Path, caller: &Caller) -> Result<Self> {
         match given.to_str() {
+            Some(words) if words.contains(' ') && !words.ends_with(".toml") && !caller.expand(given)?.exists() => {
+                let advice = "-p is --policy here, and an agent's own options go after its name";
+                Err(Error::Quoting(format!("no policy is called '{}'; {advice}", show(words))))
+            }
             Some(name) if !name.contains('/') && !name.ends_with(".toml") => {
                 match Self::named(name, &["policies", "agents"], caller)? {
                     Some(file) => Ok(file),
-                    None if name.contains(' ') => {
-                        let advice = "-p is --policy here, and an agent's own options go after its name";
-                        Err(Error::Quoting(format!("no policy is called '{}'; {advice}", show(name))))
-                    }
                     None => refuse!(
                         "no policy is called '{}'{}; see `inbounds policy list`, or write ./{0} for a file",
                         show(name),

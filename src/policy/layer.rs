@@ -43,7 +43,8 @@ impl<'a> Layering<'a> {
 
     pub fn add(&mut self, file: &File) -> Result<()> {
         let source = file.source();
-        if self.policy.sources.contains(&source) {
+        // A project's file is held to its own rules even if `--policy` has named it too.
+        if file.layer != Layer::Project && self.policy.sources.contains(&source) {
             return Ok(());
         }
         if count_paths(&file.document) > MAX_PATHS {
@@ -191,7 +192,7 @@ impl<'a> Layering<'a> {
         let required = all.filter(|name| !wanted.without.contains(name)).chain(&wanted.require);
         policy.require.extend(required.map(|&name| (name, reader.file.source())));
         policy.without.extend(&wanted.without);
-        policy.strict |= wanted.strict;
+        policy.strict |= wanted.strict && !self.by_system;
         Ok(())
     }
 

@@ -20,12 +20,12 @@ use crate::error::{Context, Result, refuse};
 use crate::grant::Access;
 use crate::plan::guarantee::Guarantee;
 use crate::proxy::HostPattern;
+use crate::review::Record;
 use crate::store::Store;
 use crate::text::show;
 pub use file::File;
 use layer::Layering;
 pub use origin::{Layer, Name, Origin, Source};
-pub use project::Versions;
 use schema::Mode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,8 +107,8 @@ pub struct Policy {
     pub sources: Vec<Source>,
     /// Those of them that are on disk, other than the project's.
     pub files: Vec<PathBuf>,
-    /// The projects'.
-    pub project: Versions,
+    /// The directory and text of each project's.
+    pub projects: Vec<(PathBuf, String)>,
     /// The directory of each `[workspace]` section, whether it applies or not.
     pub sections: Vec<(PathBuf, Origin)>,
     pub warnings: Vec<String>,
@@ -140,7 +140,7 @@ pub struct Scope<'a> {
 
 impl Policy {
     /// Applies the layers in order: built-in, system, user, `--policy`, project, flags.
-    pub fn load(&mut self, options: &Options, agent: Option<&File>, earlier: &Versions, scope: &Scope) -> Result<()> {
+    pub fn load(&mut self, options: &Options, agent: Option<&File>, history: &Record, scope: &Scope) -> Result<()> {
         let mut layers = Layering::new(self, scope);
         for (group, name, text) in file::BUILT_IN {
             if *group == "toolchains" || *name == "base" {
@@ -153,14 +153,7 @@ impl Policy {
         for chosen in &options.policy {
             layers.add(&File::chosen(chosen, scope.caller)?)?;
         }
-        if let Some(workspace) = scope.workspace {
-            let (current, lost) = project::files(workspace, self.repository, earlier)?;
-            Layering::new(self, scope).add_all(current.iter().chain(&lost))?;
-            self.project
-                .extend(current.iter().filter_map(|file| Some((file.path.as_ref()?.into(), file.text.to_string()))));
-            let changed = ".inbounds.toml has changed; its earlier restrictions hold until `inbounds review --accept`";
-            self.warnings.extend(lost.first().map(|_| changed.into()));
-        }
+        self.add_projects(history, scope)?;
         self.add_flags(options, scope.caller)
     }
 

@@ -1,31 +1,47 @@
 //! Projects' own policies, which a command may be able to rewrite.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::file::PROJECT_FILE;
-use super::{File, Layer};
+use super::layer::Layering;
+use super::{File, Layer, Policy, Scope};
 use crate::error::{Result, refuse};
-use crate::text::{Os, show};
+use crate::grant::Access;
+use crate::review::Record;
+use crate::text::show;
 
-/// Files, each with a text that it has or had.
-pub type Versions = BTreeSet<(Os, String)>;
+impl Policy {
+    /// Applies the workspace's file and, if its repository is granted, that of every repository
+    /// above it: a command can make a nearer one.
+    pub(super) fn add_projects(&mut self, history: &Record, scope: &Scope) -> Result<()> {
+        let (Some(workspace), outer) = (scope.workspace, scope.caller.outer.as_ref()) else { return Ok(()) };
+        self.add_project(workspace, history, scope)?;
+        for dir in workspace.ancestors().skip(1) {
+            if self.repository && history.is_top(dir) && outer.is_none_or(|outer| outer.gives(Access::Read, dir)) {
+                self.add_project(dir, &Record::of(&scope.store.of_dir(dir), outer.is_some())?, scope)?;
+            }
+        }
+        Ok(())
+    }
 
-/// The workspace's file and, where the `repository` is granted, those at the tops of the
-/// repositories above it. Then each `earlier` version of them that is no longer on disk.
-pub fn files(workspace: &Path, repository: bool, earlier: &Versions) -> Result<(Vec<File>, Vec<File>)> {
-    let tops = workspace.ancestors().skip(1).filter(|dir| repository && dir.join(".git").exists());
-    let current = tops.chain([workspace]).filter_map(|dir| read(dir).transpose()).collect::<Result<Vec<_>>>()?;
-    let lost = earlier.iter().filter(|(path, text)| {
-        let on_disk = current.iter().any(|file| file.path.as_deref() == Some(path) && file.text == *text);
-        !on_disk && (repository || path.parent() == Some(workspace))
-    });
-    let revive = |(number, (path, text)): (u32, &(Os, String))| {
-        let name = format!("{PROJECT_FILE} (earlier version {number})");
-        File::parse(Layer::Project, name.clone().into(), Some(path.with_file_name(name)), text.clone().into())
-    };
-    let lost = (1..).zip(lost).map(revive).collect::<Result<_>>()?;
-    Ok((current, lost))
+    /// Applies the file in `dir`, and each earlier version that `dir`'s record holds.
+    fn add_project(&mut self, dir: &Path, record: &Record, scope: &Scope) -> Result<()> {
+        let file = read(dir)?;
+        Layering::new(self, scope).add_all(&file)?;
+        let text = file.map(|file| file.text.into_owned());
+        let lost: Vec<_> = record.project.iter().filter(|earlier| Some(*earlier) != text.as_ref()).collect();
+        for (number, text) in (1..).zip(&lost) {
+            let name = format!("{PROJECT_FILE} (earlier version {number})");
+            let file = File::parse(Layer::Project, name.clone().into(), Some(dir.join(name)), (*text).clone().into())?;
+            Layering::new(self, scope).add(&file)?;
+        }
+        if !lost.is_empty() {
+            let until = format!("`inbounds review --accept` in {}", show(dir));
+            self.warnings.push(format!("{PROJECT_FILE} has changed; its earlier restrictions hold until {until}"));
+        }
+        self.projects.extend(text.map(|text| (dir.to_owned(), text)));
+        Ok(())
+    }
 }
 
 /// The command can make this a link to any file, so an error then quotes nothing from it.

@@ -8,9 +8,11 @@ mod snapshot;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use crate::error::{Result, refuse};
 use crate::plan::Plan;
+use crate::store::Store;
 use crate::text::show;
 pub use compare::Change;
 pub use record::{Lock, RECORD, Record};
@@ -24,13 +26,15 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
     let protection = &plan.grant.protection;
     // The outer launch keeps the record, where the command cannot reach it.
     let Some(dir) = plan.store.dir().filter(|_| !plan.nested) else { return Ok(None) };
+    for (project, text) in &plan.loose_projects {
+        remember(&plan.store.of_dir(project), project, text)?;
+    }
     let mut record = Cow::Borrowed(&plan.grant.history);
     let patterns: BTreeSet<_> = protection.patterns.iter().map(|(dir, rest)| (dir.into(), rest.into())).collect();
     let known = |record: &Record| {
         protection.watched.iter().all(|path| record.watched.contains(path))
             && patterns.is_subset(&record.patterns)
             && protection.roots.iter().all(|root| record.roots.contains_key(&root.into()))
-            && plan.loose_project.is_subset(&record.project)
     };
     if !known(&record) {
         let lock = Lock::take(&dir)?;
@@ -47,7 +51,6 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
                 plan.store.note_writable(root)?;
                 record.roots.entry(root.into()).or_insert(lock.now);
             }
-            record.project.extend(plan.loose_project.clone());
             record.patterns.extend(patterns);
             record.save(&lock)?;
         }
@@ -67,4 +70,15 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
         let more = if changes.len() > 1 { format!(" and {} more", changes.len() - 1) } else { String::new() };
         format!("files that run later have changed: {}{more}; see `inbounds review`", show(&*first.path))
     }))
+}
+
+/// Keeps a project's policy in that project's record, where a launch from any of its directories finds it.
+fn remember(store: &Store, project: &Path, text: &str) -> Result<()> {
+    let known = Record::of(store, false)?.project.contains(text);
+    let Some(dir) = store.dir().filter(|_| !known) else { return Ok(()) };
+    store.set_up(Some(project), &[])?;
+    let lock = Lock::take(&dir)?;
+    let mut record = Record::of(store, false)?;
+    record.project.insert(text.to_owned());
+    record.save(&lock)
 }

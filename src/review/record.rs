@@ -10,8 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::snapshot::{self, Snapshot};
 use crate::error::{Context, Result, refuse};
-use crate::fs::{read_small, upwards, within};
-use crate::policy::Versions;
+use crate::fs::{upwards, within};
 use crate::store::Store;
 use crate::text::{Os, show};
 
@@ -33,9 +32,9 @@ pub struct Record {
     pub(super) patterns: BTreeSet<(Os, Os)>,
     /// What was at and beneath the watched paths.
     pub(super) files: BTreeMap<Os, Snapshot>,
-    /// Each project policy that a command ran under, and could rewrite. They all go on applying.
+    /// Each text of the project's policy that a command ran under, and could rewrite. They all go on applying.
     #[serde(default)]
-    pub project: Versions,
+    pub project: BTreeSet<String>,
 }
 
 /// Held while the record is rewritten. The kernel releases it if its holder is killed.
@@ -122,16 +121,17 @@ impl Record {
         self.roots.keys().chain(self.patterns.iter().map(|(dir, _)| dir)).chain(&self.watched)
     }
 
-    /// Whether the baseline has a repository at `dir`.
-    pub fn has_repository(&self, dir: &Path) -> bool {
-        [".git", ".git/config"].iter().any(|name| self.files.contains_key(&Os::from(&dir.join(name))))
+    /// Whether a repository is at `dir`, or was in the baseline: removing `.git` earns a command nothing.
+    pub fn is_top(&self, dir: &Path) -> bool {
+        dir.join(".git").exists()
+            || [".git", ".git/config"].iter().any(|name| self.files.contains_key(&Os::from(&dir.join(name))))
     }
 
     /// Takes `watched` as it is now for the baseline.
-    pub fn accept(&mut self, watched: &BTreeSet<Os>, lock: &Lock) -> Result<()> {
+    pub fn accept(&mut self, watched: &BTreeSet<Os>, project_now: Option<&[u8]>, lock: &Lock) -> Result<()> {
         let Self { roots, patterns, mut project, .. } = std::mem::take(self);
         // A command may still be running under it.
-        project.retain(|(path, text)| read_small(path, 1 << 20).is_ok_and(|now| now == text.as_bytes()));
+        project.retain(|text| Some(text.as_bytes()) == project_now);
         let (roots, gone): (BTreeMap<_, _>, BTreeMap<_, _>) = roots.into_iter().partition(|(root, _)| root.exists());
         *self = Self { roots, patterns, project, accepted: Some(lock.now), ..Self::default() };
         watched

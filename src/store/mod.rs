@@ -76,6 +76,11 @@ impl Store {
         Self { id, ..self.clone() }
     }
 
+    /// The same store, for the workspace `dir`.
+    pub fn of_dir(&self, dir: &Path) -> Self {
+        self.of_workspace(id_of(dir))
+    }
+
     /// With private directories of its own: a reviewer must leave nothing for a launch that can
     /// write to run, nor run what such a launch left.
     pub fn for_read_only(&self) -> Self {

@@ -195,7 +195,9 @@ fn moving_home_does_not_open_the_real_one() {
 
 #[test]
 fn what_the_outer_launch_did_for_the_ceiling_counts_for_a_delegate() {
-    for w in worlds("ceiling.require = ['metadata', 'protect']").filter(World::has_mounts) {
+    let demands =
+        ["ceiling.require = ['metadata', 'protect']", "guarantees = { strict = true, without = ['signals'] }"];
+    for w in demands.into_iter().flat_map(worlds).filter(World::has_mounts) {
         w.sh(args!["--add-dir", w.other], "inbounds echo ran").run().ok().prints("ran");
         w.sh(args![], "inbounds --without protect echo ran").run().refused(&["waives"]);
     }

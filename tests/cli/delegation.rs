@@ -127,3 +127,26 @@ fn a_delegate_claims_the_outer_launchs_mounts_only_where_they_are_enough() {
         nested(&w, args!["--no-namespaces"], required(), args!["true"]).run().refused(&["mount namespace"]);
     }
 }
+
+#[test]
+fn a_delegate_does_not_claim_a_mount_that_was_lost_to_a_change_from_outside() {
+    for w in World::users().filter(World::has_mounts) {
+        let config = w.file("work/.git/config", "");
+        let script = "inbounds --require protect echo before; touch ready
+            until [ -e go ]; do sleep 0.01; done; inbounds --require protect echo after";
+        let running = w.sh(args![], script).spawn();
+        w.bare(args!["sh", "-c", "until [ -e ready ]; do sleep 0.01; done"]).run().ok();
+        std::fs::rename(w.file("work/.git/config.lock", ""), config).unwrap();
+        w.file("work/go", "");
+        running.wait().exits(125).prints("before").omits("after");
+    }
+}
+
+#[test]
+fn a_delegate_does_not_stumble_on_the_policy_of_a_repository_that_it_cannot_see() {
+    let w = World::plain();
+    w.dir(".git");
+    w.dir("work/.git");
+    w.policy(".inbounds.toml", "");
+    nested(&w, args!["-p", "repo"], args!["-p", "repo"], args!["echo", "ran"]).run().ok().prints("ran");
+}

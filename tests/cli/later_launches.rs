@@ -264,8 +264,23 @@ fn a_granted_repositorys_restrictions_apply_in_its_subdirectories_and_outlive_th
         assert_eq!(project.exists(), w.has_mounts());
         if !w.has_mounts() {
             w.inbounds(args!["review"]).cwd(&sub).run().exits(1).prints("-env.drop");
-            w.inbounds(args!["review", "--accept"]).cwd(&sub).run().ok();
+            for dir in [w.work.clone(), w.dir("work/c")] {
+                let elsewhere = w.sh(args!["-p", "repo"], "echo [$COLOUR]").env("COLOUR", "red").cwd(dir);
+                elsewhere.run().prints("[]").says(format!("--accept` in {}\n", w.work.display()));
+            }
+            w.inbounds(args!["review", "--accept"]).run().ok();
             run(args!["-p", "repo"], "").prints("[red]");
         }
     }
+}
+
+#[test]
+fn naming_the_project_file_as_a_policy_does_not_let_it_read_variables() {
+    let w = World::plain();
+    w.policy("work/.inbounds.toml", "files.block = ['{root}/work/${MY_TOKEN}']");
+    w.sh(args!["-p", ".inbounds.toml"], "true")
+        .env("MY_TOKEN", "s3cret")
+        .run()
+        .refused(&["no variables"])
+        .omits("s3cret");
 }

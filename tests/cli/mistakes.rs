@@ -37,7 +37,9 @@ fn a_refusal_says_what_was_probably_meant() {
 #[test]
 fn a_prompt_that_was_taken_for_a_policy_is_not_logged() {
     let w = World::plain();
-    w.launch(args!["--audit-log", w.path("log"), "-p", "fix the bug"], args!["true"]).run().refused(&[]);
+    for prompt in ["fix the bug", "fix the bug in src/main.rs"] {
+        w.launch(args!["--audit-log", w.path("log"), "-p", prompt], args!["true"]).run().refused(&["after its name"]);
+    }
     let log = w.read("log");
     assert!(log.contains("refusal") && !log.contains("the bug"), "{log}");
 }

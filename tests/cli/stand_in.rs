@@ -108,6 +108,8 @@ fn settings_and_skills_that_link_to_somewhere_ungranted_are_pointed_out() {
         claude.env("FAKE_DO", "cat $CLAUDE_CONFIG_DIR/settings.json").run().ok()
     };
     links.iter().fold(launch(args![]), |out, link| out.says(format!("{} links to", link.display())));
+    w.link("dotfiles/skill/unseen", &settings);
+    launch(args![]).omits("unseen");
     assert_eq!(launch(args!["--read", w.path("dotfiles")]).stderr, "{}");
 }
 
