@@ -257,6 +257,12 @@ pub fn children(dir: &Path) -> Vec<PathBuf> {
     found
 }
 
+/// The symlinks among the first `limit` entries of a directory.
+pub fn links_in(dir: &Path, limit: usize) -> Vec<PathBuf> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten().take(limit);
+    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())).map(|entry| entry.path()).collect()
+}
+
 /// Whether resolved `path` is `dir` or lies beneath it.
 pub fn within(path: &Path, dir: &Path) -> bool {
     let dir = dir.as_os_str().as_encoded_bytes();

@@ -7,6 +7,7 @@ use super::Access;
 use crate::caller::{Caller, account_home, path_var};
 use crate::fs::{self, within};
 use crate::policy::{Layer, Policy};
+use crate::proxy::HostPattern;
 use crate::store::Store;
 use crate::text::show;
 
@@ -36,6 +37,8 @@ pub struct Blocked {
     homes: Vec<PathBuf>,
     /// The system ceiling's workspace roots.
     roots: Option<Vec<PathBuf>>,
+    /// The system ceiling's hosts.
+    hosts: Option<Vec<HostPattern>>,
 }
 
 impl Blocked {
@@ -69,7 +72,7 @@ impl Blocked {
         caller.config_dir().iter().chain(store.roots()).for_each(|dir| add(dir, Kind::Launcher));
         let resolve_all = |paths: &[PathBuf]| paths.iter().map(|path| resolve(path).path).collect();
         let roots = policy.ceiling.roots.as_deref().map(resolve_all);
-        Self { paths, except: resolve_all(&policy.except), homes, roots }
+        Self { paths, except: resolve_all(&policy.except), homes, roots, hosts: policy.ceiling.hosts.clone() }
     }
 
     /// Why `layer` may not grant `access` to `found`, if it may not.
@@ -127,6 +130,11 @@ impl Blocked {
             _ => format!("work under {}", roots.iter().map(show).collect::<Vec<_>>().join(", ")),
         };
         (!allowed).then(|| format!("it is outside the system policy's workspace roots; {}", remedy()))
+    }
+
+    /// Whether the system ceiling rules `host` out.
+    pub fn outside_hosts(&self, host: &HostPattern) -> bool {
+        self.hosts.as_ref().is_some_and(|hosts| !host.is_among(hosts))
     }
 
     pub fn is_home(&self, path: &Path) -> bool {

@@ -95,8 +95,12 @@ pub(super) fn grant(grant: &mut Builder, invocation: &Invocation, workspace: Opt
         }
         if !grant.rules.can_read(&file.path) {
             let (name, target) = (show(name), show(&file.path));
-            let why = doubt.as_ref().map(|path| format!(", as a command could have written {}", show(path)));
-            let (why, or_accept) = why.zip(doubt.map(|path| grant.rules.or_accept(&path))).unwrap_or_default();
+            let (why, or_accept) = match &doubt {
+                Some(path) => {
+                    (format!(", as a command could have written {}", show(path)), grant.rules.or_accept(path))
+                }
+                None => Default::default(),
+            };
             return Err(Error::NotExecutable(format!(
                 "{name} needs {target}, which is not granted{why}; add --read {target}{or_accept}"
             )));

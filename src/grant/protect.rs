@@ -57,9 +57,8 @@ impl Protection {
         let from_git = Origin::new(Layer::BuiltIn, Source::Git);
         git.pointers.iter().for_each(|path| drop(all.add(grant, path, false, &from_git, &lifted)));
         // A hook is often a link to a script in the work tree.
-        let entries = git.run.iter().flat_map(std::fs::read_dir).flatten().flatten();
-        let linked = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-        for path in git.run.iter().chain(&linked.map(|entry| entry.path()).collect::<Vec<_>>()) {
+        let linked: Vec<_> = git.run.iter().flat_map(|dir| fs::links_in(dir, usize::MAX)).collect();
+        for path in git.run.iter().chain(&linked) {
             let places = all.add(grant, path, false, &from_git, &lifted);
             all.watched.extend(places);
         }

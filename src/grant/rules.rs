@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::fs::Resolved;
+use crate::fs::{self, Resolved};
 use crate::policy::Source;
 use crate::review::Record;
 use crate::store::Store;
@@ -87,7 +87,7 @@ impl Rules {
 
     /// The nearest rule that gives `access` to resolved `path`.
     pub fn giving(&self, access: Access, path: &Path) -> Option<&Rule> {
-        crate::fs::upwards(path).flat_map(|dir| self.at(dir)).find(|rule| rule.access.includes(access))
+        fs::upwards(path).flat_map(|dir| self.at(dir)).find(|rule| rule.access.includes(access))
     }
 
     pub fn can_write(&self, path: &Path) -> bool {
@@ -104,7 +104,7 @@ impl Rules {
     }
 
     fn was_writable(&self, path: &Path) -> bool {
-        self.can_write(path) || crate::fs::upwards(path).any(|dir| self.once_writable.contains(dir.as_os_str()))
+        self.can_write(path) || fs::upwards(path).any(|dir| self.once_writable.contains(dir.as_os_str()))
     }
 
     /// The workspace whose command could have changed `path` since the user last accepted there.
@@ -125,17 +125,20 @@ impl Rules {
     }
 
     /// A line for each link, at `path` or directly in it, whose target the command cannot read.
-    pub fn dead_ends(&self, path: &Path) -> impl Iterator<Item = String> + use<'_> {
-        let open = crate::fs::existing(path).filter(|dir| dir.is_dir() && self.can_read(&dir.path));
-        let entries = open.and_then(|_| std::fs::read_dir(path).ok()).into_iter().flatten().flatten().take(MAX_ENTRIES);
-        let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-        std::iter::once(path.to_owned()).chain(links.map(|entry| entry.path())).filter_map(|link| {
-            let found = crate::fs::existing(&link).filter(|found| found.is_file() || found.is_dir())?;
-            let (link, target) = (show(link), show(&found.path));
-            let closed = !found.links.is_empty() && !self.can_read(&found.path);
-            closed
-                .then(|| format!("{link} links to {target}, which is not granted; add --read {target} if it is yours"))
-        })
+    pub fn dead_ends(&self, path: &Path) -> Vec<String> {
+        let line = |link: &Path, found: Resolved| {
+            let closed = !found.links.is_empty() && (found.is_file() || found.is_dir()) && !self.can_read(&found.path);
+            closed.then(|| {
+                let (link, target) = (show(link), show(&found.path));
+                format!("{link} links to {target}, which is not granted; add --read {target} if it is yours")
+            })
+        };
+        match fs::existing(path) {
+            Some(dir) if dir.is_dir() && self.can_read(&dir.path) => {
+                fs::links_in(path, MAX_ENTRIES).iter().filter_map(|link| line(link, fs::existing(link)?)).collect()
+            }
+            found => found.and_then(|found| line(path, found)).into_iter().collect(),
+        }
     }
 
     /// Whether a command could have chosen what `found` is, or what it holds.

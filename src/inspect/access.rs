@@ -46,8 +46,6 @@ pub struct Verdict {
 pub struct Judge {
     pub report: Report,
     blocked: Blocked,
-    /// The system ceiling's hosts.
-    ceiling: Option<Vec<HostPattern>>,
     pub home: Option<PathBuf>,
     /// This process sees the files as the command does.
     inside: bool,
@@ -56,8 +54,8 @@ pub struct Judge {
 impl Judge {
     pub fn planned(request: &Request) -> Result<(Self, Store)> {
         let plan = crate::plan_for(request)?;
-        let judge = Self::running(plan.report, &Caller::find()?)?;
-        Ok((Self { blocked: plan.grant.blocked, inside: plan.nested, ..judge }, plan.store))
+        let (home, inside) = (Caller::find()?.home, plan.nested);
+        Ok((Self { report: plan.report, blocked: plan.grant.blocked, home, inside }, plan.store))
     }
 
     /// The user's policy cannot be read from inside, so its blocks are not known.
@@ -65,7 +63,7 @@ impl Judge {
         let store = Store::find(caller, None);
         let system = Policy::of(&system_file()?, &Scope { caller, store: &store, workspace: None })?;
         let blocked = Blocked::new(&system, caller, &store, &fs::Finder::default());
-        Ok(Self { report, blocked, ceiling: system.ceiling.hosts, home: caller.home.clone(), inside: true })
+        Ok(Self { report, blocked, home: caller.home.clone(), inside: true })
     }
 
     pub fn path(&self, op: Op, found: &Resolved) -> Verdict {
@@ -175,7 +173,7 @@ impl Judge {
         let listed = network.hosts.iter().find(|rule| rule.covers(host));
         match (network.mode, listed) {
             (Mode::Open, _) => Verdict::allowed("the network is open".into()),
-            (_, None) if self.ceiling.as_ref().is_some_and(|all| !all.iter().any(|rule| rule.covers(host))) => {
+            (_, None) if self.blocked.outside_hosts(host) => {
                 let advice = Remedy::Advice("ask the system policy's administrator".into());
                 Verdict::denied("it is not among the hosts that the system policy allows".into(), advice)
             }

@@ -34,7 +34,7 @@ pub fn run(cwd: Option<&Path>, accept: bool) -> Result<(String, u8)> {
     let lock = accept.then(|| Lock::take(&dir)).transpose()?;
     let mut record = match Record::load(&dir) {
         Err(_) if accept => Record::default(),
-        record => record?.unwrap_or_default(),
+        record => record?,
     };
     let watched = record.everything(&patterns);
     let mut changes = record.changes(&watched);

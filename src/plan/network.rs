@@ -39,9 +39,8 @@ pub fn plan(policy: &Policy, caller: &Caller, rules: &Rules, host: &Host) -> Res
     for port in &wanted.ports {
         asked.push(format!("localhost:{port}").parse().context(|| "--allow-port")?);
     }
-    let covered = |host: &HostPattern, by: &[HostPattern]| by.iter().any(|wider| wider.covers(host));
     let outer = caller.outer.as_ref().map(|outer| &outer.network).filter(|outer| outer.mode != Mode::Open);
-    if let Some(more) = outer.and_then(|outer| asked.iter().find(|host| !covered(host, &outer.hosts))) {
+    if let Some(more) = outer.and_then(|outer| asked.iter().find(|host| !host.is_among(&outer.hosts))) {
         refuse!("{more} is more than the outer launch may reach; a nested launch can only narrow");
     }
     if mode != Mode::Allowlist {
@@ -52,15 +51,15 @@ pub fn plan(policy: &Policy, caller: &Caller, rules: &Rules, host: &Host) -> Res
     let mut hosts = asked.clone();
     hosts.extend(wanted.agent_hosts.iter().chain(&base_urls).cloned());
     if let Some(ceiling) = &policy.ceiling.hosts {
-        if let Some(more) = asked.iter().find(|host| !covered(host, ceiling)) {
+        if let Some(more) = asked.iter().find(|host| !host.is_among(ceiling)) {
             refuse!("{more} is not among the hosts that the system policy allows; ask its administrator");
         }
-        hosts.retain(|host| covered(host, ceiling));
+        hosts.retain(|host| host.is_among(ceiling));
         hosts.extend(ceiling.iter().filter(|_| wanted.mode == Mode::Open).cloned());
     }
     // A nested launch can make no namespace, so it has the outer launch's proxy or nothing.
     if let Some(outer) = outer {
-        if let Some(extra) = outer.hosts.iter().find(|host| wanted.mode != Mode::Open && !covered(host, &hosts)) {
+        if let Some(extra) = outer.hosts.iter().find(|host| wanted.mode != Mode::Open && !host.is_among(&hosts)) {
             refuse!(
                 "a nested launch shares the outer launch's proxy, which also allows {extra}; \
                  add --allow-host '{extra}', or use --net none"

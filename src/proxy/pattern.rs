@@ -147,6 +147,11 @@ impl HostPattern {
         named && other.ports().iter().all(|port| self.ports().contains(port))
     }
 
+    /// Whether one pattern of `list` covers this.
+    pub fn is_among(&self, list: &[Self]) -> bool {
+        list.iter().any(|wider| wider.covers(self))
+    }
+
     /// Its ports, if it names the host's own loopback.
     pub fn loopback_ports(&self) -> Vec<u16> {
         match !self.wildcard && self.host.is_localhost() {

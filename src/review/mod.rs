@@ -27,7 +27,10 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
     // The outer launch keeps the record, where the command cannot reach it.
     let Some(dir) = plan.store.dir().filter(|_| !plan.nested) else { return Ok(None) };
     for (project, text) in &plan.loose_projects {
-        remember(&plan.store.of_dir(project), project, text)?;
+        // The workspace's own record has been read already.
+        if *project != plan.cwd.path || !plan.grant.history.project.contains(text) {
+            remember(&plan.store.of_dir(project), project, text)?;
+        }
     }
     let mut record = Cow::Borrowed(&plan.grant.history);
     let patterns: BTreeSet<_> = protection.patterns.iter().map(|(dir, rest)| (dir.into(), rest.into())).collect();
@@ -38,7 +41,7 @@ pub fn at_launch(plan: &Plan) -> Result<Option<String>> {
     };
     if !known(&record) {
         let lock = Lock::take(&dir)?;
-        record = Cow::Owned(Record::load(&dir)?.unwrap_or_default());
+        record = Cow::Owned(Record::load(&dir)?);
         if !known(&record) {
             let record = record.to_mut();
             let matched = record.known_paths();
@@ -78,7 +81,7 @@ fn remember(store: &Store, project: &Path, text: &str) -> Result<()> {
     let Some(dir) = store.dir().filter(|_| !known) else { return Ok(()) };
     store.set_up(Some(project), &[])?;
     let lock = Lock::take(&dir)?;
-    let mut record = Record::of(store, false)?;
+    let mut record = Record::load(&dir)?;
     record.project.insert(text.to_owned());
     record.save(&lock)
 }

@@ -62,22 +62,22 @@ impl Lock {
 impl Record {
     /// This workspace's. A nested launch has none: the outer one keeps it, out of reach.
     pub fn of(store: &Store, nested: bool) -> Result<Self> {
-        let found = store.dir().filter(|_| !nested).map(|dir| Self::load(&dir)).transpose()?;
-        Ok(found.flatten().unwrap_or_default())
+        store.dir().filter(|_| !nested).map_or(Ok(Self::default()), |dir| Self::load(&dir))
     }
 
-    pub fn load(dir: &Path) -> Result<Option<Self>> {
+    /// Empty if there is none yet.
+    pub fn load(dir: &Path) -> Result<Self> {
         let path = dir.join(RECORD);
         let describe =
             || format!("cannot read the review record {} (`inbounds review --accept` starts anew)", show(&path));
         let record: Self = match std::fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
             bytes => serde_json::from_slice(&bytes.context(describe)?).context(describe)?,
         };
         if record.version != 1 {
             refuse!("{}: it is from a later release", describe());
         }
-        Ok(Some(record))
+        Ok(record)
     }
 
     /// The old record stays whole until the new one is.
