@@ -12,7 +12,10 @@ pub fn bystander(w: &World) -> Running {
 
 /// Runs the probe beside a process that it may target as `$p`. Both share a user namespace.
 fn beside_a_process(w: &World, launcher: Args, calls: &str) -> Out {
-    let script = format!("sleep 600 >/dev/null 2>&1 & p=$!; \"$@\" probe {calls}; s=$?; kill $p; exit $s");
+    // Until it has become `sleep`, the child is still changing its descriptors and memory.
+    let ready = "while read name </proc/$p/comm && [ $name != sleep ]; do :; done";
+    let script =
+        format!("/bin/sleep 600 >/dev/null 2>&1 & p=$!; {ready}; \"$@\" probe {calls}; s=$?; kill $p; exit $s");
     w.bare([args!["sh", "-c", script, "sh"], launcher].concat()).run()
 }
 
