@@ -8,7 +8,7 @@ use crate::caller::Caller;
 use crate::error::{Context, Result, refuse};
 use crate::fs;
 use crate::grant::directory;
-use crate::policy::file::PROJECT_FILE;
+use crate::policy::file::{MAX_BYTES, PROJECT_FILE};
 use crate::policy::{File, Policy, Scope};
 use crate::review::{Change, Content, Lock, RECORD, Record, Snapshot};
 use crate::store::Store;
@@ -39,7 +39,7 @@ pub fn run(cwd: Option<&Path>, accept: bool) -> Result<(String, u8)> {
     let watched = record.everything(&patterns);
     let mut changes = record.changes(&watched);
     let project = workspace.join(PROJECT_FILE);
-    let project_now = fs::read_small(&project, 1 << 20).ok();
+    let project_now = fs::read_small(&project, MAX_BYTES).ok();
     for change in lost_restrictions(&record, &project, project_now.as_deref()) {
         changes.extend(Some(change).filter(|change| !changes.contains(change)));
     }

@@ -15,7 +15,7 @@ use crate::text::show;
 
 pub const SYSTEM_DIR: &str = "/etc/inbounds";
 pub const PROJECT_FILE: &str = ".inbounds.toml";
-const MAX_BYTES: u64 = 1 << 20;
+pub const MAX_BYTES: u64 = 1 << 20;
 
 /// Group (the directory under `policies/`), name and text.
 pub const BUILT_IN: &[(&str, &str, &str)] = include!(concat!(env!("OUT_DIR"), "/policies.rs"));

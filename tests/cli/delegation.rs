@@ -135,7 +135,7 @@ fn a_delegate_does_not_claim_a_mount_that_was_lost_to_a_change_from_outside() {
         let script = "inbounds --require protect echo before; touch ready
             until [ -e go ]; do sleep 0.01; done; inbounds --require protect echo after";
         let running = w.sh(args![], script).spawn();
-        w.bare(args!["sh", "-c", "until [ -e ready ]; do sleep 0.01; done"]).run().ok();
+        wait_until("the first delegate has run", || w.path("work/ready").exists());
         std::fs::rename(w.file("work/.git/config.lock", ""), config).unwrap();
         w.file("work/go", "");
         running.wait().exits(125).prints("before").omits("after");
