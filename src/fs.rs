@@ -77,6 +77,13 @@ impl Resolved {
         read_open(file, limit)
     }
 
+    /// Opens the file that is here by now and notes its inode, so that checks from here on are of what was opened.
+    pub fn hold(&mut self) -> io::Result<File> {
+        let file = open_without_links(&self.path, OFlag::O_NONBLOCK | OFlag::O_NOCTTY)?;
+        self.inode = Some(Inode::from(&file.metadata()?));
+        Ok(file)
+    }
+
     /// Opens the very inode that was checked, so that a swap since then gains nothing.
     pub fn reopen(&self) -> io::Result<File> {
         let file = open_exact(&self.path)?;

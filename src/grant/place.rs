@@ -1,6 +1,7 @@
 //! The links and copies that give a private directory the user's own settings.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use super::Access;
@@ -21,7 +22,11 @@ pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
         hidden.extend(super::protect::places(grant, pattern)?.iter().filter_map(|path| crate::fs::existing(path)));
     }
     for placement in &policy.placements {
-        let Ok(from) = grant.finder.resolve(&placement.from) else { continue };
+        let Ok(mut from) = grant.finder.resolve(&placement.from) else { continue };
+        // An unconfined agent may save its settings anew at any moment, so they are opened before they are checked.
+        let is_copy = matches!(placement.how, Place::Copy { .. } | Place::Scrub { .. });
+        let held = if is_copy && from.is_file() { from.hold() } else { Err(ErrorKind::NotFound.into()) };
+        let unreadable = || format!("cannot read {}", show(&from.path));
         // The launcher reads with the user's rights, so it must not be led to another file.
         let copyable = from.is_file()
             && grant.planted_for(Access::Read, &from).is_none()
@@ -42,9 +47,9 @@ pub fn placements(grant: &mut Builder) -> Result<Vec<(PathBuf, Setup)>> {
             }
             Place::Link if from.inode.is_some() || grant.rules.can_write(&from.path) => Setup::Link(from.path),
             Place::Link if placement.to.is_symlink() => Setup::Absent,
-            Place::Copy { unset } if copyable => Setup::Copy(from, unset.clone()),
+            Place::Copy { unset } if copyable => Setup::Copy(held.context(unreadable)?, unset.clone()),
             Place::Scrub { warning } if copyable && grant.planted(&from).is_none() => {
-                let original = from.read(1 << 20).context(|| format!("cannot read {}", show(&from.path)))?;
+                let original = held.and_then(|file| crate::fs::read_open(file, 1 << 20)).context(unreadable)?;
                 let kept = scrub(&String::from_utf8_lossy(&original)).into_bytes();
                 if kept == original {
                     grant.derive(&from, placement.origin.source.clone());

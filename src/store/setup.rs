@@ -16,7 +16,7 @@ use nix::unistd::{UnlinkatFlags, symlinkat, unlinkat};
 
 use super::{Store, is_ours};
 use crate::error::{Context, Result, refuse};
-use crate::fs::{self, Resolved};
+use crate::fs;
 use crate::text::show;
 
 const MAX_COPY: u64 = 256 << 20;
@@ -28,7 +28,7 @@ pub enum Setup {
     Link(PathBuf),
     File(Vec<u8>),
     /// Copied when missing, or older than the original, without the keys at these JSON pointers.
-    Copy(Resolved, Vec<String>),
+    Copy(File, Vec<String>),
     /// A link or copy whose original is gone.
     Absent,
 }
@@ -95,10 +95,10 @@ impl Store {
                 let dir = self.make_dir(parent)?;
                 let copied =
                     open(&dir).and_then(|old| old.metadata().ok().filter(|meta| meta.is_file())?.modified().ok());
-                if copied >= Some(original.path.metadata()?.modified()?) {
+                if copied >= Some(original.metadata()?.modified()?) {
                     return Ok(());
                 }
-                write(&dir, name, &without(original.read(MAX_COPY)?, unset))
+                write(&dir, name, &without(fs::read_open(original.try_clone()?, MAX_COPY)?, unset))
             }
         }
     }

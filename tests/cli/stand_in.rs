@@ -32,6 +32,25 @@ fn a_copy_wins_over_a_link_to_the_same_entry() {
 }
 
 #[test]
+fn an_original_that_is_being_saved_outside_is_copied_whole_and_not_left_open() {
+    for w in World::each() {
+        let original = w.file(w.home.join(".acme/a.json"), "whole");
+        stand_in(&w, "[[copy]]\nfrom = '~/.acme/a.json'\nto = '${state}/acme/a.json'");
+        let script = "cat $STAND_IN/a.json && rm $STAND_IN/a.json && ls -l /proc/$$/fd";
+        std::thread::scope(|scope| {
+            let launches = scope.spawn(|| {
+                for _ in 0..10 {
+                    w.sh(args![], script).run().ok().prints("whole").omits("a.json");
+                }
+            });
+            while !launches.is_finished() {
+                std::fs::rename(w.file(w.home.join(".acme/draft"), "whole"), &original).unwrap();
+            }
+        });
+    }
+}
+
+#[test]
 fn an_entry_cannot_leave_its_directory() {
     let w = World::plain();
     w.dir(w.home.join(".acme"));
