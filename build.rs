@@ -8,12 +8,20 @@ fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=policies");
     let (mut rows, mut names) = (Vec::new(), HashSet::new());
     for group in ["", "agents", "hosts", "toolchains"] {
-        let Ok(entries) = fs::read_dir(Path::new("policies").join(group)) else { continue };
+        let Ok(entries) = fs::read_dir(Path::new("policies").join(group)) else {
+            continue;
+        };
         for entry in entries {
             let path = entry?.path();
-            if let Some(name) = path.file_name().and_then(|n| n.to_str()?.strip_suffix(".toml")) {
+            if let Some(name) = path
+                .file_name()
+                .and_then(|n| n.to_str()?.strip_suffix(".toml"))
+            {
                 // A policy is applied once, by name, so a namesake would be skipped.
-                assert!(names.insert(name.to_owned()), "two built-in policies are called {name}");
+                assert!(
+                    names.insert(name.to_owned()),
+                    "two built-in policies are called {name}"
+                );
                 let file = format!("/{}", path.display());
                 rows.push(format!(
                     "({group:?}, {name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), {file:?}))),"

@@ -21,13 +21,19 @@ pub struct Caller {
 
 impl Caller {
     pub fn find() -> Result<Self> {
-        let home = path_var("HOME").or_else(account_home).and_then(|home| fs::resolve(&home).ok());
+        let home = path_var("HOME")
+            .or_else(account_home)
+            .and_then(|home| fs::resolve(&home).ok());
         // Containers give a uid without a passwd entry `/` as its home.
         let (home, home_links) = match home {
             Some(home) if home.path != Path::new("/") => (Some(home.path), home.links),
             _ => (None, Vec::new()),
         };
-        Ok(Self { home, home_links, outer: Report::running()? })
+        Ok(Self {
+            home,
+            home_links,
+            outer: Report::running()?,
+        })
     }
 
     /// The launcher's own directory under an XDG base directory.
@@ -66,10 +72,15 @@ pub fn var(name: impl AsRef<OsStr>) -> Option<OsString> {
 
 /// A variable that holds an absolute path.
 pub fn path_var(name: &str) -> Option<PathBuf> {
-    var(name).map(PathBuf::from).filter(|path| path.is_absolute())
+    var(name)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute())
 }
 
 /// The home directory in the user database, which no variable moves.
 pub fn account_home() -> Option<PathBuf> {
-    User::from_uid(geteuid()).ok()?.map(|user| user.dir).filter(|dir| dir.is_absolute())
+    User::from_uid(geteuid())
+        .ok()?
+        .map(|user| user.dir)
+        .filter(|dir| dir.is_absolute())
 }

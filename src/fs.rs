@@ -37,7 +37,10 @@ impl Kind {
 
 impl From<&Metadata> for Inode {
     fn from(meta: &Metadata) -> Self {
-        Self { id: (meta.dev(), meta.ino()), kind: Kind(meta.mode() & libc::S_IFMT) }
+        Self {
+            id: (meta.dev(), meta.ino()),
+            kind: Kind(meta.mode() & libc::S_IFMT),
+        }
     }
 }
 
@@ -54,12 +57,19 @@ pub struct Resolved {
 impl Resolved {
     /// A place that the launcher is yet to make.
     pub fn planned(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), inode: None, links: Vec::new() }
+        Self {
+            path: path.into(),
+            inode: None,
+            links: Vec::new(),
+        }
     }
 
     /// What has just been found at `path`, whose parent is resolved.
     pub fn seen(path: impl Into<PathBuf>, meta: &Metadata) -> Self {
-        Self { inode: Some(meta.into()), ..Self::planned(path) }
+        Self {
+            inode: Some(meta.into()),
+            ..Self::planned(path)
+        }
     }
 
     pub fn is_dir(&self) -> bool {
@@ -94,7 +104,9 @@ impl Resolved {
     pub fn same_as(&self, file: &File) -> io::Result<()> {
         let found = Inode::from(&file.metadata()?);
         if self.inode.is_some_and(|checked| checked != found) {
-            return Err(io::Error::other("it was replaced during the launch; try again"));
+            return Err(io::Error::other(
+                "it was replaced during the launch; try again",
+            ));
         }
         Ok(())
     }
@@ -128,10 +140,14 @@ pub struct Finder(RefCell<BTreeMap<OsString, Resolved>>);
 
 impl Finder {
     pub fn resolve(&self, path: &Path) -> io::Result<Resolved> {
-        let Some(dir) = upwards(path).nth(1).filter(|_| is_plain(path)) else { return resolve(path) };
+        let Some(dir) = upwards(path).nth(1).filter(|_| is_plain(path)) else {
+            return resolve(path);
+        };
         let name = &path.as_os_str().as_bytes()[dir.as_os_str().len()..];
         let mut found = self.once(dir)?;
-        found.path.push(OsStr::from_bytes(name.strip_prefix(b"/").unwrap_or(name)));
+        found
+            .path
+            .push(OsStr::from_bytes(name.strip_prefix(b"/").unwrap_or(name)));
         found.inode = match found.inode.map(|_| found.path.symlink_metadata()) {
             Some(Ok(meta)) if meta.is_symlink() => return self.once(path),
             Some(Ok(meta)) => Some(Inode::from(&meta)),
@@ -142,7 +158,9 @@ impl Finder {
     }
 
     pub fn existing(&self, path: &Path) -> Option<Resolved> {
-        self.resolve(path).ok().filter(|found| found.inode.is_some())
+        self.resolve(path)
+            .ok()
+            .filter(|found| found.inode.is_some())
     }
 
     fn once(&self, path: &Path) -> io::Result<Resolved> {
@@ -156,22 +174,32 @@ impl Finder {
 
 /// Whether `path` is absolute and has no empty part, `.` or `..`.
 fn is_plain(path: &Path) -> bool {
-    let parts = path.as_os_str().as_bytes().strip_prefix(b"/").map(|rest| rest.split(|&byte| byte == b'/'));
+    let parts = path
+        .as_os_str()
+        .as_bytes()
+        .strip_prefix(b"/")
+        .map(|rest| rest.split(|&byte| byte == b'/'));
     parts.is_some_and(|mut parts| parts.all(|part| !matches!(part, b"" | b"." | b"..")))
 }
 
 /// Resolved `path` and each directory above it. Much quicker than [`Path::ancestors`].
 pub fn upwards(path: &Path) -> impl Iterator<Item = &Path> {
     let bytes = path.as_os_str().as_bytes();
-    let cuts = (0..bytes.len()).rev().filter(move |&at| bytes[at] == b'/' && bytes.len() > 1);
+    let cuts = (0..bytes.len())
+        .rev()
+        .filter(move |&at| bytes[at] == b'/' && bytes.len() > 1);
     std::iter::once(path).chain(cuts.map(|at| Path::new(OsStr::from_bytes(&bytes[..at.max(1)]))))
 }
 
 /// Whether a directory of our own on the way to `path` has been closed to us. Without mounts, a
 /// command can do that with chmod, and must not make a policy or a record disappear that way.
 pub fn is_shut(path: &Path) -> bool {
-    let last_seen = || path.ancestors().find_map(|dir| dir.metadata().or_else(|_| dir.symlink_metadata()).ok());
-    path.metadata().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
+    let last_seen = || {
+        path.ancestors()
+            .find_map(|dir| dir.metadata().or_else(|_| dir.symlink_metadata()).ok())
+    };
+    path.metadata()
+        .is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
         && last_seen().is_some_and(|meta| meta.uid() == nix::unistd::geteuid().as_raw())
 }
 
@@ -217,17 +245,34 @@ pub fn open_exact(path: &Path) -> io::Result<File> {
 }
 
 fn open_without_links(path: &Path, flags: OFlag) -> io::Result<File> {
-    let how = OpenHow::new().flags(flags | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
+    let how = OpenHow::new()
+        .flags(flags | OFlag::O_CLOEXEC)
+        .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
     match openat2(AT_FDCWD, path, how) {
         // An outer launch on an old kernel refuses `openat2`.
         Err(Errno::ENOSYS) => {}
         opened => return Ok(opened?.into()),
     }
-    let mut at = File::from(openat(AT_FDCWD, "/", OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?);
+    let mut at = File::from(openat(
+        AT_FDCWD,
+        "/",
+        OFlag::O_PATH | OFlag::O_CLOEXEC,
+        Mode::empty(),
+    )?);
     let mut names = path.iter().skip(1).peekable();
     while let Some(name) = names.next() {
-        let flags = if names.peek().is_some() { OFlag::O_PATH } else { flags };
-        at = openat(&at, name, flags | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC, Mode::empty())?.into();
+        let flags = if names.peek().is_some() {
+            OFlag::O_PATH
+        } else {
+            flags
+        };
+        at = openat(
+            &at,
+            name,
+            flags | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC,
+            Mode::empty(),
+        )?
+        .into();
         if at.metadata()?.is_symlink() {
             return Err(Errno::ELOOP.into());
         }
@@ -237,7 +282,10 @@ fn open_without_links(path: &Path, flags: OFlag) -> io::Result<File> {
 
 /// Opens for reading, without waiting on a pipe or a device.
 pub fn open_now(path: &Path) -> io::Result<File> {
-    File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
+    File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
+        .open(path)
 }
 
 /// Reads a regular file of at most `limit` bytes.
@@ -252,22 +300,37 @@ pub fn read_open(file: File, limit: u64) -> io::Result<Vec<u8>> {
     }
     let mut bytes = Vec::with_capacity(meta.len().min(limit) as usize + 1);
     if meta.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(io::Error::other(format!("it is larger than {} MiB", limit >> 20)));
+        return Err(io::Error::other(format!(
+            "it is larger than {} MiB",
+            limit >> 20
+        )));
     }
     Ok(bytes)
 }
 
 /// The entries of a directory, sorted; none if it cannot be read.
 pub fn children(dir: &Path) -> Vec<PathBuf> {
-    let mut found: Vec<_> = fs::read_dir(dir).into_iter().flatten().flatten().map(|e| e.path()).collect();
+    let mut found: Vec<_> = fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|e| e.path())
+        .collect();
     found.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     found
 }
 
 /// The symlinks among the first `limit` entries of a directory.
 pub fn links_in(dir: &Path, limit: usize) -> Vec<PathBuf> {
-    let entries = fs::read_dir(dir).into_iter().flatten().flatten().take(limit);
-    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())).map(|entry| entry.path()).collect()
+    let entries = fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .take(limit);
+    entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))
+        .map(|entry| entry.path())
+        .collect()
 }
 
 /// Whether resolved `path` is `dir` or lies beneath it.

@@ -49,7 +49,9 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     sandbox::descriptors::hold_standard();
     sandbox::use_built_in_name_services();
     let outcome = cli::parse(args.into_iter().collect()).and_then(|parsed| match parsed {
-        Ok(cli::Cli { tool: Some(tool), .. }) => inspect::run(tool),
+        Ok(cli::Cli {
+            tool: Some(tool), ..
+        }) => inspect::run(tool),
         Ok(cli::Cli { request, .. }) => launch(&request).map(|never| match never {}),
         Err(usage) => Ok(inspect::usage(&usage)),
     });
@@ -66,15 +68,20 @@ pub fn command() -> clap::Command {
 
 fn launch(request: &Request) -> Result<Infallible> {
     let mut policy = Policy::default();
-    let plan =
-        decide(request, &mut policy).and_then(|plan| Ok((plan.grant.program.clone()?, Audit::open(&plan)?, plan)));
+    let plan = decide(request, &mut policy)
+        .and_then(|plan| Ok((plan.grant.program.clone()?, Audit::open(&plan)?, plan)));
     let (program, audit, plan) =
         plan.inspect_err(|error| Audit::without_plan(request, policy.logs, error).failure(error))?;
     let start = || {
         debug!("preparing private directories");
         plan.store.set_up(plan.report.cwd.as_deref(), &plan.setup)?;
         let changed = review::at_launch(&plan)?;
-        plan.report.notices.iter().chain(&changed).filter(|_| !plan.quiet).for_each(|line| text::say(line));
+        plan.report
+            .notices
+            .iter()
+            .chain(&changed)
+            .filter(|_| !plan.quiet)
+            .for_each(|line| text::say(line));
         let enforced = sandbox::enforce(&plan, &audit)?;
         audit.launch(&plan.report)?;
         enforced.exec(&program)
@@ -90,7 +97,8 @@ fn plan_for(request: &Request) -> Result<Plan> {
 fn decide(request: &Request, policy: &mut Policy) -> Result<Plan> {
     let options = &mut request.options.clone().with_environment()?;
     if let Some(user) = &options.user {
-        let workspace = Caller::find()?.absolute("--cwd", options.cwd.as_deref().unwrap_or(".".as_ref()))?;
+        let workspace =
+            Caller::find()?.absolute("--cwd", options.cwd.as_deref().unwrap_or(".".as_ref()))?;
         sandbox::privileges::become_user(user, &workspace)?;
     }
     let caller = Caller::find()?;
@@ -105,7 +113,11 @@ fn decide(request: &Request, policy: &mut Policy) -> Result<Plan> {
     let mut store = Store::find(&caller, cwd);
     let history = Record::of(&store, caller.outer.is_some())?;
     let load = |policy: &mut Policy, store: &Store| {
-        let scope = Scope { caller: &caller, store, workspace: cwd };
+        let scope = Scope {
+            caller: &caller,
+            store,
+            workspace: cwd,
+        };
         policy.load(options, invocation.file.as_ref(), &history, &scope)
     };
     load(policy, &store)?;
@@ -115,7 +127,15 @@ fn decide(request: &Request, policy: &mut Policy) -> Result<Plan> {
         load(policy, &store)?;
     }
     debug!("checking grants");
-    let grant = Grant::new(options, workspace, &mut invocation, policy, &caller, &store, history)?;
+    let grant = Grant::new(
+        options,
+        workspace,
+        &mut invocation,
+        policy,
+        &caller,
+        &store,
+        history,
+    )?;
     let told = agent::tell(&invocation, &grant, options.settings_load, policy, &store)?;
     debug!("planning");
     let host = probe.finish(options, plan::network::needs_namespace(policy, &caller))?;

@@ -69,7 +69,9 @@ impl<'de> Deserialize<'de> for Os {
         let mut parts = encoded.split('\0');
         let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
         for part in parts {
-            let byte = part.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok());
+            let byte = part
+                .get(..2)
+                .and_then(|hex| u8::from_str_radix(hex, 16).ok());
             bytes.push(byte.ok_or_else(|| serde::de::Error::custom("bad byte escape"))?);
             bytes.extend(&part.as_bytes()[2..]);
         }
@@ -96,7 +98,10 @@ pub fn without_userinfo(text: &str) -> String {
     let mut parts = text.split("://");
     let mut kept = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        let authority = part.split(['/', '"', '\'', ' ', '\n']).next().unwrap_or_default();
+        let authority = part
+            .split(['/', '"', '\'', ' ', '\n'])
+            .next()
+            .unwrap_or_default();
         // `ssh://git@host` names an account, not a secret.
         let secret = |at: &usize| authority[..*at].contains(':') || !kept.ends_with("ssh");
         let host = authority.rfind('@').filter(secret).map_or(0, |at| at + 1);
@@ -120,7 +125,8 @@ mod tests {
     fn any_bytes_survive_json() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
-            let bytes = (0..random.usize(..12)).map(|_| [0, b'0', 0xc3, 0xa9, 0xff][random.usize(..5)]);
+            let bytes =
+                (0..random.usize(..12)).map(|_| [0, b'0', 0xc3, 0xa9, 0xff][random.usize(..5)]);
             let original = Os(OsString::from_vec(bytes.collect()));
             let json = serde_json::to_string(&original).unwrap();
             assert_eq!(serde_json::from_str::<Os>(&json).unwrap(), original);
@@ -136,14 +142,21 @@ mod tests {
             ("a?c", "ac", false),
             ("*a*b", "xaxab", true),
         ] {
-            assert_eq!(glob(pattern.as_bytes(), name.as_bytes()), fits, "{pattern} {name}");
+            assert_eq!(
+                glob(pattern.as_bytes(), name.as_bytes()),
+                fits,
+                "{pattern} {name}"
+            );
         }
     }
 
     #[test]
     fn urls_lose_their_credentials_and_nothing_else() {
         let text = "https://u:p@a/x@y https://token@b ssh://git@c";
-        assert_eq!(without_userinfo(text), "https://a/x@y https://b ssh://git@c");
+        assert_eq!(
+            without_userinfo(text),
+            "https://a/x@y https://b ssh://git@c"
+        );
     }
 
     #[test]

@@ -45,7 +45,10 @@ pub struct Parsed {
 
 impl Parsed {
     pub fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = Value> + 'a {
-        self.options.iter().filter(move |given| given.name == name).flat_map(|given| given.values.iter().copied())
+        self.options
+            .iter()
+            .filter(move |given| given.name == name)
+            .flat_map(|given| given.values.iter().copied())
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -54,19 +57,32 @@ impl Parsed {
 }
 
 pub fn split_at_equals(word: &OsStr) -> (&OsStr, Option<&OsStr>) {
-    let mut parts = word.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+    let mut parts = word
+        .as_bytes()
+        .splitn(2, |&byte| byte == b'=')
+        .map(OsStr::from_bytes);
     (parts.next().unwrap_or(word), parts.next())
 }
 
 /// Parses `command`, whose first word is the program.
 pub fn parse(command: &[OsString], table: &Options) -> Result<Parsed> {
     let listed = |list: &[String], name: &str| list.iter().any(|known| known == name);
-    let grants = |name: &str| [&table.dirs, &table.cwd, &table.files].iter().any(|list| listed(list, name));
+    let grants = |name: &str| {
+        [&table.dirs, &table.cwd, &table.files]
+            .iter()
+            .any(|list| listed(list, name))
+    };
     let takes_value = |name: &str| {
-        grants(name) || [&table.values, &table.optional, &table.lists].iter().any(|list| listed(list, name))
+        grants(name)
+            || [&table.values, &table.optional, &table.lists]
+                .iter()
+                .any(|list| listed(list, name))
     };
     let is_option = |at: usize| command[at].len() > 1 && command[at].as_bytes().starts_with(b"-");
-    let mut parsed = Parsed { end: command.len(), ..Parsed::default() };
+    let mut parsed = Parsed {
+        end: command.len(),
+        ..Parsed::default()
+    };
     // The word before this one, if it is an option of unknown arity.
     let mut unknown: Option<String> = None;
     let mut at = 1;
@@ -77,7 +93,9 @@ pub fn parse(command: &[OsString], table: &Options) -> Result<Parsed> {
             break;
         }
         if !is_option(at) {
-            parsed.doubt = parsed.doubt.or(after_unknown.filter(|_| parsed.positionals.is_empty()));
+            parsed.doubt = parsed
+                .doubt
+                .or(after_unknown.filter(|_| parsed.positionals.is_empty()));
             parsed.positionals.push(Value { word: at, from: 0 });
             at += 1;
             continue;
@@ -94,15 +112,28 @@ pub fn parse(command: &[OsString], table: &Options) -> Result<Parsed> {
                 if !listed(&table.switches, &name) || attached.is_none() {
                     break;
                 }
-                parsed.options.push(Given { name: name.clone(), values: Vec::new() });
+                parsed.options.push(Given {
+                    name: name.clone(),
+                    values: Vec::new(),
+                });
             }
         }
-        let mut values: Vec<_> = attached.map(|from| Value { word: at, from }).into_iter().collect();
+        let mut values: Vec<_> = attached
+            .map(|from| Value { word: at, from })
+            .into_iter()
+            .collect();
         at += 1;
         if attached.is_none() && takes_value(&name) {
             let insists = !listed(&table.optional, &name);
-            let most = if listed(&table.lists, &name) { usize::MAX } else { 1 };
-            while at < command.len() && values.len() < most && (!is_option(at) || (insists && values.is_empty())) {
+            let most = if listed(&table.lists, &name) {
+                usize::MAX
+            } else {
+                1
+            };
+            while at < command.len()
+                && values.len() < most
+                && (!is_option(at) || (insists && values.is_empty()))
+            {
                 values.push(Value { word: at, from: 0 });
                 at += 1;
             }
@@ -114,8 +145,10 @@ pub fn parse(command: &[OsString], table: &Options) -> Result<Parsed> {
                 return ambiguous(&before, &name);
             }
             // If `before` takes this word, then this word's value is an option, and may take the next.
-            unknown =
-                unknown.or(values.last().filter(|value| value.from == 0 && is_option(value.word)).map(|_| before));
+            unknown = unknown.or(values
+                .last()
+                .filter(|value| value.from == 0 && is_option(value.word))
+                .map(|_| before));
         }
         parsed.options.push(Given { name, values });
     }

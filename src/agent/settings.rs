@@ -33,20 +33,32 @@ pub fn load(
     told: &mut Told,
 ) -> Result<Loaded> {
     let mut loaded = Loaded::default();
-    let (Some(dir), Some(name)) = (&grant.settings_dir, invocation.name()) else { return Ok(loaded) };
+    let (Some(dir), Some(name)) = (&grant.settings_dir, invocation.name()) else {
+        return Ok(loaded);
+    };
     let settings = &agent.settings;
-    let levels = [("skills", &settings.skills), ("instructions", &settings.instructions), ("all", &settings.all)];
+    let levels = [
+        ("skills", &settings.skills),
+        ("instructions", &settings.instructions),
+        ("all", &settings.all),
+    ];
     if let (wanted, None) = levels[load as usize] {
         let read = format!("use --read {} to make it readable", show(dir));
         match levels.iter().rfind(|(_, level)| level.is_some()) {
             Some((has, _)) => {
-                refuse!("{name} cannot load `{wanted}` from a settings directory; try --settings-load {has}, or {read}")
+                refuse!(
+                    "{name} cannot load `{wanted}` from a settings directory; try --settings-load {has}, or {read}"
+                )
             }
             None => refuse!("{name} cannot load anything from a settings directory; {read}"),
         }
     }
     if let Some((option, word)) = &settings.needs {
-        let value = invocation.parsed.values(option).last().map(|value| show(value.text(&invocation.command)));
+        let value = invocation
+            .parsed
+            .values(option)
+            .last()
+            .map(|value| show(value.text(&invocation.command)));
         if value.is_some_and(|value| !value.split(',').any(|given| given.trim() == word)) {
             told.notices.push(format!(
                 "{option} lacks `{word}`, so no skills will load from {}, though its files are readable",
@@ -54,28 +66,52 @@ pub fn load(
             ));
         }
     }
-    let levels = || levels[..=load as usize].iter().filter_map(|(_, level)| level.as_ref());
+    let levels = || {
+        levels[..=load as usize]
+            .iter()
+            .filter_map(|(_, level)| level.as_ref())
+    };
     let read = levels().flat_map(|level| &level.reads);
-    told.notices.extend(read.flat_map(|relative| grant.rules.dead_ends(&dir.join(relative))));
+    told.notices
+        .extend(read.flat_map(|relative| grant.rules.dead_ends(&dir.join(relative))));
     // The launcher can read what the command is kept from, so it reads only what the command could.
     let mut find = |path: &Path| {
         let found = fs::existing(path).filter(|found| !grant.protection.hides(&found.path))?;
         let inside = within(&found.path, dir) && grant.rules.can_read(&found.path);
         told.notices.extend((!inside).then(|| {
-            format!("{} is not loaded: {} is outside the settings directory's grant", show(path), show(&found.path))
+            format!(
+                "{} is not loaded: {} is outside the settings directory's grant",
+                show(path),
+                show(&found.path)
+            )
         }));
         inside.then_some(found)
     };
     for level in levels() {
-        told.env.extend(level.env.iter().map(|(name, value)| (name.into(), value.into())));
-        loaded.json.extend(level.merge.iter().filter_map(|relative| find(&dir.join(relative))).map(|file| file.path));
+        told.env.extend(
+            level
+                .env
+                .iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
+        loaded.json.extend(
+            level
+                .merge
+                .iter()
+                .filter_map(|relative| find(&dir.join(relative)))
+                .map(|file| file.path),
+        );
         for (option, relative) in &level.files {
             loaded.args.extend(
-                find(&dir.join(relative)).map(|file| [option.as_ref(), file.path.as_os_str()].join(OsStr::new("="))),
+                find(&dir.join(relative))
+                    .map(|file| [option.as_ref(), file.path.as_os_str()].join(OsStr::new("="))),
             );
         }
         for relative in &level.unlink {
-            let Some(linked) = find(&dir.join(relative)).filter(|found| !found.links.is_empty()) else { continue };
+            let Some(linked) = find(&dir.join(relative)).filter(|found| !found.links.is_empty())
+            else {
+                continue;
+            };
             let given = store.give(copy(linked, relative.into(), &mut find)?)?;
             loaded.dirs.push(given.dir.clone());
             told.given.push(given);
@@ -92,12 +128,18 @@ fn copy(
 ) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let (top, mut files, mut pending) = (show(&from.path), Vec::new(), vec![(to, from)]);
     for _ in 0..MAX_COPIED {
-        let Some((to, from)) = pending.pop() else { return Ok(files) };
+        let Some((to, from)) = pending.pop() else {
+            return Ok(files);
+        };
         if from.is_file() {
             files.push((to, from.read(1 << 20).context(|| show(&from.path))?));
         } else {
             let children = fs::children(&from.path);
-            pending.extend(children.iter().filter_map(|child| Some((to.join(child.file_name()?), find(child)?))));
+            pending.extend(
+                children
+                    .iter()
+                    .filter_map(|child| Some((to.join(child.file_name()?), find(child)?))),
+            );
         }
     }
     refuse!("{top} holds over {MAX_COPIED} entries, or a loop of links; trim it")

@@ -13,9 +13,21 @@ use crate::error::{Error, Result};
 pub use options::{Load, Net, Options, Request};
 
 #[derive(Parser)]
-#[command(name = "inbounds", version, about, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
-#[command(arg_required_else_help = true, subcommand_value_name = "SUBCOMMAND", subcommand_help_heading = "Subcommands")]
-#[command(override_usage = "inbounds [OPTIONS] [--] COMMAND [ARG]...\n       inbounds SUBCOMMAND ...")]
+#[command(
+    name = "inbounds",
+    version,
+    about,
+    args_conflicts_with_subcommands = true,
+    disable_help_subcommand = true
+)]
+#[command(
+    arg_required_else_help = true,
+    subcommand_value_name = "SUBCOMMAND",
+    subcommand_help_heading = "Subcommands"
+)]
+#[command(
+    override_usage = "inbounds [OPTIONS] [--] COMMAND [ARG]...\n       inbounds SUBCOMMAND ..."
+)]
 #[command(
     after_help = "Exit status: the command's own; 125 for a refusal, 126 if it cannot be run, 127 if it is not found."
 )]
@@ -176,19 +188,29 @@ pub enum StateAction {
 
 /// Under an agent's name, every argument is the agent's, and options come from the environment.
 pub fn parse(mut args: Vec<OsString>) -> Result<Result<Cli, clap::Error>> {
-    let name = args.first().and_then(|first| Path::new(first).file_name()).unwrap_or_default().to_owned();
+    let name = args
+        .first()
+        .and_then(|first| Path::new(first).file_name())
+        .unwrap_or_default()
+        .to_owned();
     if crate::shim::is_agent(&name)? {
         args.splice(..1, ["inbounds".into(), "--".into(), name]);
     }
     let is_tool = |word: &OsString| word.to_str().is_some_and(Tool::has_subcommand);
     // A plain launch is spared the building of every subcommand's definition.
     if args.get(1).is_some_and(|word| !is_tool(word)) {
-        let matches = Request::augment_args(clap::Command::new("inbounds")).try_get_matches_from(&args);
-        if let Ok(request) = matches.and_then(|mut matches| Request::from_arg_matches_mut(&mut matches)) {
+        let matches =
+            Request::augment_args(clap::Command::new("inbounds")).try_get_matches_from(&args);
+        if let Ok(request) =
+            matches.and_then(|mut matches| Request::from_arg_matches_mut(&mut matches))
+        {
             // Options may come before a subcommand too. Only after `--` is its name a program's.
             let at = args.len() - request.command.len();
             if args[at - 1] == "--" || !args.get(at).is_some_and(is_tool) {
-                return Ok(Ok(Cli { tool: None, request }));
+                return Ok(Ok(Cli {
+                    tool: None,
+                    request,
+                }));
             }
             args[1..=at].rotate_right(1);
         }
@@ -199,10 +221,16 @@ pub fn parse(mut args: Vec<OsString>) -> Result<Result<Cli, clap::Error>> {
 /// A mistyped subcommand looks like a command that is not installed.
 pub fn or_mistyped(name: &OsStr, error: Error) -> Error {
     let command = crate::command();
-    let mut known = command.get_subcommands().map(clap::Command::get_name).chain(["--help", "--version"]);
-    let close = |own: &&str| strsim::osa_distance(own.trim_start_matches('-'), &name.to_string_lossy()) < 2;
+    let mut known = command
+        .get_subcommands()
+        .map(clap::Command::get_name)
+        .chain(["--help", "--version"]);
+    let close =
+        |own: &&str| strsim::osa_distance(own.trim_start_matches('-'), &name.to_string_lossy()) < 2;
     match (error, known.find(close)) {
-        (Error::NotFound(message), Some(own)) => Error::NotFound(format!("{message} (or try `inbounds {own}`)")),
+        (Error::NotFound(message), Some(own)) => {
+            Error::NotFound(format!("{message} (or try `inbounds {own}`)"))
+        }
         (error, _) => error,
     }
 }

@@ -126,7 +126,9 @@ pub fn path() -> impl TypedValueParser<Value = PathBuf> {
 impl Options {
     /// A probe has no use for the settings directory that a shim's variables name for real runs.
     pub fn for_probe(&mut self) {
-        if self.settings_dir.as_ref().map(|dir| dir.into()) == std::env::var_os("INBOUNDS_SETTINGS_DIR") {
+        if self.settings_dir.as_ref().map(|dir| dir.into())
+            == std::env::var_os("INBOUNDS_SETTINGS_DIR")
+        {
             (self.settings_dir, self.settings_load) = (None, None);
         }
     }
@@ -134,13 +136,22 @@ impl Options {
     /// Adds what the environment says to what the command line does, and starts logging.
     pub fn with_environment(mut self) -> Result<Self> {
         if let Some(list) = std::env::var_os("INBOUNDS_POLICY") {
-            let names: Vec<_> = list.as_bytes().split(|byte| b":,".contains(byte)).map(<[u8]>::trim_ascii).collect();
+            let names: Vec<_> = list
+                .as_bytes()
+                .split(|byte| b":,".contains(byte))
+                .map(<[u8]>::trim_ascii)
+                .collect();
             if names.iter().any(|name| name.is_empty()) {
                 refuse!("INBOUNDS_POLICY has a blank entry; name a policy, or unset it");
             }
-            self.policy.splice(0..0, names.into_iter().map(|name| OsStr::from_bytes(name).into()));
+            self.policy.splice(
+                0..0,
+                names.into_iter().map(|name| OsStr::from_bytes(name).into()),
+            );
         }
-        if let Some(level) = crate::caller::var("INBOUNDS_LOG").filter(|_| self.verbose == 0 && !self.quiet) {
+        if let Some(level) =
+            crate::caller::var("INBOUNDS_LOG").filter(|_| self.verbose == 0 && !self.quiet)
+        {
             (self.quiet, self.verbose) = match level.to_ascii_lowercase().to_str() {
                 Some("off" | "error") => (true, 0),
                 Some("warn") => (false, 0),
@@ -150,10 +161,18 @@ impl Options {
             };
         }
         if self.verbose > 0 {
-            let level = if self.verbose > 1 { tracing::Level::TRACE } else { tracing::Level::DEBUG };
-            let subscriber = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level);
-            let _ =
-                subscriber.log_internal_errors(false).with_timer(tracing_subscriber::fmt::time::uptime()).try_init();
+            let level = if self.verbose > 1 {
+                tracing::Level::TRACE
+            } else {
+                tracing::Level::DEBUG
+            };
+            let subscriber = tracing_subscriber::fmt()
+                .with_writer(std::io::stderr)
+                .with_max_level(level);
+            let _ = subscriber
+                .log_internal_errors(false)
+                .with_timer(tracing_subscriber::fmt::time::uptime())
+                .try_init();
         }
         Ok(self)
     }

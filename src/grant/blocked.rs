@@ -43,21 +43,36 @@ pub struct Blocked {
 
 impl Blocked {
     pub fn new(policy: &Policy, caller: &Caller, store: &Store, finder: &fs::Finder) -> Self {
-        let resolve = |path: &Path| finder.resolve(path).unwrap_or_else(|_| fs::Resolved::planned(path));
+        let resolve = |path: &Path| {
+            finder
+                .resolve(path)
+                .unwrap_or_else(|_| fs::Resolved::planned(path))
+        };
         let mut paths = Vec::new();
         let mut add = |path: &Path, kind| paths.push((resolve(path), kind));
         for (path, origin) in &policy.block {
             add(path, Kind::Policy(origin.to_string()));
         }
-        BROAD.split(' ').for_each(|path| add(path.as_ref(), Kind::Broad));
-        SYSTEM.split(' ').for_each(|path| add(path.as_ref(), Kind::System));
+        BROAD
+            .split(' ')
+            .for_each(|path| add(path.as_ref(), Kind::Broad));
+        SYSTEM
+            .split(' ')
+            .for_each(|path| add(path.as_ref(), Kind::System));
         let runtime = PathBuf::from(format!("/run/user/{}", nix::unistd::geteuid()));
-        path_var("XDG_RUNTIME_DIR").iter().chain([&runtime]).for_each(|dir| add(dir, Kind::Broad));
+        path_var("XDG_RUNTIME_DIR")
+            .iter()
+            .chain([&runtime])
+            .for_each(|dir| add(dir, Kind::Broad));
         // Orchestrators often move HOME, which must not open the real one.
-        let real =
-            account_home().filter(|real| Some(real) != caller.home.as_ref()).and_then(|real| fs::existing(&real));
-        let real =
-            real.filter(|real| real.path.metadata().is_ok_and(|meta| meta.uid() == nix::unistd::geteuid().as_raw()));
+        let real = account_home()
+            .filter(|real| Some(real) != caller.home.as_ref())
+            .and_then(|real| fs::existing(&real));
+        let real = real.filter(|real| {
+            real.path
+                .metadata()
+                .is_ok_and(|meta| meta.uid() == nix::unistd::geteuid().as_raw())
+        });
         let homes: Vec<_> = caller
             .home
             .iter()
@@ -66,13 +81,27 @@ impl Blocked {
             .filter(|home| home.parent().is_some())
             .collect();
         for home in &homes {
-            home.ancestors().skip(1).for_each(|dir| add(dir, Kind::Broad));
-            CREDENTIALS.split(' ').for_each(|name| add(&home.join(name), Kind::Credentials));
+            home.ancestors()
+                .skip(1)
+                .for_each(|dir| add(dir, Kind::Broad));
+            CREDENTIALS
+                .split(' ')
+                .for_each(|name| add(&home.join(name), Kind::Credentials));
         }
-        caller.config_dir().iter().chain(store.roots()).for_each(|dir| add(dir, Kind::Launcher));
+        caller
+            .config_dir()
+            .iter()
+            .chain(store.roots())
+            .for_each(|dir| add(dir, Kind::Launcher));
         let resolve_all = |paths: &[PathBuf]| paths.iter().map(|path| resolve(path).path).collect();
         let roots = policy.ceiling.roots.as_deref().map(resolve_all);
-        Self { paths, except: resolve_all(&policy.except), homes, roots, hosts: policy.ceiling.hosts.clone() }
+        Self {
+            paths,
+            except: resolve_all(&policy.except),
+            homes,
+            roots,
+            hosts: policy.ceiling.hosts.clone(),
+        }
     }
 
     /// Why `layer` may not grant `access` to `found`, if it may not.
@@ -82,8 +111,8 @@ impl Blocked {
         let trusted = matches!(layer, Layer::System | Layer::User);
         for (blocked, kind) in &self.paths {
             // Comparing inodes also catches a bind mount of a blocked directory.
-            let is =
-                path.as_os_str() == blocked.path.as_os_str() || (found.inode.is_some() && found.inode == blocked.inode);
+            let is = path.as_os_str() == blocked.path.as_os_str()
+                || (found.inode.is_some() && found.inode == blocked.inode);
             let beneath = is || within(path, &blocked.path);
             let holds = !beneath && within(&blocked.path, path);
             let exposes = is || (holds && blocked.inode.is_some());
@@ -92,10 +121,14 @@ impl Blocked {
                 // A grant from a policy is carved around the path instead.
                 (Kind::Policy(_), _) => beneath || (holds && layer == Layer::Flag),
                 (Kind::Broad, Access::Write) => is,
-                (Kind::System, Access::Write) => is || (beneath && !excepted && !within(path, "/dev/shm".as_ref())),
+                (Kind::System, Access::Write) => {
+                    is || (beneath && !excepted && !within(path, "/dev/shm".as_ref()))
+                }
                 (Kind::Credentials, Access::Write) => (beneath && !excepted) || holds,
                 (Kind::Launcher, Access::Write) => beneath || holds,
-                (Kind::Credentials | Kind::Launcher, Access::Read) => exposes && !trusted && !excepted,
+                (Kind::Credentials | Kind::Launcher, Access::Read) => {
+                    exposes && !trusted && !excepted
+                }
                 _ => false,
             };
             if objects {
@@ -127,14 +160,24 @@ impl Blocked {
             || (layer == Layer::BuiltIn && account_home().is_some_and(is_state));
         let remedy = || match &roots[..] {
             [] => "it lists none, so ask its administrator".into(),
-            _ => format!("work under {}", roots.iter().map(show).collect::<Vec<_>>().join(", ")),
+            _ => format!(
+                "work under {}",
+                roots.iter().map(show).collect::<Vec<_>>().join(", ")
+            ),
         };
-        (!allowed).then(|| format!("it is outside the system policy's workspace roots; {}", remedy()))
+        (!allowed).then(|| {
+            format!(
+                "it is outside the system policy's workspace roots; {}",
+                remedy()
+            )
+        })
     }
 
     /// Whether the system ceiling rules `host` out.
     pub fn outside_hosts(&self, host: &HostPattern) -> bool {
-        self.hosts.as_ref().is_some_and(|hosts| !host.is_among(hosts))
+        self.hosts
+            .as_ref()
+            .is_some_and(|hosts| !host.is_among(hosts))
     }
 
     pub fn is_home(&self, path: &Path) -> bool {
@@ -144,31 +187,50 @@ impl Blocked {
     /// Whether `path` is itself blocked, or lies in a tree that a policy blocks.
     pub fn is_listed(&self, path: &Path) -> bool {
         let by_policy = |kind: &Kind| matches!(kind, Kind::Policy(_));
-        self.paths
-            .iter()
-            .any(|(blocked, kind)| blocked.path == path || (by_policy(kind) && within(path, &blocked.path)))
+        self.paths.iter().any(|(blocked, kind)| {
+            blocked.path == path || (by_policy(kind) && within(path, &blocked.path))
+        })
     }
 
     /// Whether `path` is in a directory of credentials, or of the launcher's own files.
     pub fn is_credential(&self, path: &Path) -> bool {
         let secret = |kind: &Kind| matches!(kind, Kind::Credentials | Kind::Launcher);
-        self.paths.iter().any(|(blocked, kind)| secret(kind) && within(path, &blocked.path))
+        self.paths
+            .iter()
+            .any(|(blocked, kind)| secret(kind) && within(path, &blocked.path))
     }
 
     /// The paths beneath `dir` that a policy blocks.
     pub fn holes(&self, dir: &Path) -> Vec<PathBuf> {
-        let by_policy = self.paths.iter().filter(|(_, kind)| matches!(kind, Kind::Policy(_)));
-        by_policy.map(|(hole, _)| &hole.path).filter(|hole| within(hole, dir)).cloned().collect()
+        let by_policy = self
+            .paths
+            .iter()
+            .filter(|(_, kind)| matches!(kind, Kind::Policy(_)));
+        by_policy
+            .map(|(hole, _)| &hole.path)
+            .filter(|hole| within(hole, dir))
+            .cloned()
+            .collect()
     }
 }
 
 impl Kind {
     fn advice(&self) -> String {
         match self {
-            Self::Broad => "a blocked directory, too broad to grant; choose a project directory beneath it".into(),
-            Self::System => "a blocked system directory; use --read, or `except` a subtree in your user policy".into(),
-            Self::Credentials => "a blocked credential directory; --read one file or subdirectory instead".into(),
-            Self::Launcher => "a blocked directory of the launcher's own files; choose a narrower path".into(),
+            Self::Broad => {
+                "a blocked directory, too broad to grant; choose a project directory beneath it"
+                    .into()
+            }
+            Self::System => {
+                "a blocked system directory; use --read, or `except` a subtree in your user policy"
+                    .into()
+            }
+            Self::Credentials => {
+                "a blocked credential directory; --read one file or subdirectory instead".into()
+            }
+            Self::Launcher => {
+                "a blocked directory of the launcher's own files; choose a narrower path".into()
+            }
             Self::Policy(place) => format!("blocked by {place}; choose another path"),
         }
     }

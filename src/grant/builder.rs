@@ -34,8 +34,16 @@ pub fn directory(place: impl Display, path: &Path) -> Result<Resolved> {
     let found = fs::resolve(path).context(|| format!("{place}: cannot use {}", show(path)))?;
     match found.inode {
         Some(_) if found.is_dir() => Ok(found),
-        Some(_) => Err(refusal(place, &found, "it is not a directory; name one, or use --read for a file")),
-        None => Err(refusal(place, &found, "it does not exist; check the spelling, or create it first")),
+        Some(_) => Err(refusal(
+            place,
+            &found,
+            "it is not a directory; name one, or use --read for a file",
+        )),
+        None => Err(refusal(
+            place,
+            &found,
+            "it does not exist; check the spelling, or create it first",
+        )),
     }
 }
 
@@ -44,7 +52,10 @@ pub fn refusal(place: impl Display, found: &Resolved, why: &str) -> Error {
     let (place, path) = (place.to_string(), show(&found.path));
     let place = place.strip_suffix(&format!(" {path}")).unwrap_or(&place);
     Error::Refused(match found.links.first() {
-        Some(link) => format!("{place}: refusing {path} (reached through the link {}): {why}", show(link)),
+        Some(link) => format!(
+            "{place}: refusing {path} (reached through the link {}): {why}",
+            show(link)
+        ),
         None => format!("{place}: refusing {path}: {why}"),
     })
 }
@@ -54,17 +65,36 @@ impl<'a> Builder<'a> {
         let mut rules = Rules::default();
         rules.store = Some(store.clone());
         rules.links.clone_from(&caller.home_links);
-        rules.once_writable.extend(history.once_writable().map(|path| path.0.clone()));
+        rules
+            .once_writable
+            .extend(history.once_writable().map(|path| path.0.clone()));
         let finder = fs::Finder::default();
         let blocked = Blocked::new(policy, caller, store, &finder);
-        let read_only = policy.read_only || caller.outer.as_ref().is_some_and(|outer| outer.read_only);
+        let read_only =
+            policy.read_only || caller.outer.as_ref().is_some_and(|outer| outer.read_only);
         let (roots, read_roots, notices) = Default::default();
-        Self { policy, caller, store, finder, history, blocked, rules, roots, read_roots, notices, read_only }
+        Self {
+            policy,
+            caller,
+            store,
+            finder,
+            history,
+            blocked,
+            rules,
+            roots,
+            read_roots,
+            notices,
+            read_only,
+        }
     }
 
     /// A directory to work in: writable, unless the launch is read-only.
     pub fn work_in(&mut self, dir: &Resolved, origin: &Origin) -> Result<()> {
-        let access = if self.read_only { Access::Read } else { Access::Write };
+        let access = if self.read_only {
+            Access::Read
+        } else {
+            Access::Write
+        };
         if let Some(why) = self.blocked.outside_roots(&dir.path, origin.layer) {
             return Err(refusal(origin, dir, &why));
         }
@@ -92,7 +122,8 @@ impl<'a> Builder<'a> {
         }
         self.check(dir, Access::Write, origin)?;
         self.refuse_new_link(dir, access, origin)?;
-        self.read_roots.extend((access == Access::Read).then(|| dir.path.clone()));
+        self.read_roots
+            .extend((access == Access::Read).then(|| dir.path.clone()));
         self.add(dir.clone(), access, origin)
     }
 
@@ -101,8 +132,15 @@ impl<'a> Builder<'a> {
         if self.blocked.is_listed(&home.path) {
             self.check(home, Access::Write, origin)?;
         }
-        let visible = |path: &PathBuf| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."));
-        for entry in fs::children(&home.path).into_iter().filter(visible).filter_map(carve::plain) {
+        let visible = |path: &PathBuf| {
+            path.file_name()
+                .is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
+        };
+        for entry in fs::children(&home.path)
+            .into_iter()
+            .filter(visible)
+            .filter_map(carve::plain)
+        {
             match self.check(&entry, Access::Write, origin) {
                 Ok(()) => self.add(entry, access, origin)?,
                 Err(why) => self.notices.push(why.to_string()),
@@ -119,23 +157,34 @@ impl<'a> Builder<'a> {
     pub fn mention(&mut self, mention: &mut Mention, workspace: Option<&Resolved>) -> Result<()> {
         let origin = &mention.origin;
         let base = workspace.map_or(Path::new("/"), |dir| &dir.path);
-        let path = self.caller.expand(&mention.path).map(|path| base.join(path));
+        let path = self
+            .caller
+            .expand(&mention.path)
+            .map(|path| base.join(path));
         let found = if mention.role == Role::File {
             // Such options also take inline JSON, and names of things that are not files.
-            let Some(found) = path.ok().and_then(|path| fs::existing(&path)) else { return Ok(()) };
+            let Some(found) = path.ok().and_then(|path| fs::existing(&path)) else {
+                return Ok(());
+            };
             // `/dev/stdin` and the like are the caller's descriptors, which have rules of their own.
-            if !(found.is_file() || found.is_dir()) || found.links.iter().any(|link| link.starts_with("/proc")) {
+            if !(found.is_file() || found.is_dir())
+                || found.links.iter().any(|link| link.starts_with("/proc"))
+            {
                 return Ok(());
             }
             if let Some(link) = self.planted_for(Access::Read, &found) {
-                let why = format!("the command could have planted {}; name the file itself", show(link));
+                let why = format!(
+                    "the command could have planted {}; name the file itself",
+                    show(link)
+                );
                 return Err(refusal(origin, &found, &why));
             }
             self.check(&found, Access::Read, origin)?;
             self.add(found.clone(), Access::Read, origin)?;
             found
         } else {
-            let dir = directory(origin, &path.context(|| &origin.source)?).map_err(Error::quoting)?;
+            let dir =
+                directory(origin, &path.context(|| &origin.source)?).map_err(Error::quoting)?;
             self.work_in(&dir, origin)?;
             dir
         };
@@ -146,10 +195,20 @@ impl<'a> Builder<'a> {
     /// The symlink on the way to `found` that this launch's command, or an earlier one, could have
     /// made. An agent's state counts even when it is only readable this time.
     pub fn planted<'f>(&self, found: &'f Resolved) -> Option<&'f PathBuf> {
-        let state = || self.policy.wishes.iter().filter(|wish| wish.origin.is_agent());
-        let in_state =
-            |link: &&PathBuf| state().filter_map(|wish| fs::existing(&wish.path)).any(|dir| within(link, &dir.path));
-        self.rules.planted(found).or_else(|| found.links.iter().find(in_state))
+        let state = || {
+            self.policy
+                .wishes
+                .iter()
+                .filter(|wish| wish.origin.is_agent())
+        };
+        let in_state = |link: &&PathBuf| {
+            state()
+                .filter_map(|wish| fs::existing(&wish.path))
+                .any(|dir| within(link, &dir.path))
+        };
+        self.rules
+            .planted(found)
+            .or_else(|| found.links.iter().find(in_state))
     }
 
     /// The same, unless `found` has `access` already and the link gains nothing.
@@ -161,10 +220,14 @@ impl<'a> Builder<'a> {
     /// A path that the user names may pass through their own links, but not through one that has
     /// appeared where a command could write, unless it leads to nothing new.
     pub fn refuse_new_link(&self, found: &Resolved, access: Access, origin: &Origin) -> Result<()> {
-        let mut links = found.links.iter().filter(|_| self.rules.giving(access, &found.path).is_none());
+        let mut links = found
+            .links
+            .iter()
+            .filter(|_| self.rules.giving(access, &found.path).is_none());
         if let Some(workspace) = links.find_map(|link| self.rules.planter(link)) {
             let accept = format!("`inbounds review --accept` in {}", show(workspace));
-            let why = format!("a command could have planted that link; name its target, or run {accept}");
+            let why =
+                format!("a command could have planted that link; name its target, or run {accept}");
             return Err(refusal(origin, found, &why));
         }
         Ok(())
@@ -173,13 +236,19 @@ impl<'a> Builder<'a> {
     /// Something readable that the launcher worked out by itself. It is left out if it is in doubt.
     pub fn derive(&mut self, found: &Resolved, source: Source) {
         let public = found.path.extension().is_some_and(|ending| ending == "pub");
-        let doubtful = || self.planted(found).is_some() || (self.blocked.is_credential(&found.path) && !public);
+        let doubtful = || {
+            self.planted(found).is_some() || (self.blocked.is_credential(&found.path) && !public)
+        };
         if self.rules.can_read(&found.path) {
             self.rules.links.extend_from_slice(&found.links);
-        } else if !doubtful() && (found.is_dir() || found.is_file()) && !within(&found.path, "/etc".as_ref()) {
+        } else if !doubtful()
+            && (found.is_dir() || found.is_file())
+            && !within(&found.path, "/etc".as_ref())
+        {
             let origin = Origin::new(Layer::BuiltIn, source);
-            let added =
-                self.check(found, Access::Read, &origin).and_then(|()| self.add(found.clone(), Access::Read, &origin));
+            let added = self
+                .check(found, Access::Read, &origin)
+                .and_then(|()| self.add(found.clone(), Access::Read, &origin));
             added.unwrap_or_else(|why| tracing::debug!("{why}"));
         }
     }
@@ -192,12 +261,21 @@ impl<'a> Builder<'a> {
     }
 
     pub fn add(&mut self, target: Resolved, access: Access, origin: &Origin) -> Result<()> {
-        if self.caller.outer.as_ref().is_some_and(|outer| !outer.gives(access, &target.path)) {
+        if self
+            .caller
+            .outer
+            .as_ref()
+            .is_some_and(|outer| !outer.gives(access, &target.path))
+        {
             let remedy = match &origin.source {
                 Source::Agent(agent) => format!("start the outer launch with --policy {agent}"),
                 _ => "a nested launch can only narrow, so grant it there first".to_owned(),
             };
-            return Err(refusal(origin, &target, &format!("it is more than the outer launch has; {remedy}")));
+            return Err(refusal(
+                origin,
+                &target,
+                &format!("it is more than the outer launch has; {remedy}"),
+            ));
         }
         let source = origin.source.clone();
         let chosen = access == Access::Write && !origin.is_default();
@@ -206,17 +284,36 @@ impl<'a> Builder<'a> {
         }
         let mut holes = self.blocked.holes(&target.path);
         let etc = Path::new("/etc");
-        let in_etc = if within(etc, &target.path) { etc } else { &target.path };
+        let in_etc = if within(etc, &target.path) {
+            etc
+        } else {
+            &target.path
+        };
         if access == Access::Read && within(in_etc, etc) && nix::unistd::geteuid().is_root() {
             carve::private_in(in_etc, &mut holes);
         }
         if holes.is_empty() || access == Access::List {
-            self.rules.add(Rule { target, access, source, chosen });
+            self.rules.add(Rule {
+                target,
+                access,
+                source,
+                chosen,
+            });
         } else {
             for target in carve::around(&target.path, &holes) {
-                self.rules.add(Rule { target, access, source: source.clone(), chosen });
+                self.rules.add(Rule {
+                    target,
+                    access,
+                    source: source.clone(),
+                    chosen,
+                });
             }
-            self.rules.add(Rule { target, access: Access::List, source, chosen: false });
+            self.rules.add(Rule {
+                target,
+                access: Access::List,
+                source,
+                chosen: false,
+            });
         }
         Ok(())
     }
@@ -225,8 +322,18 @@ impl<'a> Builder<'a> {
 /// Root loses its capabilities, and with them the right to write other users' files.
 fn owned_by_another(dir: &Resolved) -> Option<String> {
     use std::os::unix::fs::MetadataExt;
-    let meta = nix::unistd::geteuid().is_root().then(|| dir.path.metadata().ok())??;
-    let writable = meta.uid() == 0 || meta.mode() & 0o002 != 0 || (meta.gid() == 0 && meta.mode() & 0o020 != 0);
+    let meta = nix::unistd::geteuid()
+        .is_root()
+        .then(|| dir.path.metadata().ok())??;
+    let writable = meta.uid() == 0
+        || meta.mode() & 0o002 != 0
+        || (meta.gid() == 0 && meta.mode() & 0o020 != 0);
     let advice = "which root cannot write without capabilities; add --user workspace";
-    (!writable).then(|| format!("{} belongs to uid {}, {advice}", show(&dir.path), meta.uid()))
+    (!writable).then(|| {
+        format!(
+            "{} belongs to uid {}, {advice}",
+            show(&dir.path),
+            meta.uid()
+        )
+    })
 }

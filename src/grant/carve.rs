@@ -7,13 +7,24 @@ use std::path::{Path, PathBuf};
 use crate::fs::{self, Resolved, within};
 use crate::text::glob;
 
-const ALWAYS_PRIVATE: [&str; 6] = ["shadow", "shadow-", "gshadow", "gshadow-", "ssh_host_*_key", "private"];
+const ALWAYS_PRIVATE: [&str; 6] = [
+    "shadow",
+    "shadow-",
+    "gshadow",
+    "gshadow-",
+    "ssh_host_*_key",
+    "private",
+];
 
 /// The largest pieces of `dir` that contain no hole. No symlink is followed.
 pub fn around(dir: &Path, holes: &[PathBuf]) -> Vec<Resolved> {
     let mut pieces = Vec::new();
     for child in fs::children(dir) {
-        match holes.iter().filter(|hole| within(hole, &child)).min_by_key(|hole| hole.as_os_str().len()) {
+        match holes
+            .iter()
+            .filter(|hole| within(hole, &child))
+            .min_by_key(|hole| hole.as_os_str().len())
+        {
             Some(hole) if *hole == child => {}
             Some(_) => pieces.extend(around(&child, holes)),
             None => pieces.extend(plain(child)),
@@ -24,7 +35,10 @@ pub fn around(dir: &Path, holes: &[PathBuf]) -> Vec<Resolved> {
 
 /// `path`, which has a resolved parent, unless it is a symlink.
 pub fn plain(path: PathBuf) -> Option<Resolved> {
-    let meta = path.symlink_metadata().ok().filter(|meta| !meta.is_symlink())?;
+    let meta = path
+        .symlink_metadata()
+        .ok()
+        .filter(|meta| !meta.is_symlink())?;
     Some(Resolved::seen(path, &meta))
 }
 
@@ -36,10 +50,15 @@ pub fn private_in(dir: &Path, holes: &mut Vec<PathBuf>) {
         }
         match entry.metadata() {
             // Without mounts a command can change modes, so the best-known secrets go by name.
-            _ if ALWAYS_PRIVATE.iter().any(|name| glob(name.as_bytes(), entry.file_name().as_encoded_bytes())) => {
+            _ if ALWAYS_PRIVATE
+                .iter()
+                .any(|name| glob(name.as_bytes(), entry.file_name().as_encoded_bytes())) =>
+            {
                 holes.push(entry.path())
             }
-            Ok(meta) if meta.is_dir() && meta.mode() & 0o005 == 0o005 => private_in(&entry.path(), holes),
+            Ok(meta) if meta.is_dir() && meta.mode() & 0o005 == 0o005 => {
+                private_in(&entry.path(), holes)
+            }
             Ok(meta) if !meta.is_dir() && meta.mode() & 0o004 != 0 => {}
             _ => holes.push(entry.path()),
         }

@@ -22,12 +22,19 @@ pub fn has_usual_commondir(dir: &Path) -> bool {
 pub fn config(text: &[u8]) -> Vec<(String, OsString)> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let crlf = |at: usize| text[at] == b'\r' && text.get(at + 1) == Some(&b'\n');
-    let mut bytes = (0..text.len()).filter(|&at| !crlf(at)).map(|at| text[at]).peekable();
+    let mut bytes = (0..text.len())
+        .filter(|&at| !crlf(at))
+        .map(|at| text[at])
+        .peekable();
     let (mut section, mut settings) = (String::new(), Vec::new());
     while let Some(first) = bytes.next() {
         let mut word = || {
-            let letters = std::iter::from_fn(|| bytes.next_if(|byte| byte.is_ascii_alphanumeric() || *byte == b'-'));
-            letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect::<String>()
+            let letters = std::iter::from_fn(|| {
+                bytes.next_if(|byte| byte.is_ascii_alphanumeric() || *byte == b'-')
+            });
+            letters
+                .map(|byte| char::from(byte.to_ascii_lowercase()))
+                .collect::<String>()
         };
         match first {
             b'#' | b';' => drop(bytes.find(|&byte| byte == b'\n')),
@@ -40,7 +47,11 @@ pub fn config(text: &[u8]) -> Vec<(String, OsString)> {
                 }
             }
             _ if first.is_ascii_alphabetic() => {
-                let key = format!("{section}.{}{}", char::from(first.to_ascii_lowercase()), word());
+                let key = format!(
+                    "{section}.{}{}",
+                    char::from(first.to_ascii_lowercase()),
+                    word()
+                );
                 while bytes.next_if(|byte| b" \t".contains(byte)).is_some() {}
                 if bytes.next_if_eq(&b'=').is_some() {
                     settings.push((key, value(&mut bytes)));
@@ -89,6 +100,9 @@ mod tests {
     fn config_values_are_read_as_git_reads_them() {
         let text = "\u{feff}[Core] hooksPath = \" a#b\" c ; note\r\n\tbare\n[includeIf \"x]\\\"\"]\npath=one\\\ntwo";
         let expected = [("core.hookspath", " a#b c"), ("includeif.path", "onetwo")];
-        assert_eq!(config(text.as_bytes()), expected.map(|(key, value)| (key.to_owned(), value.into())));
+        assert_eq!(
+            config(text.as_bytes()),
+            expected.map(|(key, value)| (key.to_owned(), value.into()))
+        );
     }
 }

@@ -65,9 +65,15 @@ impl Grant {
         if let Some(workspace) = &workspace {
             grant.work_in(
                 workspace,
-                &Origin { layer: Layer::Flag, source: Source::Cwd, place: Some(invocation.chosen_by.clone()) },
+                &Origin {
+                    layer: Layer::Flag,
+                    source: Source::Cwd,
+                    place: Some(invocation.chosen_by.clone()),
+                },
             )?;
-            grant.notices.extend(unreliable_file_system(&workspace.path));
+            grant
+                .notices
+                .extend(unreliable_file_system(&workspace.path));
         }
         let mut added = Vec::new();
         for dir in &options.add_dir {
@@ -76,13 +82,20 @@ impl Grant {
             grant.work_in(&dir, &origin)?;
             added.push(dir.path);
         }
-        let settings_dir = options.settings_dir.as_ref().map(|dir| grant.settings(dir)).transpose()?;
+        let settings_dir = options
+            .settings_dir
+            .as_ref()
+            .map(|dir| grant.settings(dir))
+            .transpose()?;
         for mention in &mut invocation.mentions {
             grant.mention(mention, workspace.as_ref())?;
         }
 
         // Standing wishes. Writable ones go first, because a link in one of them is not trusted.
-        let (writes, others): (Vec<_>, Vec<_>) = policy.wishes.iter().partition(|wish| wish.access == Access::Write);
+        let (writes, others): (Vec<_>, Vec<_>) = policy
+            .wishes
+            .iter()
+            .partition(|wish| wish.access == Access::Write);
         grant.wishes(&writes)?;
         let git = git::grant(&mut grant, workspace.as_ref())?;
         grant.wishes(&others)?;
@@ -95,16 +108,32 @@ impl Grant {
             grant.rules.add(Rule::private(dir, Access::Write));
         }
         let own = ["agents", "policies"].map(|group| Some(caller.config_dir()?.join(group)));
-        for path in own.into_iter().chain([std::env::current_exe().ok()]).flatten() {
+        for path in own
+            .into_iter()
+            .chain([std::env::current_exe().ok()])
+            .flatten()
+        {
             let origin = Origin::new(Layer::User, Source::Launcher);
-            grant.wishes(&[&Wish { path, access: Access::Read, if_missing: IfMissing::Skip, origin }])?;
+            grant.wishes(&[&Wish {
+                path,
+                access: Access::Read,
+                if_missing: IfMissing::Skip,
+                origin,
+            }])?;
         }
         grant.keep_resolver_readable();
         let placements = place::placements(&mut grant)?;
         grant.point_out_links();
 
         let protection = protect::Protection::new(&grant, git)?;
-        let Builder { rules, history, blocked, notices, read_only, .. } = grant;
+        let Builder {
+            rules,
+            history,
+            blocked,
+            notices,
+            read_only,
+            ..
+        } = grant;
         Ok(Self {
             workspace,
             settings_dir,
@@ -130,7 +159,8 @@ impl Grant {
 fn unreliable_file_system(dir: &Path) -> Option<String> {
     const V9FS_MAGIC: i64 = 0x0102_1997;
     let kind = nix::sys::statfs::statfs(dir).ok()?.filesystem_type().0;
-    let advice = "where Landlock rules stop matching and access may be refused; use a Linux file system";
+    let advice =
+        "where Landlock rules stop matching and access may be refused; use a Linux file system";
     (i128::from(kind) == V9FS_MAGIC.into()).then(|| format!("{} is on 9p, {advice}", show(dir)))
 }
 
@@ -146,7 +176,11 @@ pub fn matching(dir: &Path, pattern: &Path) -> Vec<PathBuf> {
                 let name = path.file_name().unwrap_or_default();
                 crate::text::glob(part.as_encoded_bytes(), name.as_encoded_bytes())
             };
-            found = found.iter().flat_map(|dir| fs::children(dir)).filter(fits).collect();
+            found = found
+                .iter()
+                .flat_map(|dir| fs::children(dir))
+                .filter(fits)
+                .collect();
         } else {
             found.iter_mut().for_each(|path| path.push(part));
         }
@@ -155,5 +189,8 @@ pub fn matching(dir: &Path, pattern: &Path) -> Vec<PathBuf> {
 }
 
 fn is_pattern(path: &Path) -> bool {
-    path.as_os_str().as_encoded_bytes().iter().any(|byte| b"*?".contains(byte))
+    path.as_os_str()
+        .as_encoded_bytes()
+        .iter()
+        .any(|byte| b"*?".contains(byte))
 }

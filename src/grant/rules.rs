@@ -31,7 +31,11 @@ pub enum Access {
 impl Access {
     /// Whether holding `self` includes `wanted`.
     pub fn includes(self, wanted: Self) -> bool {
-        self == wanted || matches!((self, wanted), (Self::Write, Self::Read | Self::List) | (Self::Read, Self::List))
+        self == wanted
+            || matches!(
+                (self, wanted),
+                (Self::Write, Self::Read | Self::List) | (Self::Read, Self::List)
+            )
     }
 }
 
@@ -48,7 +52,12 @@ pub struct Rule {
 impl Rule {
     /// A place of the launcher's own, which may not exist yet.
     pub fn private(path: impl Into<PathBuf>, access: Access) -> Self {
-        Self { target: Resolved::planned(path), access, source: Source::Launcher, chosen: false }
+        Self {
+            target: Resolved::planned(path),
+            access,
+            source: Source::Launcher,
+            chosen: false,
+        }
     }
 }
 
@@ -66,8 +75,14 @@ pub struct Rules {
 impl Rules {
     pub fn add(&mut self, mut rule: Rule) {
         self.links.append(&mut rule.target.links);
-        let here = self.by_path.entry(rule.target.path.clone().into()).or_default();
-        if !here.iter().any(|old| old.access == rule.access && (old.chosen || !rule.chosen)) {
+        let here = self
+            .by_path
+            .entry(rule.target.path.clone().into())
+            .or_default();
+        if !here
+            .iter()
+            .any(|old| old.access == rule.access && (old.chosen || !rule.chosen))
+        {
             here.push(rule);
         }
     }
@@ -87,7 +102,9 @@ impl Rules {
 
     /// The nearest rule that gives `access` to resolved `path`.
     pub fn giving(&self, access: Access, path: &Path) -> Option<&Rule> {
-        fs::upwards(path).flat_map(|dir| self.at(dir)).find(|rule| rule.access.includes(access))
+        fs::upwards(path)
+            .flat_map(|dir| self.at(dir))
+            .find(|rule| rule.access.includes(access))
     }
 
     pub fn can_write(&self, path: &Path) -> bool {
@@ -104,19 +121,27 @@ impl Rules {
     }
 
     fn was_writable(&self, path: &Path) -> bool {
-        self.can_write(path) || fs::upwards(path).any(|dir| self.once_writable.contains(dir.as_os_str()))
+        self.can_write(path)
+            || fs::upwards(path).any(|dir| self.once_writable.contains(dir.as_os_str()))
     }
 
     /// The workspace whose command could have changed `path` since the user last accepted there.
     pub fn planter(&self, path: &Path) -> Option<PathBuf> {
-        let fresh = |other: &Store| Record::of(other, false).map_or(true, |record| record.is_fresh(path));
-        self.store.as_ref()?.writers_of(path).find(fresh).map(|other| other.workspace())
+        let fresh =
+            |other: &Store| Record::of(other, false).map_or(true, |record| record.is_fresh(path));
+        self.store
+            .as_ref()?
+            .writers_of(path)
+            .find(fresh)
+            .map(|other| other.workspace())
     }
 
     /// The end of a remedy for a tainted `path`, if accepting would make it trusted.
     pub fn or_accept(&self, path: &Path) -> String {
         let workspace = self.planter(path).filter(|_| !self.was_writable(path));
-        workspace.map(|dir| format!(", or run `inbounds review --accept` in {}", show(dir))).unwrap_or_default()
+        workspace
+            .map(|dir| format!(", or run `inbounds review --accept` in {}", show(dir)))
+            .unwrap_or_default()
     }
 
     /// The symlink on the way to `found` that a command could have put there, if any.
@@ -127,7 +152,9 @@ impl Rules {
     /// A line for each link, at `path` or directly in it, whose target the command cannot read.
     pub fn dead_ends(&self, path: &Path) -> Vec<String> {
         let line = |link: &Path, found: Resolved| {
-            let closed = !found.links.is_empty() && (found.is_file() || found.is_dir()) && !self.can_read(&found.path);
+            let closed = !found.links.is_empty()
+                && (found.is_file() || found.is_dir())
+                && !self.can_read(&found.path);
             closed.then(|| {
                 let (link, target) = (show(link), show(&found.path));
                 format!("{link} links to {target}, which is not granted; add --read {target} if it is yours")
@@ -135,9 +162,15 @@ impl Rules {
         };
         match fs::existing(path) {
             Some(dir) if dir.is_dir() && self.can_read(&dir.path) => {
-                fs::links_in(path, MAX_ENTRIES).iter().filter_map(|link| line(link, fs::existing(link)?)).collect()
+                fs::links_in(path, MAX_ENTRIES)
+                    .iter()
+                    .filter_map(|link| line(link, fs::existing(link)?))
+                    .collect()
             }
-            found => found.and_then(|found| line(path, found)).into_iter().collect(),
+            found => found
+                .and_then(|found| line(path, found))
+                .into_iter()
+                .collect(),
         }
     }
 

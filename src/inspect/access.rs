@@ -55,15 +55,35 @@ impl Judge {
     pub fn planned(request: &Request) -> Result<(Self, Store)> {
         let plan = crate::plan_for(request)?;
         let (home, inside) = (Caller::find()?.home, plan.nested);
-        Ok((Self { report: plan.report, blocked: plan.grant.blocked, home, inside }, plan.store))
+        Ok((
+            Self {
+                report: plan.report,
+                blocked: plan.grant.blocked,
+                home,
+                inside,
+            },
+            plan.store,
+        ))
     }
 
     /// The user's policy cannot be read from inside, so its blocks are not known.
     pub fn running(report: Report, caller: &Caller) -> Result<Self> {
         let store = Store::find(caller, None);
-        let system = Policy::of(&system_file()?, &Scope { caller, store: &store, workspace: None })?;
+        let system = Policy::of(
+            &system_file()?,
+            &Scope {
+                caller,
+                store: &store,
+                workspace: None,
+            },
+        )?;
         let blocked = Blocked::new(&system, caller, &store, &fs::Finder::default());
-        Ok(Self { report, blocked, home: caller.home.clone(), inside: true })
+        Ok(Self {
+            report,
+            blocked,
+            home: caller.home.clone(),
+            inside: true,
+        })
     }
 
     pub fn path(&self, op: Op, found: &Resolved) -> Verdict {
@@ -84,27 +104,43 @@ impl Judge {
         }
         let filtered = op == Op::Connect && self.report.guarantees.holds(Guarantee::Sockets);
         if filtered && self.report.host.abi < ABI_SOCKETS {
-            let rule = format!("Landlock ABI {} can only allow all Unix sockets or none", self.report.host.abi);
+            let rule = format!(
+                "Landlock ABI {} can only allow all Unix sockets or none",
+                self.report.host.abi
+            );
             return Verdict::denied(rule, Remedy::Flag(Flag("--without", "sockets".into())));
         }
         if let Some(dir) = self.out_of_sight(path) {
-            let rule = format!("the command has a {} of its own, without this in it", show(dir));
+            let rule = format!(
+                "the command has a {} of its own, without this in it",
+                show(dir)
+            );
             return Verdict::denied(rule, self.grant(flag, access, found));
         }
         if op == Op::Connect && !filtered {
             return Verdict::allowed("the `sockets` guarantee is waived".into());
         }
         let listing = op == Op::Read && found.is_dir();
-        let grant = self.report.giving(if listing { Access::List } else { access }, path);
-        let chosen = |grant: &&Granted| op == Op::Connect && within(path, &grant.path) && reaches_sockets(grant);
+        let grant = self
+            .report
+            .giving(if listing { Access::List } else { access }, path);
+        let chosen = |grant: &&Granted| {
+            op == Op::Connect && within(path, &grant.path) && reaches_sockets(grant)
+        };
         match grant.or_else(|| self.report.grants.iter().find(chosen)) {
             Some(grant) => {
                 let access = format!("{:?}", grant.access).to_lowercase();
-                Verdict::allowed(format!("{access} {} ({})", show(&*grant.path), grant.source))
+                Verdict::allowed(format!(
+                    "{access} {} ({})",
+                    show(&*grant.path),
+                    grant.source
+                ))
             }
             None => {
                 let rule = match self.report.giving(Access::Read, path) {
-                    Some(grant) if op == Op::Write => format!("{} is read-only ({})", show(&*grant.path), grant.source),
+                    Some(grant) if op == Op::Write => {
+                        format!("{} is read-only ({})", show(&*grant.path), grant.source)
+                    }
                     _ => "no grant covers it".into(),
                 };
                 Verdict::denied(rule, self.grant(flag, access, found))
@@ -114,10 +150,20 @@ impl Judge {
 
     /// The private directory in which the command finds nothing where this process finds `path`.
     pub fn out_of_sight(&self, path: &Path) -> Option<&Path> {
-        let dir = self.report.host.private.iter().find(|dir| within(path, dir)).filter(|_| !self.inside)?;
-        let carried =
-            |grant: &Path| grant != &**dir && within(grant, dir) && (within(path, grant) || within(grant, path));
-        let exists = path.ancestors().take_while(|above| *above != &**dir).any(Path::exists);
+        let dir = self
+            .report
+            .host
+            .private
+            .iter()
+            .find(|dir| within(path, dir))
+            .filter(|_| !self.inside)?;
+        let carried = |grant: &Path| {
+            grant != &**dir && within(grant, dir) && (within(path, grant) || within(grant, path))
+        };
+        let exists = path
+            .ancestors()
+            .take_while(|above| *above != &**dir)
+            .any(Path::exists);
         (exists && !self.report.grants.iter().any(|grant| carried(&grant.path))).then_some(&**dir)
     }
 
@@ -128,7 +174,10 @@ impl Judge {
             return Remedy::Advice("list it under `devices` in your user policy".into());
         }
         let mut existing = found.path.ancestors().filter_map(fs::existing);
-        let Some(target) = existing.next().filter(|target| access == Access::Write || target.path == found.path) else {
+        let Some(target) = existing
+            .next()
+            .filter(|target| access == Access::Write || target.path == found.path)
+        else {
             return Remedy::Advice(format!("it does not exist; once it does, add {flag}"));
         };
         let is_home = Some(&target.path) == self.home.as_ref() && access == Access::Write;
@@ -136,7 +185,11 @@ impl Judge {
             true => Some("nothing can be made in or removed from the top of home".into()),
             false => self.blocked.objection(&target, access, Layer::Flag),
         };
-        let beyond = || self.blocked.outside_roots(&target.path, Layer::Flag).filter(|_| access == Access::Write);
+        let beyond = || {
+            self.blocked
+                .outside_roots(&target.path, Layer::Flag)
+                .filter(|_| access == Access::Write)
+        };
         match objection.or_else(beyond) {
             None => Remedy::Flag(Flag(flag, target.path.into())),
             Some(why) if target.path == found.path => Remedy::Advice(why),
@@ -151,15 +204,22 @@ impl Judge {
     pub fn is_credential(&self, path: &Path) -> bool {
         let named = |path: &Path| {
             let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-            SECRET_NAMES.split_whitespace().any(|pattern| glob(pattern.as_bytes(), name))
+            SECRET_NAMES
+                .split_whitespace()
+                .any(|pattern| glob(pattern.as_bytes(), name))
         };
-        self.blocked.is_credential(path) || named(path) || fs::children(path).iter().any(|child| named(child))
+        self.blocked.is_credential(path)
+            || named(path)
+            || fs::children(path).iter().any(|child| named(child))
     }
 
     /// Whether `dir` is ordinary enough to be suggested in place of several paths in it.
     pub fn is_ordinary(&self, dir: &Path) -> bool {
-        let free =
-            fs::existing(dir).is_some_and(|dir| self.blocked.objection(&dir, Access::Write, Layer::Flag).is_none());
+        let free = fs::existing(dir).is_some_and(|dir| {
+            self.blocked
+                .objection(&dir, Access::Write, Layer::Flag)
+                .is_none()
+        });
         free && Some(dir) != self.home.as_deref() && !self.is_credential(dir)
     }
 
@@ -175,14 +235,20 @@ impl Judge {
             (Mode::Open, _) => Verdict::allowed("the network is open".into()),
             (_, None) if self.blocked.outside_hosts(host) => {
                 let advice = Remedy::Advice("ask the system policy's administrator".into());
-                Verdict::denied("it is not among the hosts that the system policy allows".into(), advice)
+                Verdict::denied(
+                    "it is not among the hosts that the system policy allows".into(),
+                    advice,
+                )
             }
             (Mode::None, _) => {
-                let advice = format!("use {flag} in place of --net none, or of the policy that closes it");
+                let advice =
+                    format!("use {flag} in place of --net none, or of the policy that closes it");
                 Verdict::denied("the network is closed".into(), Remedy::Advice(advice))
             }
             (_, Some(rule)) => Verdict::allowed(format!("{rule} is in the allowlist")),
-            _ if port.is_some_and(|port| network.ports.contains(&port)) => Verdict::allowed(flag.to_string()),
+            _ if port.is_some_and(|port| network.ports.contains(&port)) => {
+                Verdict::allowed(flag.to_string())
+            }
             _ => Verdict::denied("it is not in the allowlist".into(), Remedy::Flag(flag)),
         }
     }
@@ -194,13 +260,20 @@ impl Verdict {
     }
 
     fn denied(rule: String, remedy: Remedy) -> Self {
-        Self { rule, remedy: Some(remedy) }
+        Self {
+            rule,
+            remedy: Some(remedy),
+        }
     }
 }
 
 /// Sockets are reached in the directories that the user chose to write in, not in an agent's state.
 fn reaches_sockets(Granted { access, source, .. }: &Granted) -> bool {
-    *access == Access::Write && !matches!(source, Source::BuiltIn(_) | Source::Agent(_) | Source::Launcher)
+    *access == Access::Write
+        && !matches!(
+            source,
+            Source::BuiltIn(_) | Source::Agent(_) | Source::Launcher
+        )
 }
 
 /// Whether the file's own mode refuses this user, so that no grant would help.
@@ -210,7 +283,10 @@ pub fn refused_anyway(op: Op, path: &Path) -> bool {
         Op::Write | Op::Connect => AccessFlags::W_OK,
         Op::Exec => AccessFlags::X_OK,
     };
-    let nearest = path.ancestors().map(|path| access(path, mode)).find(|answer| *answer != Err(Errno::ENOENT));
+    let nearest = path
+        .ancestors()
+        .map(|path| access(path, mode))
+        .find(|answer| *answer != Err(Errno::ENOENT));
     nearest == Some(Err(Errno::EACCES))
 }
 
@@ -228,7 +304,13 @@ fn quote(word: &OsStr) -> String {
         Some(text) if bytes.iter().all(plain) => text.to_owned(),
         Some(text) if show(text) == text => format!("'{}'", text.replace('\'', r"'\''")),
         _ => {
-            let escape = |byte: &u8| if plain(byte) { char::from(*byte).into() } else { format!("\\x{byte:02x}") };
+            let escape = |byte: &u8| {
+                if plain(byte) {
+                    char::from(*byte).into()
+                } else {
+                    format!("\\x{byte:02x}")
+                }
+            };
             format!("$'{}'", bytes.iter().map(escape).collect::<String>())
         }
     }

@@ -19,39 +19,74 @@ const SWITCHES: [(&str, &str, &str); 3] = [
         "1",
         "install the .deb, whose AppArmor profile allows user namespaces",
     ),
-    ("kernel/unprivileged_userns_clone", "0", "sysctl kernel.unprivileged_userns_clone=1"),
-    ("user/max_user_namespaces", "0", "sysctl user.max_user_namespaces=15000"),
+    (
+        "kernel/unprivileged_userns_clone",
+        "0",
+        "sysctl kernel.unprivileged_userns_clone=1",
+    ),
+    (
+        "user/max_user_namespaces",
+        "0",
+        "sysctl user.max_user_namespaces=15000",
+    ),
 ];
 
 /// Exits with 1 if nothing can be launched here.
 pub fn run(max_abi: Option<u32>, no_namespaces: bool) -> Result<(String, u8)> {
-    let options = Options { max_abi, no_namespaces, ..Options::default() };
+    let options = Options {
+        max_abi,
+        no_namespaces,
+        ..Options::default()
+    };
     let caller = Caller::find()?;
     let nested = caller.outer.is_some();
     let host = Probe::start(&options, nested).finish(&options, false);
     let container = container();
-    let kernel =
-        nix::sys::utsname::uname().map(|name| format!("Linux {} {}", show(name.release()), show(name.machine())));
+    let kernel = nix::sys::utsname::uname()
+        .map(|name| format!("Linux {} {}", show(name.release()), show(name.machine())));
 
-    let mut rows =
-        vec![("inbounds", env!("CARGO_PKG_VERSION").to_owned()), ("kernel", kernel.unwrap_or("unknown".into()))];
+    let mut rows = vec![
+        ("inbounds", env!("CARGO_PKG_VERSION").to_owned()),
+        ("kernel", kernel.unwrap_or("unknown".into())),
+    ];
     match &host {
         Ok(host) => {
             let own = landlock_abi()?;
-            let used = if own == host.abi { String::new() } else { format!(", used as {}", host.abi) };
-            let usable = if host.namespaces.usable() { "yes" } else { "no" };
+            let used = if own == host.abi {
+                String::new()
+            } else {
+                format!(", used as {}", host.abi)
+            };
+            let usable = if host.namespaces.usable() {
+                "yes"
+            } else {
+                "no"
+            };
             rows.extend([
                 ("Landlock", format!("ABI {own}{used}")),
                 ("namespaces", format!("{usable} ({})", host.namespaces)),
             ]);
         }
-        Err(error) => rows.push(("Landlock", format!("missing, so nothing can be launched: {error}"))),
+        Err(error) => rows.push((
+            "Landlock",
+            format!("missing, so nothing can be launched: {error}"),
+        )),
     }
-    rows.push(("container", container.clone().unwrap_or("none found".into())));
+    rows.push((
+        "container",
+        container.clone().unwrap_or("none found".into()),
+    ));
     let agents = agents(&caller);
     rows.extend(agents.is_empty().then(|| ("agents", "none on PATH".into())));
-    rows.extend(agents.iter().map(|(name, path)| ("agent", format!("{name} ({})", show(path)))));
-    let mut lines: Vec<_> = rows.iter().map(|(name, value)| format!("{name:<11} {value}")).collect();
+    rows.extend(
+        agents
+            .iter()
+            .map(|(name, path)| ("agent", format!("{name} ({})", show(path)))),
+    );
+    let mut lines: Vec<_> = rows
+        .iter()
+        .map(|(name, value)| format!("{name:<11} {value}"))
+        .collect();
 
     if let Ok(host) = &host {
         let namespaces = match () {
@@ -60,15 +95,29 @@ pub fn run(max_abi: Option<u32>, no_namespaces: bool) -> Result<(String, u8)> {
             _ => namespace_remedy(container.is_some()),
         };
         let mut row = |name: &dyn ToString, (holds, detail): (bool, String), remedy: &str| {
-            lines.push(format!("{:<11} {:<4} {detail}", name.to_string(), if holds { "yes" } else { "NO" }));
+            lines.push(format!(
+                "{:<11} {:<4} {detail}",
+                name.to_string(),
+                if holds { "yes" } else { "NO" }
+            ));
             lines.extend((!holds).then(|| format!("{:16} remedy: {remedy}", "")));
         };
         for name in Guarantee::DEFAULT {
-            let remedy = if name == Guarantee::Signals { "boot Linux 6.12 or later" } else { &namespaces };
+            let remedy = if name == Guarantee::Signals {
+                "boot Linux 6.12 or later"
+            } else {
+                &namespaces
+            };
             row(&name, means(name, host, Mode::Open), remedy);
         }
-        row(&Guarantee::Network, (true, "seccomp, with --net none".into()), "");
-        let isolated = Probe::start(&options, nested).finish(&options, true)?.namespaces;
+        row(
+            &Guarantee::Network,
+            (true, "seccomp, with --net none".into()),
+            "",
+        );
+        let isolated = Probe::start(&options, nested)
+            .finish(&options, true)?
+            .namespaces;
         let detail = match isolated.usable() {
             true => means(Guarantee::Network, host, Mode::Allowlist).1,
             false => format!("needs a network namespace ({isolated})"),
@@ -82,7 +131,8 @@ pub fn run(max_abi: Option<u32>, no_namespaces: bool) -> Result<(String, u8)> {
 
 fn namespace_remedy(in_container: bool) -> String {
     let is_set = |file: &str, value| {
-        std::fs::read_to_string(Path::new("/proc/sys").join(file)).is_ok_and(|text| text.trim() == value)
+        std::fs::read_to_string(Path::new("/proc/sys").join(file))
+            .is_ok_and(|text| text.trim() == value)
     };
     match SWITCHES.iter().find(|(file, value, _)| is_set(file, *value)) {
         _ if in_container => "allow unshare and the mount calls in the container's seccomp and AppArmor profiles",
@@ -94,12 +144,27 @@ fn namespace_remedy(in_container: bool) -> String {
 
 fn container() -> Option<String> {
     let marks = [("/.dockerenv", "docker"), ("/run/.containerenv", "podman")];
-    let marked = marks.iter().find(|(file, _)| Path::new(file).exists()).map(|(_, name)| name.to_string());
-    var("KUBERNETES_SERVICE_HOST").map(|_| "kubernetes".into()).or(marked).or(var("container").map(show))
+    let marked = marks
+        .iter()
+        .find(|(file, _)| Path::new(file).exists())
+        .map(|(_, name)| name.to_string());
+    var("KUBERNETES_SERVICE_HOST")
+        .map(|_| "kubernetes".into())
+        .or(marked)
+        .or(var("container").map(show))
 }
 
 /// The agents that have a policy and a program on PATH. None of them is run.
 fn agents(caller: &Caller) -> Vec<(String, PathBuf)> {
-    let names = available(caller).into_iter().filter(|(group, ..)| group == "agents").map(|(_, name, _)| name);
-    names.filter_map(|name| program::find(name.as_ref(), "/".as_ref()).ok().map(|path| (name, path))).collect()
+    let names = available(caller)
+        .into_iter()
+        .filter(|(group, ..)| group == "agents")
+        .map(|(_, name, _)| name);
+    names
+        .filter_map(|name| {
+            program::find(name.as_ref(), "/".as_ref())
+                .ok()
+                .map(|path| (name, path))
+        })
+        .collect()
 }

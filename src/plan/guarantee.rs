@@ -19,7 +19,9 @@ pub const ABI_TRUNCATE: u32 = 3;
 pub const ABI_SCOPES: u32 = 6;
 pub const ABI_SOCKETS: u32 = 9;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Guarantee {
     Files,
@@ -78,9 +80,13 @@ impl Guarantees {
         outer: Option<&Report>,
     ) -> Result<(Self, Option<String>)> {
         if policy.without.contains(&Guarantee::Files) {
-            refuse!("the `files` guarantee is always required; grant more with --read or --write instead");
+            refuse!(
+                "the `files` guarantee is always required; grant more with --read or --write instead"
+            );
         }
-        let listed = Guarantee::DEFAULT.into_iter().chain((network != Mode::Open).then_some(Guarantee::Network));
+        let listed = Guarantee::DEFAULT
+            .into_iter()
+            .chain((network != Mode::Open).then_some(Guarantee::Network));
         let (mut table, mut lacking) = (BTreeMap::new(), Vec::new());
         for name in listed {
             let waived = policy.without.contains(&name);
@@ -107,13 +113,20 @@ impl Guarantees {
                     refuse!("{by} requires `{name}`, which --without waives; leave one out")
                 }
                 // The outer launch met this policy's demand, and a delegate only narrows it.
-                _ if outer.is_some_and(|outer| outer.policies.contains(by) && outer.guarantees.holds(*name)) => {}
-                Some(status) => refuse!("{by} requires `{name}`, which {}; see `inbounds doctor`", status.detail),
-                None => refuse!("{by} requires `{name}`, but the network is open; add --net none or --allow-host"),
+                _ if outer.is_some_and(|outer| {
+                    outer.policies.contains(by) && outer.guarantees.holds(*name)
+                }) => {}
+                Some(status) => refuse!(
+                    "{by} requires `{name}`, which {}; see `inbounds doctor`",
+                    status.detail
+                ),
+                None => refuse!(
+                    "{by} requires `{name}`, but the network is open; add --net none or --allow-host"
+                ),
             }
         }
-        let line =
-            (!lacking.is_empty()).then(|| format!("not enforced on this host: {lacking} (see `inbounds doctor`)"));
+        let line = (!lacking.is_empty())
+            .then(|| format!("not enforced on this host: {lacking} (see `inbounds doctor`)"));
         Ok((Self(table), line))
     }
 }
@@ -121,45 +134,77 @@ impl Guarantees {
 /// A nested launch can mount nothing, but the outer launch's mounts may be all that it needs.
 fn inherited(name: Guarantee, grant: &Grant, outer: &Report) -> Option<(bool, String)> {
     let covered = |own: &Protected| {
-        let mut above = outer.protected.iter().filter(|shield| within(&own.target.path, &shield.path));
+        let mut above = outer
+            .protected
+            .iter()
+            .filter(|shield| within(&own.target.path, &shield.path));
         // A mount is lost when its file is replaced from outside.
         above.any(|shield| shield.hidden >= own.hidden && is_mount_point(&shield.path))
     };
-    let mut writable = outer.grants.iter().filter(|granted| granted.access == Access::Write);
+    let mut writable = outer
+        .grants
+        .iter()
+        .filter(|granted| granted.access == Access::Write);
     let enough = match name {
         _ if !outer.guarantees.holds(name) => return None,
         Guarantee::Metadata => writable.all(|granted| grant.rules.can_write(&granted.path)),
         Guarantee::Protect => grant.protection.paths.values().all(covered),
         _ => return None,
     };
-    let detail = if enough { "the outer launch's mounts" } else { "holds only for the outer launch's grant" };
+    let detail = if enough {
+        "the outer launch's mounts"
+    } else {
+        "holds only for the outer launch's grant"
+    };
     Some((enough, detail.into()))
 }
 
 /// A waiver turns a guarantee off on every host, so it says what it takes from another option or policy.
 pub fn overridden(policy: &Policy, grant: &Grant) -> impl Iterator<Item = String> {
     let waived = |name| policy.without.contains(&name);
-    let asked = grant.protection.paths.values().filter(|_| waived(Guarantee::Protect)).find(|own| !own.is_default());
-    let protect = asked
-        .map(|own| format!("{}: {} is not protected, because `protect` is waived", own.origin, show(&own.target.path)));
+    let asked = grant
+        .protection
+        .paths
+        .values()
+        .filter(|_| waived(Guarantee::Protect))
+        .find(|own| !own.is_default());
+    let protect = asked.map(|own| {
+        format!(
+            "{}: {} is not protected, because `protect` is waived",
+            own.origin,
+            show(&own.target.path)
+        )
+    });
     let opened = waived(Guarantee::Network) && policy.network.mode != Mode::Open;
-    protect.into_iter().chain(opened.then(|| "a policy closes the network, but `network` is waived".into()))
+    protect
+        .into_iter()
+        .chain(opened.then(|| "a policy closes the network, but `network` is waived".into()))
 }
 
 /// Whether `host` can enforce a guarantee, and how or why not.
 pub fn means(name: Guarantee, host: &Host, network: Mode) -> (bool, String) {
     let (abi, mounts) = (host.abi, host.namespaces.usable());
     let how = match name {
-        Guarantee::Files if abi < ABI_TRUNCATE => return (true, format!("Landlock ABI {abi}; seccomp for truncation")),
+        Guarantee::Files if abi < ABI_TRUNCATE => {
+            return (true, format!("Landlock ABI {abi}; seccomp for truncation"));
+        }
         Guarantee::Files => return (true, format!("Landlock ABI {abi}")),
         Guarantee::Metadata | Guarantee::Protect if !mounts => {
-            return (false, format!("needs a mount namespace ({})", host.namespaces));
+            return (
+                false,
+                format!("needs a mount namespace ({})", host.namespaces),
+            );
         }
         Guarantee::Metadata => "read-only mounts",
         Guarantee::Protect => "bind mounts, parents pinned",
-        Guarantee::Sockets if abi < ABI_SOCKETS => "seccomp refuses all Unix sockets but socket pairs",
+        Guarantee::Sockets if abi < ABI_SOCKETS => {
+            "seccomp refuses all Unix sockets but socket pairs"
+        }
         Guarantee::Signals if abi < ABI_SCOPES => {
-            return (false, format!("needs Landlock ABI 6 (Linux 6.12), not {abi}"));
+            return (
+                false,
+                format!("needs Landlock ABI 6 (Linux 6.12), not {abi}"),
+            );
         }
         Guarantee::Sockets | Guarantee::Signals => "Landlock",
         Guarantee::Ipc if mounts => "IPC namespace; seccomp for keyrings",

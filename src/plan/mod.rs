@@ -61,28 +61,63 @@ impl Plan {
         store: Store,
         host: Host,
     ) -> Result<Self> {
-        let Told { agent, argv, env: told_env, given, notices: told_notices } = told;
+        let Told {
+            agent,
+            argv,
+            env: told_env,
+            given,
+            notices: told_notices,
+        } = told;
         let mode = network::mode(policy, caller);
         let open = policy.without.contains(&Guarantee::Network);
-        let (guarantees, lacking) = Guarantees::assess(&host, policy, mode, &grant, caller.outer.as_ref())?;
+        let (guarantees, lacking) =
+            Guarantees::assess(&host, policy, mode, &grant, caller.outer.as_ref())?;
         check_sockets(&grant, &host, &guarantees)?;
-        let (network, egress) =
-            if open { Default::default() } else { network::plan(policy, caller, &grant.rules, &host)? };
-        let mut notices: Vec<_> =
-            policy.warnings.iter().chain(&grant.notices).cloned().chain(told_notices).chain(lacking).collect();
+        let (network, egress) = if open {
+            Default::default()
+        } else {
+            network::plan(policy, caller, &grant.rules, &host)?
+        };
+        let mut notices: Vec<_> = policy
+            .warnings
+            .iter()
+            .chain(&grant.notices)
+            .cloned()
+            .chain(told_notices)
+            .chain(lacking)
+            .collect();
 
         let mounted = host.namespaces.usable();
-        let Places { private, temp, launches, mut setup } = Places::add_to(&mut grant, given, &store, mounted);
+        let Places {
+            private,
+            temp,
+            launches,
+            mut setup,
+        } = Places::add_to(&mut grant, given, &store, mounted);
         notices.extend(guarantee::overridden(policy, &grant));
         if store.root.is_none() {
             notices.push("neither HOME nor /tmp is writable, so there is no cache and no record for `review`".into());
         }
 
-        let cwd = grant.workspace.clone().unwrap_or_else(|| Resolved::planned(&temp));
+        let cwd = grant
+            .workspace
+            .clone()
+            .unwrap_or_else(|| Resolved::planned(&temp));
         if grant.protection.hides(&cwd.path) {
-            refuse!("{} is hidden, so the command cannot start in it; hide something narrower", show(&cwd.path));
+            refuse!(
+                "{} is hidden, so the command cannot start in it; hide something narrower",
+                show(&cwd.path)
+            );
         }
-        let layout = mounted.then(|| Layout::new(private.clone(), &grant, policy, &guarantees, &host.namespaces));
+        let layout = mounted.then(|| {
+            Layout::new(
+                private.clone(),
+                &grant,
+                policy,
+                &guarantees,
+                &host.namespaces,
+            )
+        });
         let protected: Vec<&Protected> = match mounted {
             _ if policy.without.contains(&Guarantee::Protect) => Vec::new(),
             true => grant.protection.paths.values().collect(),
@@ -92,15 +127,27 @@ impl Plan {
         notices.extend(descriptors::left_behind(&argv, &options.keep_fd));
         let logs = check_logs(policy, &grant, &descriptors)?;
 
-        let temps = ["TMPDIR", "TMP", "TEMP"].into_iter().filter(|name| *name == "TMPDIR" || var(name).is_some());
-        let mut set: env::Variables = temps.map(|name| (name.into(), temp.clone().into())).collect();
+        let temps = ["TMPDIR", "TMP", "TEMP"]
+            .into_iter()
+            .filter(|name| *name == "TMPDIR" || var(name).is_some());
+        let mut set: env::Variables = temps
+            .map(|name| (name.into(), temp.clone().into()))
+            .collect();
         set.extend(policy.env.set.clone().into_iter().chain(told_env));
         set.insert("PWD".into(), cwd.path.clone().into());
-        egress.iter().for_each(|egress| egress.point_at_proxy(&mut set));
+        egress
+            .iter()
+            .for_each(|egress| egress.point_at_proxy(&mut set));
         let (mut env, env_report) = env::build(&policy.env, set);
-        if protected.iter().any(|protected| protected.hidden && protected.target.is_file()) {
+        if protected
+            .iter()
+            .any(|protected| protected.hidden && protected.target.is_file())
+        {
             // A mask has its file's size and time, so git then takes it for unchanged.
-            env::add_git_config(&mut env, &[("core.checkStat", "minimal"), ("core.trustctime", "false")]);
+            env::add_git_config(
+                &mut env,
+                &[("core.checkStat", "minimal"), ("core.trustctime", "false")],
+            );
         }
 
         let enabled = |name| var(name).is_some_and(|value| value.eq_ignore_ascii_case("true"));
@@ -116,12 +163,19 @@ impl Plan {
             guarantees,
             network,
             env: report::Env::default(),
-            host: report::Host { abi: host.abi, namespaces: mounted, private: private.iter().map(Os::from).collect() },
+            host: report::Host {
+                abi: host.abi,
+                namespaces: mounted,
+                private: private.iter().map(Os::from).collect(),
+            },
             policies: policy.sources.clone(),
             read_only: grant.read_only,
             nested_cwd: match &caller.outer {
                 Some(outer) => outer.nested_cwd,
-                None => enabled("INBOUNDS_ENABLE_WORKING_DIRECTORY") || enabled("CAO_ENABLE_WORKING_DIRECTORY"),
+                None => {
+                    enabled("INBOUNDS_ENABLE_WORKING_DIRECTORY")
+                        || enabled("CAO_ENABLE_WORKING_DIRECTORY")
+                }
             },
             notices: Vec::new(),
         };
@@ -133,7 +187,8 @@ impl Plan {
             setup.push((file, Setup::File(json)));
         }
         notices.dedup();
-        (report.argv, report.env, report.notices) = (argv.iter().map(Os::from).collect(), env_report, notices);
+        (report.argv, report.env, report.notices) =
+            (argv.iter().map(Os::from).collect(), env_report, notices);
         let loose_projects = policy
             .projects
             .iter()
@@ -166,7 +221,10 @@ impl Plan {
 }
 
 fn granted(grant: &Grant, private: &[PathBuf]) -> Vec<report::Granted> {
-    let private: Vec<_> = private.iter().map(|dir| Rule::private(dir, Access::Write)).collect();
+    let private: Vec<_> = private
+        .iter()
+        .map(|dir| Rule::private(dir, Access::Write))
+        .collect();
     let rules = grant.rules.iter().chain(&private);
     rules
         .map(|rule| report::Granted {
@@ -183,12 +241,21 @@ fn shielded(protected: &[&Protected], caller: &Caller) -> Vec<report::Shielded> 
         hidden: p.hidden,
         source: p.origin.source.clone(),
     });
-    own.chain(caller.outer.iter().flat_map(|outer| outer.protected.iter().cloned())).collect()
+    own.chain(
+        caller
+            .outer
+            .iter()
+            .flat_map(|outer| outer.protected.iter().cloned()),
+    )
+    .collect()
 }
 
 /// Below ABI 9 the choice is between all Unix sockets and none.
 fn check_sockets(grant: &Grant, host: &Host, guarantees: &Guarantees) -> Result<()> {
-    let wanted = grant.rules.iter().find(|rule| rule.access == Access::Socket);
+    let wanted = grant
+        .rules
+        .iter()
+        .find(|rule| rule.access == Access::Socket);
     match wanted.filter(|_| host.abi < ABI_SOCKETS && guarantees.holds(Guarantee::Sockets)) {
         Some(rule) => refuse!(
             "{}: allowing only {} needs Landlock ABI 9 (Linux 7.1), not {}; add --without sockets to \
@@ -202,13 +269,19 @@ fn check_sockets(grant: &Grant, host: &Host, guarantees: &Guarantees) -> Result<
 }
 
 /// The audit logs, resolved, provided that the command can neither write nor redirect one.
-fn check_logs(policy: &Policy, grant: &Grant, descriptors: &[Inherited]) -> Result<Vec<(PathBuf, Layer)>> {
+fn check_logs(
+    policy: &Policy,
+    grant: &Grant,
+    descriptors: &[Inherited],
+) -> Result<Vec<(PathBuf, Layer)>> {
     let mut logs: Vec<(PathBuf, Layer)> = Vec::new();
     for (path, layer) in &policy.logs {
         // After `--user`, the log's directory may be closed to all but root.
         let log = crate::sandbox::privileges::as_caller(|| fs::resolve(path))
             .context(|| format!("audit log {}", show(path)))?;
-        let passed = descriptors.iter().any(|fd| fd.writable && Some(fd.inode) == log.inode);
+        let passed = descriptors
+            .iter()
+            .any(|fd| fd.writable && Some(fd.inode) == log.inode);
         if passed
             || grant.rules.can_write(&log.path)
             || grant.rules.planted(&log).is_some()

@@ -38,8 +38,13 @@ pub struct Layout {
 
 /// The shared directories that this launch replaces: those not themselves granted.
 pub fn private_dirs(rules: &Rules) -> Vec<PathBuf> {
-    let dirs = ["/tmp", "/dev/shm"].into_iter().filter_map(|dir| fs::existing(dir.as_ref())).filter(Resolved::is_dir);
-    dirs.map(|dir| dir.path).filter(|dir| rules.at(dir).next().is_none()).collect()
+    let dirs = ["/tmp", "/dev/shm"]
+        .into_iter()
+        .filter_map(|dir| fs::existing(dir.as_ref()))
+        .filter(Resolved::is_dir);
+    dirs.map(|dir| dir.path)
+        .filter(|dir| rules.at(dir).next().is_none())
+        .collect()
 }
 
 impl Layout {
@@ -50,11 +55,17 @@ impl Layout {
         guarantees: &Guarantees,
         namespaces: &Namespaces,
     ) -> Self {
-        let Grant { rules, protection, .. } = grant;
+        let Grant {
+            rules, protection, ..
+        } = grant;
         let is_private = |path: &Path| private.iter().any(|dir| within(path, dir));
         let above = |access, path: &Path| {
-            let dirs = path.ancestors().skip(1).take_while(|dir| access == Access::Write || is_private(dir));
-            dirs.flat_map(|dir| rules.at(dir)).any(|rule| rule.access.includes(access))
+            let dirs = path
+                .ancestors()
+                .skip(1)
+                .take_while(|dir| access == Access::Write || is_private(dir));
+            dirs.flat_map(|dir| rules.at(dir))
+                .any(|rule| rule.access.includes(access))
         };
         let (mut carried, mut binds) = (Vec::new(), Vec::new());
         for rule in rules.iter() {
@@ -63,17 +74,28 @@ impl Layout {
             if appears {
                 carried.push(rule.target.clone());
             }
-            let needed = rule.access != Access::List && (appears || (writable && !above(Access::Write, path)));
+            let needed = rule.access != Access::List
+                && (appears || (writable && !above(Access::Write, path)));
             if needed && !rules.at(path).any(|other| other.access < rule.access) {
                 binds.push((rule.target.clone(), writable));
             }
         }
-        let on_the_way: BTreeSet<_> =
-            rules.links.iter().filter(|link| is_private(link) && !above(Access::Read, link)).collect();
-        let links = on_the_way.into_iter().filter_map(|link| Some((link.clone(), link.read_link().ok()?))).collect();
+        let on_the_way: BTreeSet<_> = rules
+            .links
+            .iter()
+            .filter(|link| is_private(link) && !above(Access::Read, link))
+            .collect();
+        let links = on_the_way
+            .into_iter()
+            .filter_map(|link| Some((link.clone(), link.read_link().ok()?)))
+            .collect();
 
         let mut covers = BTreeMap::new();
-        for (path, protected) in protection.paths.iter().filter(|_| guarantees.holds(Guarantee::Protect)) {
+        for (path, protected) in protection
+            .paths
+            .iter()
+            .filter(|_| guarantees.holds(Guarantee::Protect))
+        {
             let covered = |dir: &Path| {
                 matches!(
                     (covers.get(dir), protected.hidden),
@@ -82,9 +104,15 @@ impl Layout {
             };
             if !path.ancestors().any(covered) {
                 for dir in movable_parents(path, rules) {
-                    covers.entry(dir.to_owned()).or_insert_with(|| (Resolved::planned(dir), Cover::Pin));
+                    covers
+                        .entry(dir.to_owned())
+                        .or_insert_with(|| (Resolved::planned(dir), Cover::Pin));
                 }
-                let cover = if protected.hidden { Cover::Hide } else { Cover::ReadOnly };
+                let cover = if protected.hidden {
+                    Cover::Hide
+                } else {
+                    Cover::ReadOnly
+                };
                 covers.insert(path.clone(), (protected.target.clone(), cover));
             }
         }
@@ -95,36 +123,70 @@ impl Layout {
                 .flat_map(|pattern| matching("/".as_ref(), pattern))
                 .filter_map(|path| fs::existing(&path));
             let readable = |file: &Resolved| {
-                rules.can_read(&file.path) && !protection.hides(&file.path) && file.read(1 << 20).is_ok()
+                rules.can_read(&file.path)
+                    && !protection.hides(&file.path)
+                    && file.read(1 << 20).is_ok()
             };
-            covers.extend(files.filter(readable).map(|file| (file.path.clone(), (file, Cover::Reown))));
+            covers.extend(
+                files
+                    .filter(readable)
+                    .map(|file| (file.path.clone(), (file, Cover::Reown))),
+            );
         }
-        Self { read_only: guarantees.holds(Guarantee::Metadata), private, carried, links, binds, covers }
+        Self {
+            read_only: guarantees.holds(Guarantee::Metadata),
+            private,
+            carried,
+            links,
+            binds,
+            covers,
+        }
     }
 }
 
 /// The directories above `path` that the command could rename.
 fn movable_parents<'a>(path: &'a Path, rules: &'a Rules) -> impl Iterator<Item = &'a Path> {
-    path.ancestors().skip(1).take_while(|dir| dir.parent().is_some_and(|parent| rules.can_write(parent)))
+    path.ancestors()
+        .skip(1)
+        .take_while(|dir| dir.parent().is_some_and(|parent| rules.can_write(parent)))
 }
 
 /// Without mounts of our own, what the user asked to protect must have a container's or an outer
 /// launch's mount on it already. Returns those paths.
-pub fn already_mounted<'a>(protection: &'a Protection, rules: &Rules, why: &Namespaces) -> Result<Vec<&'a Protected>> {
-    let asked: Vec<_> = protection.paths.values().filter(|protected| !protected.is_default()).collect();
-    for Protected { target, hidden, origin } in &asked {
+pub fn already_mounted<'a>(
+    protection: &'a Protection,
+    rules: &Rules,
+    why: &Namespaces,
+) -> Result<Vec<&'a Protected>> {
+    let asked: Vec<_> = protection
+        .paths
+        .values()
+        .filter(|protected| !protected.is_default())
+        .collect();
+    for Protected {
+        target,
+        hidden,
+        origin,
+    } in &asked
+    {
         let path = &target.path;
-        let read_only =
-            nix::sys::statvfs::statvfs(path).is_ok_and(|fs| fs.flags().contains(nix::sys::statvfs::FsFlags::ST_RDONLY));
+        let read_only = nix::sys::statvfs::statvfs(path)
+            .is_ok_and(|fs| fs.flags().contains(nix::sys::statvfs::FsFlags::ST_RDONLY));
         let blank = || match target.is_dir() {
             true => fs::children(path).is_empty(),
             false => !target.is_file() || target.read(0).is_ok() || fs::open_now(path).is_err(),
         };
         let held = read_only && (!hidden || (is_mount_point(path) && blank()));
-        let loose: Vec<_> = movable_parents(path, rules).filter(|dir| !is_mount_point(dir)).collect();
+        let loose: Vec<_> = movable_parents(path, rules)
+            .filter(|dir| !is_mount_point(dir))
+            .collect();
         if !held || !loose.is_empty() {
             let shown = show(path);
-            let pins: String = loose.iter().rev().map(|dir| format!("-v {0}:{0} ", show(dir))).collect();
+            let pins: String = loose
+                .iter()
+                .rev()
+                .map(|dir| format!("-v {0}:{0} ", show(dir)))
+                .collect();
             let mount = match (hidden, target.is_dir()) {
                 (false, _) => format!("-v {shown}:{shown}:ro"),
                 (true, true) => format!("--tmpfs {shown}:ro"),

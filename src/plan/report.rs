@@ -90,10 +90,13 @@ impl Report {
             return Ok(None);
         }
         let Some(file) = crate::caller::path_var(LAUNCH_VARIABLE) else {
-            refuse!("this is inside another launch, but {LAUNCH_VARIABLE} is not set; pass that variable on");
+            refuse!(
+                "this is inside another launch, but {LAUNCH_VARIABLE} is not set; pass that variable on"
+            );
         };
         let describe = || format!("cannot read the outer launch's plan, {}", show(&file));
-        serde_json::from_slice(&fs::read_small(&file, 64 << 20).context(describe)?).context(describe)
+        serde_json::from_slice(&fs::read_small(&file, 64 << 20).context(describe)?)
+            .context(describe)
     }
 
     /// The nearest grant that gives `access` to resolved `path`.
@@ -105,27 +108,40 @@ impl Report {
             top.is_some_and(|top| self.grants.iter().any(|grant| within(&grant.path, top)))
         };
         let fits = |grant: &&Granted| {
-            let by_device = grant.access == Access::Device && matches!(access, Access::Read | Access::Write);
+            let by_device =
+                grant.access == Access::Device && matches!(access, Access::Read | Access::Write);
             (grant.access.includes(access) || by_device)
                 && within(path, &grant.path)
                 && !(is_private(&grant.path) && sealed(&grant.path))
         };
-        self.grants.iter().filter(fits).max_by_key(|grant| grant.path.as_os_str().len())
+        self.grants
+            .iter()
+            .filter(fits)
+            .max_by_key(|grant| grant.path.as_os_str().len())
     }
 
     /// Whether a grant gives `access` to resolved `path`, protected or not.
     pub fn gives(&self, access: Access, path: &Path) -> bool {
-        self.giving(access, path).is_some() || (access == Access::Socket && self.gives(Access::Write, path))
+        self.giving(access, path).is_some()
+            || (access == Access::Socket && self.gives(Access::Write, path))
     }
 
     /// Whether the content of resolved `path` can be read, or written.
     pub fn decide(&self, path: &Path, write: bool) -> Decision {
-        if let Some(shield) =
-            self.protected.iter().find(|shield| (write || shield.hidden) && within(path, &shield.path))
+        if let Some(shield) = self
+            .protected
+            .iter()
+            .find(|shield| (write || shield.hidden) && within(path, &shield.path))
         {
-            return Decision { allowed: false, rule: Some((shield.path.to_path_buf(), shield.source.clone())) };
+            return Decision {
+                allowed: false,
+                rule: Some((shield.path.to_path_buf(), shield.source.clone())),
+            };
         }
         let grant = self.giving(if write { Access::Write } else { Access::Read }, path);
-        Decision { allowed: grant.is_some(), rule: grant.map(|grant| (grant.path.to_path_buf(), grant.source.clone())) }
+        Decision {
+            allowed: grant.is_some(),
+            rule: grant.map(|grant| (grant.path.to_path_buf(), grant.source.clone())),
+        }
     }
 }

@@ -43,8 +43,14 @@ impl File {
         if name.contains('/') {
             return Ok(None);
         }
-        let dirs = [(user_dir, Layer::User), (Some(SYSTEM_DIR.into()), Layer::System)];
-        for (dir, layer) in dirs.into_iter().filter_map(|(dir, layer)| Some((dir?, layer))) {
+        let dirs = [
+            (user_dir, Layer::User),
+            (Some(SYSTEM_DIR.into()), Layer::System),
+        ];
+        for (dir, layer) in dirs
+            .into_iter()
+            .filter_map(|(dir, layer)| Some((dir?, layer)))
+        {
             for group in groups {
                 let path = dir.join(group).join(format!("{name}.toml"));
                 if let Some(file) = Self::read_if_present(&path, layer)? {
@@ -52,17 +58,29 @@ impl File {
                 }
             }
         }
-        let fits = |group: &str| groups.contains(&if group == "agents" { group } else { "policies" });
-        let found = BUILT_IN.iter().find(|(group, own, _)| *own == name && fits(group));
-        found.map(|(_, name, text)| Self::built_in(name, text)).transpose()
+        let fits =
+            |group: &str| groups.contains(&if group == "agents" { group } else { "policies" });
+        let found = BUILT_IN
+            .iter()
+            .find(|(group, own, _)| *own == name && fits(group));
+        found
+            .map(|(_, name, text)| Self::built_in(name, text))
+            .transpose()
     }
 
     /// What `--policy` names: a file if it has a slash or ends in `.toml`.
     pub fn chosen(given: &Path, caller: &Caller) -> Result<Self> {
         match given.to_str() {
-            Some(words) if words.contains(' ') && !words.ends_with(".toml") && !caller.expand(given)?.exists() => {
+            Some(words)
+                if words.contains(' ')
+                    && !words.ends_with(".toml")
+                    && !caller.expand(given)?.exists() =>
+            {
                 let advice = "-p is --policy here, and an agent's own options go after its name";
-                Err(Error::Quoting(format!("no policy is called '{}'; {advice}", show(words))))
+                Err(Error::Quoting(format!(
+                    "no policy is called '{}'; {advice}",
+                    show(words)
+                )))
             }
             Some(name) if !name.contains('/') && !name.ends_with(".toml") => {
                 match Self::named(name, &["policies", "agents"], caller)? {
@@ -81,7 +99,9 @@ impl File {
     pub fn read_if_present(path: &Path, layer: Layer) -> Result<Option<Self>> {
         match path.symlink_metadata() {
             Ok(_) => Self::read(path, layer).map(Some),
-            Err(error) if fs::is_missing(&error) || error.kind() == ErrorKind::InvalidFilename => Ok(None),
+            Err(error) if fs::is_missing(&error) || error.kind() == ErrorKind::InvalidFilename => {
+                Ok(None)
+            }
             // A home that belongs to someone else, as after `setpriv`, holds no policy of ours. A
             // directory of our own may have been closed by a command, to shed the policy in it.
             Err(_) if layer != Layer::System && !fs::is_shut(path) => Ok(None),
@@ -98,24 +118,46 @@ impl File {
             Ok(text) => text,
             Err(error) => {
                 let line = line_of(error.as_bytes(), error.utf8_error().valid_up_to());
-                refuse!("{}:{line}: this is not UTF-8; save the file as UTF-8", show(path));
+                refuse!(
+                    "{}:{line}: this is not UTF-8; save the file as UTF-8",
+                    show(path)
+                );
             }
         };
         let name = show(path.file_stem().unwrap_or_default());
         Self::parse(layer, name.into(), Some(path.to_owned()), text.into())
     }
 
-    pub fn parse(layer: Layer, name: Name, path: Option<PathBuf>, text: Cow<'static, str>) -> Result<Self> {
-        let mut file = Self { layer, name, path, text, document: Document::default() };
+    pub fn parse(
+        layer: Layer,
+        name: Name,
+        path: Option<PathBuf>,
+        text: Cow<'static, str>,
+    ) -> Result<Self> {
+        let mut file = Self {
+            layer,
+            name,
+            path,
+            text,
+            document: Document::default(),
+        };
         file.document = toml::from_str(&file.text).map_err(|error| {
             let span = error.span().unwrap_or(0..0);
-            let line = file.text.split('\n').nth(line_of(file.text.as_bytes(), span.start) - 1).unwrap_or_default();
+            let line = file
+                .text
+                .split('\n')
+                .nth(line_of(file.text.as_bytes(), span.start) - 1)
+                .unwrap_or_default();
             file.fault(span, explain(error.message()) + pasted(line))
         })?;
         match &file.document.version {
             Some(version) if *version.get_ref() == 1 => {}
-            Some(other) => return Err(file.fault(other.span(), "this release reads `version = 1` only")),
-            None => return Err(file.fault(0..0, "`version = 1` is missing; put it on the first line")),
+            Some(other) => {
+                return Err(file.fault(other.span(), "this release reads `version = 1` only"));
+            }
+            None => {
+                return Err(file.fault(0..0, "`version = 1` is missing; put it on the first line"));
+            }
         }
         if layer == Layer::Project {
             file.only_tightens()?;
@@ -134,7 +176,10 @@ impl File {
 
     /// `FILE:LINE`.
     pub fn place(&self, span: Range<usize>) -> String {
-        let file = self.path.as_ref().map_or_else(|| format!("built-in {}", self.name), show);
+        let file = self
+            .path
+            .as_ref()
+            .map_or_else(|| format!("built-in {}", self.name), show);
         format!("{file}:{}", line_of(self.text.as_bytes(), span.start))
     }
 
@@ -149,11 +194,19 @@ impl File {
         let root = toml::de::DeTable::parse(&self.text).context(|| self.place(0..0))?;
         for (section, value) in root.get_ref() {
             let keys = match value.get_ref().as_table() {
-                Some(table) => table.keys().map(|key| (format!("{section}.{key}"), key.span())).collect(),
+                Some(table) => table
+                    .keys()
+                    .map(|key| (format!("{section}.{key}"), key.span()))
+                    .collect(),
                 None => vec![(section.to_string(), section.span())],
             };
-            if let Some((key, span)) = keys.into_iter().find(|(key, _)| !TIGHTENING.split(' ').any(|k| k == key)) {
-                let cause = format!("`{key}` could widen the sandbox, and a project file may only tighten it");
+            if let Some((key, span)) = keys
+                .into_iter()
+                .find(|(key, _)| !TIGHTENING.split(' ').any(|k| k == key))
+            {
+                let cause = format!(
+                    "`{key}` could widen the sandbox, and a project file may only tighten it"
+                );
                 return Err(self.fault(span, format!("{cause}; move it to your user policy")));
             }
         }
@@ -162,7 +215,11 @@ impl File {
 }
 
 fn line_of(text: &[u8], offset: usize) -> usize {
-    text.iter().take(offset).filter(|&&byte| byte == b'\n').count() + 1
+    text.iter()
+        .take(offset)
+        .filter(|&&byte| byte == b'\n')
+        .count()
+        + 1
 }
 
 /// Puts the nearest known word into serde's "unknown field `x`, expected one of `a`, `b`".
@@ -170,11 +227,16 @@ fn explain(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     match quoted.next() {
         Some(word) if message.starts_with("unknown field") => {
-            let advice =
-                home_of(word).map_or_else(|| nearest(word, quoted), |place| format!(" here; it belongs {place}"));
+            let advice = home_of(word).map_or_else(
+                || nearest(word, quoted),
+                |place| format!(" here; it belongs {place}"),
+            );
             format!("unknown key `{word}`{advice}")
         }
-        _ => message.trim().replace("expected i64", "expected a number").replace("a sequence", "a list in [ ]"),
+        _ => message
+            .trim()
+            .replace("expected i64", "expected a number")
+            .replace("a sequence", "a list in [ ]"),
     }
 }
 
@@ -187,7 +249,9 @@ fn home_of(key: &str) -> Option<String> {
     let table = ["files", "env", "network", "guarantees", "audit", "ceiling"]
         .into_iter()
         .find(|table| known(&format!("{table}.")));
-    table.map(|table| format!("under [{table}]")).or_else(|| known("").then(|| "above the first [table]".into()))
+    table
+        .map(|table| format!("under [{table}]"))
+        .or_else(|| known("").then(|| "above the first [table]".into()))
 }
 
 /// What copying from a web page or a chat may have left in a line, which is hard to see there.
@@ -210,7 +274,9 @@ pub fn nearest_policy(name: &str) -> String {
 fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> String {
     let word: String = word.to_lowercase().chars().take(64).collect();
     let likeness = |other: &&str| (strsim::jaro_winkler(&word, other) * 1000.0) as u32;
-    known.max_by_key(likeness).map_or_else(String::new, |best| format!(" (the nearest is `{best}`)"))
+    known
+        .max_by_key(likeness)
+        .map_or_else(String::new, |best| format!(" (the nearest is `{best}`)"))
 }
 
 /// A ceiling means nothing if the user can rewrite it, or swap a directory or link on its path.
@@ -218,17 +284,23 @@ fn only_root_can_write(path: &Path) -> std::io::Result<()> {
     // In a user namespace that does not map root, root's files show this owner.
     let root_unmapped = || {
         let map = std::fs::read_to_string("/proc/self/uid_map").unwrap_or_default();
-        map.lines().next().is_some() && !map.lines().any(|line| line.split_whitespace().nth(1) == Some("0"))
+        map.lines().next().is_some()
+            && !map
+                .lines()
+                .any(|line| line.split_whitespace().nth(1) == Some("0"))
     };
     let found = fs::resolve(path)?;
     let holders = found.links.iter().flat_map(|link| link.ancestors().skip(1));
     for part in found.path.ancestors().chain(holders) {
         let meta = part.metadata()?;
         let by_root = meta.uid() == 0 || (meta.uid() == 65534 && root_unmapped());
-        let sticky = meta.is_dir() && meta.mode() & libc::S_ISVTX != 0 && Some(part) != found.path.parent();
+        let sticky =
+            meta.is_dir() && meta.mode() & libc::S_ISVTX != 0 && Some(part) != found.path.parent();
         if !by_root || (meta.mode() & 0o022 != 0 && !sticky) {
             let cause = format!("users other than root can write {}", show(part));
-            return Err(std::io::Error::other(format!("{cause}; chown it to root and chmod go-w")));
+            return Err(std::io::Error::other(format!(
+                "{cause}; chown it to root and chmod go-w"
+            )));
         }
     }
     Ok(())
@@ -236,13 +308,22 @@ fn only_root_can_write(path: &Path) -> std::io::Result<()> {
 
 /// Group, name and (unless built in) file of every policy that has a name.
 pub fn available(caller: &Caller) -> Vec<(String, String, Option<PathBuf>)> {
-    let mut all: Vec<_> = BUILT_IN.iter().map(|(group, name, _)| (group.to_string(), name.to_string(), None)).collect();
+    let mut all: Vec<_> = BUILT_IN
+        .iter()
+        .map(|(group, name, _)| (group.to_string(), name.to_string(), None))
+        .collect();
     for dir in [SYSTEM_DIR.into()].into_iter().chain(caller.config_dir()) {
         for (group, folder) in [("", "policies"), ("agents", "agents")] {
             let files = fs::children(&dir.join(folder))
                 .into_iter()
                 .filter(|path| path.extension().is_some_and(|ending| ending == "toml"));
-            all.extend(files.map(|path| (group.to_owned(), show(path.file_stem().unwrap_or_default()), Some(path))));
+            all.extend(files.map(|path| {
+                (
+                    group.to_owned(),
+                    show(path.file_stem().unwrap_or_default()),
+                    Some(path),
+                )
+            }));
         }
     }
     all

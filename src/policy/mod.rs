@@ -140,7 +140,13 @@ pub struct Scope<'a> {
 
 impl Policy {
     /// Applies the layers in order: built-in, system, user, `--policy`, project, flags.
-    pub fn load(&mut self, options: &Options, agent: Option<&File>, history: &Record, scope: &Scope) -> Result<()> {
+    pub fn load(
+        &mut self,
+        options: &Options,
+        agent: Option<&File>,
+        history: &Record,
+        scope: &Scope,
+    ) -> Result<()> {
         let mut layers = Layering::new(self, scope);
         for (group, name, text) in file::BUILT_IN {
             if *group == "toolchains" || *name == "base" {
@@ -172,7 +178,12 @@ impl Policy {
         ] {
             for path in paths {
                 let (path, origin) = (caller.absolute(option, path)?, Origin::given(option, path));
-                self.wishes.push(Wish { path, access, if_missing: IfMissing::Refuse, origin });
+                self.wishes.push(Wish {
+                    path,
+                    access,
+                    if_missing: IfMissing::Refuse,
+                    origin,
+                });
             }
         }
         for (option, patterns, list) in [
@@ -183,7 +194,11 @@ impl Policy {
             for pattern in patterns {
                 let pattern = caller.expand(pattern).context(|| option)?;
                 let base = std::env::current_dir().ok();
-                list.push(Pattern { pattern, base, origin: Origin::flag(option) });
+                list.push(Pattern {
+                    pattern,
+                    base,
+                    origin: Origin::flag(option),
+                });
             }
         }
         for setting in &options.env {
@@ -191,18 +206,27 @@ impl Policy {
             if name.is_empty() || name.as_encoded_bytes().trim_ascii().is_empty() {
                 refuse!("--env needs a variable's name: NAME or NAME=VALUE");
             }
-            if name.as_encoded_bytes().iter().any(|byte| *byte == b',' || byte.is_ascii_whitespace()) {
-                refuse!("--env takes one name, with no comma or space; repeat it for each variable");
+            if name
+                .as_encoded_bytes()
+                .iter()
+                .any(|byte| *byte == b',' || byte.is_ascii_whitespace())
+            {
+                refuse!(
+                    "--env takes one name, with no comma or space; repeat it for each variable"
+                );
             }
             match value.map(OsString::from).or_else(|| std::env::var_os(name)) {
                 Some(value) => drop(self.env.set.insert(name.to_owned(), value)),
                 None => self.env.pass.push(show(name)),
             }
         }
-        self.network.hosts.extend(options.allow_host.iter().cloned());
+        self.network
+            .hosts
+            .extend(options.allow_host.iter().cloned());
         self.network.ports.extend(&options.allow_port);
         if let Some(log) = &options.audit_log {
-            self.logs.push((caller.absolute("--audit-log", log)?, Layer::Flag));
+            self.logs
+                .push((caller.absolute("--audit-log", log)?, Layer::Flag));
         }
         if !(self.network.hosts.is_empty() && self.network.ports.is_empty()) {
             self.network.mode = self.network.mode.max(Mode::Allowlist);
@@ -210,18 +234,31 @@ impl Policy {
         let lists = !(options.allow_host.is_empty() && options.allow_port.is_empty());
         match options.net {
             Some(Net::Open) if self.network.mode != Mode::Open => {
-                refuse!("--net open contradicts a policy or option that closes the network; leave one out")
+                refuse!(
+                    "--net open contradicts a policy or option that closes the network; leave one out"
+                )
             }
             Some(Net::None) => self.network.mode = Mode::None,
             _ => {}
         }
         if lists && self.network.mode == Mode::None {
-            refuse!("--allow-host and --allow-port contradict --net none (or a policy's); leave one out");
+            refuse!(
+                "--allow-host and --allow-port contradict --net none (or a policy's); leave one out"
+            );
         }
-        self.require.extend(options.require.iter().map(|&wanted| (wanted, Source::Option("--require".into()))));
+        self.require.extend(
+            options
+                .require
+                .iter()
+                .map(|&wanted| (wanted, Source::Option("--require".into()))),
+        );
         self.without.extend(&options.without);
-        if (lists || matches!(options.net, Some(Net::None))) && self.without.contains(&Guarantee::Network) {
-            refuse!("--without network (or a policy's) would leave open what the options close; leave one out");
+        if (lists || matches!(options.net, Some(Net::None)))
+            && self.without.contains(&Guarantee::Network)
+        {
+            refuse!(
+                "--without network (or a policy's) would leave open what the options close; leave one out"
+            );
         }
         self.strict |= options.strict;
         Ok(())
@@ -229,7 +266,10 @@ impl Policy {
 }
 
 pub fn system_file() -> Result<Option<File>> {
-    File::read_if_present(&Path::new(file::SYSTEM_DIR).join("policy.toml"), Layer::System)
+    File::read_if_present(
+        &Path::new(file::SYSTEM_DIR).join("policy.toml"),
+        Layer::System,
+    )
 }
 
 /// A nested launch cannot read this file, and inherits its effects from the outer one.

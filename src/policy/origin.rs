@@ -67,14 +67,23 @@ impl From<Source> for String {
 impl From<String> for Source {
     fn from(text: String) -> Self {
         // An agent may itself be called `agent`, and have an `agent --add-dir`.
-        match text.split_once(' ').filter(|(_, rest)| !rest.starts_with('-')) {
+        match text
+            .split_once(' ')
+            .filter(|(_, rest)| !rest.starts_with('-'))
+        {
             Some(("agent", name)) => Self::Agent(name.to_owned().into()),
             Some(("policy", path)) if path.starts_with('/') => Self::File(path.to_owned().into()),
             Some(("policy", name)) => Self::BuiltIn(name.to_owned().into()),
-            _ => [Self::Cwd, Self::Git, Self::Install, Self::Tools, Self::Launcher]
-                .into_iter()
-                .find(|known| known.to_string() == text)
-                .unwrap_or(Self::Option(text.into())),
+            _ => [
+                Self::Cwd,
+                Self::Git,
+                Self::Install,
+                Self::Tools,
+                Self::Launcher,
+            ]
+            .into_iter()
+            .find(|known| known.to_string() == text)
+            .unwrap_or(Self::Option(text.into())),
         }
     }
 }
@@ -89,7 +98,11 @@ pub struct Origin {
 
 impl Origin {
     pub fn new(layer: Layer, source: Source) -> Self {
-        Self { layer, source, place: None }
+        Self {
+            layer,
+            source,
+            place: None,
+        }
     }
 
     pub fn flag(option: impl Into<Name>) -> Self {
@@ -99,7 +112,10 @@ impl Origin {
     /// An option with its value as it was typed.
     pub fn given(option: impl Into<Name>, value: &Path) -> Self {
         let origin = Self::flag(option);
-        Self { place: Some(format!("{origin} {}", show(value))), ..origin }
+        Self {
+            place: Some(format!("{origin} {}", show(value))),
+            ..origin
+        }
     }
 
     pub fn is_agent(&self) -> bool {
@@ -124,10 +140,23 @@ impl fmt::Display for Origin {
 #[test]
 fn a_nested_launch_reads_back_each_source_as_it_was() {
     use Source::*;
-    let options = ["--read", "--policy repo", "codex -C", "agent --add-dir", "policy -C"];
-    let named = [Agent("agent".into()), File("/a b.toml".into()), BuiltIn("base".into())];
-    for source in
-        options.map(|name| Option(name.into())).into_iter().chain(named).chain([Cwd, Git, Install, Tools, Launcher])
+    let options = [
+        "--read",
+        "--policy repo",
+        "codex -C",
+        "agent --add-dir",
+        "policy -C",
+    ];
+    let named = [
+        Agent("agent".into()),
+        File("/a b.toml".into()),
+        BuiltIn("base".into()),
+    ];
+    for source in options
+        .map(|name| Option(name.into()))
+        .into_iter()
+        .chain(named)
+        .chain([Cwd, Git, Install, Tools, Launcher])
     {
         assert_eq!(Source::from(source.to_string()), source);
     }

@@ -10,7 +10,14 @@ pub const MAX_BYTES: usize = 32 * 1024;
 pub const MAX_HEADERS: usize = 128;
 
 /// Headers that describe one hop, and so stop here.
-const HOP_BY_HOP: [&str; 6] = ["connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "upgrade"];
+const HOP_BY_HOP: [&str; 6] = [
+    "connection",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "upgrade",
+];
 
 pub type Reader<'a> = BufReader<&'a TcpStream>;
 
@@ -35,7 +42,11 @@ impl From<httparse::Error> for Error {
 pub type Parsed<T> = Result<Option<(T, usize)>, Error>;
 
 /// Consumes one head and nothing after it. `time` is for the whole of it, not for each read.
-pub fn read<T>(reader: &mut Reader, time: Option<Duration>, parse: fn(&[u8]) -> Parsed<T>) -> Result<T, Error> {
+pub fn read<T>(
+    reader: &mut Reader,
+    time: Option<Duration>,
+    parse: fn(&[u8]) -> Parsed<T>,
+) -> Result<T, Error> {
     let (stream, start, mut bytes) = (*reader.get_ref(), Instant::now(), Vec::new());
     let wait = |time| stream.set_read_timeout(time).map_err(|_| Error::TooSlow);
     while bytes.len() < MAX_BYTES {
@@ -63,7 +74,8 @@ pub fn end_to_end(headers: &[Header], also_drop: &[&str]) -> Vec<u8> {
         let mut dropped = HOP_BY_HOP.iter().chain(also_drop);
         !dropped.any(|name| header.name.eq_ignore_ascii_case(name))
     });
-    kept.flat_map(|header| [header.name.as_bytes(), b": ", header.value, b"\r\n"].concat()).collect()
+    kept.flat_map(|header| [header.name.as_bytes(), b": ", header.value, b"\r\n"].concat())
+        .collect()
 }
 
 pub struct Response {

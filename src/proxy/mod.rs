@@ -126,7 +126,10 @@ impl Seats {
         let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((1024, 1024));
         let descriptors = setrlimit(Resource::RLIMIT_NOFILE, hard, hard).map_or(soft, |()| hard);
         let room = descriptors.saturating_sub(SPARE_DESCRIPTORS) / DESCRIPTORS_PER_CONNECTION;
-        Self { taken: Arc::new(()), limit: room.clamp(1, MAX_CONNECTIONS) as usize }
+        Self {
+            taken: Arc::new(()),
+            limit: room.clamp(1, MAX_CONNECTIONS) as usize,
+        }
     }
 
     fn take(&self) -> Option<Arc<()>> {

@@ -102,7 +102,13 @@ impl<'a> Url<'a> {
             None => (None, authority),
         };
         let (host, port) = Host::with_port(authority).ok()?;
-        Some(Self { scheme: scheme.to_ascii_lowercase(), user, host, port, rest })
+        Some(Self {
+            scheme: scheme.to_ascii_lowercase(),
+            user,
+            host,
+            port,
+            rest,
+        })
     }
 }
 
@@ -125,7 +131,11 @@ impl HostPattern {
             "ssh" => 22,
             _ => return None,
         };
-        Some(Self { host: url.host, wildcard: false, port: Some(url.port.unwrap_or(default)) })
+        Some(Self {
+            host: url.host,
+            wildcard: false,
+            port: Some(url.port.unwrap_or(default)),
+        })
     }
 
     pub fn matches(&self, host: &str, port: u16) -> bool {
@@ -184,7 +194,11 @@ impl FromStr for HostPattern {
         if parent.is_some() && matches!(host, Host::Address(_)) {
             return Err(invalid("an address takes no wildcard"));
         }
-        Ok(Self { host, wildcard: parent.is_some(), port })
+        Ok(Self {
+            host,
+            wildcard: parent.is_some(),
+            port,
+        })
     }
 }
 

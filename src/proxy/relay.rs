@@ -54,7 +54,13 @@ struct Flow<'a> {
 
 impl<'a> Flow<'a> {
     fn new(from: &'a TcpStream, to: &'a TcpStream) -> Self {
-        Self { from, to, pipe: None, held: 0, ended: false }
+        Self {
+            from,
+            to,
+            pipe: None,
+            held: 0,
+            ended: false,
+        }
     }
 
     fn has_idle_pipe(&self) -> bool {

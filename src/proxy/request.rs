@@ -62,7 +62,13 @@ impl Plain {
     ///
     /// `Host` is the one that was checked: the client's could pick another site on that server.
     pub fn head(&self, upstream: Option<&str>) -> Vec<u8> {
-        let Self { method, authority, path, minor_version, .. } = self;
+        let Self {
+            method,
+            authority,
+            path,
+            minor_version,
+            ..
+        } = self;
         let origin = upstream.map_or(String::new(), |_| format!("http://{authority}"));
         let start = format!(
             "{method} {origin}{path} HTTP/1.{minor_version}\r\n\
@@ -86,7 +92,11 @@ mod tests {
             String::from_utf8(plain.head(None)).unwrap(),
             "GET /?q HTTP/1.1\r\nHost: a.test:81\r\nConnection: close\r\nAccept: */*\r\n\r\n"
         );
-        assert!(plain.head(Some("")).starts_with(b"GET http://a.test:81/?q "));
+        assert!(
+            plain
+                .head(Some(""))
+                .starts_with(b"GET http://a.test:81/?q ")
+        );
     }
 
     #[test]

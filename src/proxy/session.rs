@@ -53,15 +53,18 @@ impl Gate<'_> {
     /// Once the client has had a reply's head, a failure can only close the connection.
     fn answer(&self, client: &TcpStream) -> Result<(), Refusal> {
         let mut reader = BufReader::new(client);
-        let Request { host, port, plain } = head::read(&mut reader, Some(HEAD_TIME), Request::parse)?;
+        let Request { host, port, plain } =
+            head::read(&mut reader, Some(HEAD_TIME), Request::parse)?;
         let addresses = self.authorize(&host, port)?;
         let hop = self.rules.upstream.hop(&host, port, plain.is_some());
         let (addresses, route) = match hop {
             Some(hop) => (resolve(&hop.host, hop.port), " through the upstream proxy"),
             None => (addresses, ""),
         };
-        let failed =
-            |error| Refusal { status: "502 Bad Gateway", text: format!("cannot reach {host}:{port}{route}: {error}") };
+        let failed = |error| Refusal {
+            status: "502 Bad Gateway",
+            text: format!("cannot reach {host}:{port}{route}: {error}"),
+        };
         let server = addresses.and_then(|all| connect(&all)).map_err(failed)?;
         if let Some(plain) = plain {
             return exchange(reader, &server, &plain, hop).map_err(failed);
@@ -75,9 +78,16 @@ impl Gate<'_> {
     fn authorize(&self, host: &Host, port: u16) -> Result<io::Result<Vec<SocketAddr>>, Refusal> {
         let verdict = self.decide(host, port);
         let (Ok((reason, _)) | Err(reason)) = &verdict;
-        let logged =
-            (self.log)(&Decision { host: host.to_string(), port, allowed: verdict.is_ok(), reason: reason.clone() });
-        let (_, addresses) = verdict.map_err(|text| Refusal { status: "403 Forbidden", text })?;
+        let logged = (self.log)(&Decision {
+            host: host.to_string(),
+            port,
+            allowed: verdict.is_ok(),
+            reason: reason.clone(),
+        });
+        let (_, addresses) = verdict.map_err(|text| Refusal {
+            status: "403 Forbidden",
+            text,
+        })?;
         logged.map_err(|error| Refusal::busy(format!("cannot write the audit log: {error}")))?;
         Ok(addresses)
     }
@@ -116,8 +126,10 @@ impl Gate<'_> {
 }
 
 fn resolve(host: &Host, port: u16) -> io::Result<Vec<SocketAddr>> {
-    let mut loopback =
-        vec![SocketAddr::from((Ipv4Addr::LOCALHOST, port)), SocketAddr::from((Ipv6Addr::LOCALHOST, port))];
+    let mut loopback = vec![
+        SocketAddr::from((Ipv4Addr::LOCALHOST, port)),
+        SocketAddr::from((Ipv6Addr::LOCALHOST, port)),
+    ];
     match host {
         // A port on loopback is one service, whichever family it listens on.
         _ if host.is_localhost() => {
@@ -170,7 +182,12 @@ fn tunnel(reader: Reader, mut server: &TcpStream, early: &[u8]) -> io::Result<()
 }
 
 /// Carries one plain request and its response, both at once: a server may answer before the body.
-fn exchange(mut request: Reader, mut server: &TcpStream, plain: &Plain, hop: Option<&Hop>) -> io::Result<()> {
+fn exchange(
+    mut request: Reader,
+    mut server: &TcpStream,
+    plain: &Plain,
+    hop: Option<&Hop>,
+) -> io::Result<()> {
     let client = *request.get_ref();
     server.write_all(&plain.head(hop.map(|hop| hop.authorization.as_str())))?;
     thread::scope(|scope| {
@@ -242,7 +259,10 @@ impl From<head::Error> for Refusal {
         let (status, text) = match error {
             head::Error::Closed => ("400 Bad Request", "the request ended early".to_owned()),
             head::Error::Malformed(cause) => ("400 Bad Request", cause.to_owned()),
-            head::Error::TooSlow => ("408 Request Timeout", format!("no whole request head within {HEAD_TIME:?}")),
+            head::Error::TooSlow => (
+                "408 Request Timeout",
+                format!("no whole request head within {HEAD_TIME:?}"),
+            ),
             head::Error::TooLarge => (
                 "431 Request Header Fields Too Large",
                 format!("a request head is limited to {MAX_BYTES} bytes and {MAX_HEADERS} headers"),

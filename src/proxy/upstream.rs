@@ -90,7 +90,11 @@ impl Hop {
             let token = base64(&percent_decode(&format!("{user}{colon}")));
             format!("Proxy-Authorization: Basic {token}\r\n")
         });
-        Some(Self { host: url.host, port: url.port.unwrap_or(80), authorization })
+        Some(Self {
+            host: url.host,
+            port: url.port.unwrap_or(80),
+            authorization,
+        })
     }
 }
 
@@ -150,9 +154,11 @@ mod tests {
 
     #[test]
     fn credentials_become_basic_authorization() {
-        for (user, token) in
-            [("Aladdin:open%20sesame", "QWxhZGRpbjpvcGVuIHNlc2FtZQ=="), ("a:%zz", "YToleno="), ("ab", "YWI6")]
-        {
+        for (user, token) in [
+            ("Aladdin:open%20sesame", "QWxhZGRpbjpvcGVuIHNlc2FtZQ=="),
+            ("a:%zz", "YToleno="),
+            ("ab", "YWI6"),
+        ] {
             let hop = Hop::parse(&format!("http://{user}@p.test/")).unwrap();
             let expected = format!("Proxy-Authorization: Basic {token}\r\n");
             assert_eq!(hop.authorization, expected);

@@ -53,7 +53,11 @@ impl Lock {
             // makes a recent kernel give it a precise one.
             file.metadata().and_then(|_| file.write_all(b"\n"))?;
             let meta = file.metadata()?;
-            io::Result::Ok(Self { _file: file, dir: dir.to_owned(), now: (meta.ctime(), meta.ctime_nsec()) })
+            io::Result::Ok(Self {
+                _file: file,
+                dir: dir.to_owned(),
+                now: (meta.ctime(), meta.ctime_nsec()),
+            })
         };
         take().context(|| format!("cannot lock {}", show(dir)))
     }
@@ -62,14 +66,21 @@ impl Lock {
 impl Record {
     /// This workspace's. A nested launch has none: the outer one keeps it, out of reach.
     pub fn of(store: &Store, nested: bool) -> Result<Self> {
-        store.dir().filter(|_| !nested).map_or(Ok(Self::default()), |dir| Self::load(&dir))
+        store
+            .dir()
+            .filter(|_| !nested)
+            .map_or(Ok(Self::default()), |dir| Self::load(&dir))
     }
 
     /// Empty if there is none yet.
     pub fn load(dir: &Path) -> Result<Self> {
         let path = dir.join(RECORD);
-        let describe =
-            || format!("cannot read the review record {} (`inbounds review --accept` starts anew)", show(&path));
+        let describe = || {
+            format!(
+                "cannot read the review record {} (`inbounds review --accept` starts anew)",
+                show(&path)
+            )
+        };
         let record: Self = match std::fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
             bytes => serde_json::from_slice(&bytes.context(describe)?).context(describe)?,
@@ -94,12 +105,16 @@ impl Record {
     }
 
     pub(super) fn watch(&mut self, path: &Path, as_it_is: bool) {
-        let covered = path.ancestors().any(|dir| self.watched.contains(&dir.into()));
+        let covered = path
+            .ancestors()
+            .any(|dir| self.watched.contains(&dir.into()));
         if self.watched.insert(path.into()) && as_it_is && !covered {
             let mut found = BTreeMap::new();
             snapshot::take(path, &mut found);
             found.retain(|file, _| {
-                file.ancestors().take_while(|dir| *dir != path).all(|dir| !self.watched.contains(&dir.into()))
+                file.ancestors()
+                    .take_while(|dir| *dir != path)
+                    .all(|dir| !self.watched.contains(&dir.into()))
             });
             self.files.append(&mut found);
         }
@@ -107,8 +122,13 @@ impl Record {
 
     /// When `path` last changed, if that was after a launch first made it writable.
     pub(super) fn touched(&self, path: &Path) -> Option<Time> {
-        let first = upwards(path).filter_map(|dir| self.roots.get(&dir.into())).min()?;
-        path.symlink_metadata().ok().map(|meta| (meta.ctime(), meta.ctime_nsec())).filter(|changed| changed > first)
+        let first = upwards(path)
+            .filter_map(|dir| self.roots.get(&dir.into()))
+            .min()?;
+        path.symlink_metadata()
+            .ok()
+            .map(|meta| (meta.ctime(), meta.ctime_nsec()))
+            .filter(|changed| changed > first)
     }
 
     /// Whether a command could have changed `path` since the user last accepted.
@@ -118,22 +138,44 @@ impl Record {
 
     /// What earlier launches in this workspace could write.
     pub fn once_writable(&self) -> impl Iterator<Item = &Os> {
-        self.roots.keys().chain(self.patterns.iter().map(|(dir, _)| dir)).chain(&self.watched)
+        self.roots
+            .keys()
+            .chain(self.patterns.iter().map(|(dir, _)| dir))
+            .chain(&self.watched)
     }
 
     /// Whether a repository is at `dir`, or was in the baseline: removing `.git` earns a command nothing.
     pub fn is_top(&self, dir: &Path) -> bool {
         dir.join(".git").exists()
-            || [".git", ".git/config"].iter().any(|name| self.files.contains_key(&Os::from(&dir.join(name))))
+            || [".git", ".git/config"]
+                .iter()
+                .any(|name| self.files.contains_key(&Os::from(&dir.join(name))))
     }
 
     /// Takes `watched` as it is now for the baseline.
-    pub fn accept(&mut self, watched: &BTreeSet<Os>, project_now: Option<&[u8]>, lock: &Lock) -> Result<()> {
-        let Self { roots, patterns, mut project, .. } = std::mem::take(self);
+    pub fn accept(
+        &mut self,
+        watched: &BTreeSet<Os>,
+        project_now: Option<&[u8]>,
+        lock: &Lock,
+    ) -> Result<()> {
+        let Self {
+            roots,
+            patterns,
+            mut project,
+            ..
+        } = std::mem::take(self);
         // A command may still be running under it.
         project.retain(|text| Some(text.as_bytes()) == project_now);
-        let (roots, gone): (BTreeMap<_, _>, BTreeMap<_, _>) = roots.into_iter().partition(|(root, _)| root.exists());
-        *self = Self { roots, patterns, project, accepted: Some(lock.now), ..Self::default() };
+        let (roots, gone): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            roots.into_iter().partition(|(root, _)| root.exists());
+        *self = Self {
+            roots,
+            patterns,
+            project,
+            accepted: Some(lock.now),
+            ..Self::default()
+        };
         watched
             .iter()
             .filter(|path| !gone.keys().any(|root| within(path, root)))

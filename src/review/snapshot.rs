@@ -51,9 +51,22 @@ pub fn take(path: &Path, into: &mut BTreeMap<Os, Snapshot>) {
         }
     }
     if files.len() > MAX_FILES {
-        let stamps: String = files.iter().map(|(path, meta)| format!("{path:?} {}\n", stamp(meta))).collect();
-        let content = Content::Stamp(format!("{} files, {}", files.len(), digest(stamps.as_bytes())));
-        into.insert(path.into(), Snapshot { executable: false, content });
+        let stamps: String = files
+            .iter()
+            .map(|(path, meta)| format!("{path:?} {}\n", stamp(meta)))
+            .collect();
+        let content = Content::Stamp(format!(
+            "{} files, {}",
+            files.len(),
+            digest(stamps.as_bytes())
+        ));
+        into.insert(
+            path.into(),
+            Snapshot {
+                executable: false,
+                content,
+            },
+        );
         return;
     }
     for (path, meta) in files {
@@ -61,10 +74,19 @@ pub fn take(path: &Path, into: &mut BTreeMap<Os, Snapshot>) {
         let file = Resolved::seen(path, &meta);
         let content = match meta.is_file() {
             true => read(&file).map(|bytes| Content::Text(Os(OsString::from_vec(bytes)))),
-            false => file.path.read_link().map(|target| Content::Link(Os(target.into()))),
+            false => file
+                .path
+                .read_link()
+                .map(|target| Content::Link(Os(target.into()))),
         };
         let content = content.unwrap_or_else(|_| Content::Stamp(stamp(&meta)));
-        into.insert(key, Snapshot { executable: meta.is_file() && meta.mode() & 0o111 != 0, content });
+        into.insert(
+            key,
+            Snapshot {
+                executable: meta.is_file() && meta.mode() & 0o111 != 0,
+                content,
+            },
+        );
     }
 }
 
@@ -76,7 +98,13 @@ fn read(file: &Resolved) -> std::io::Result<Vec<u8>> {
 }
 
 fn stamp(meta: &Metadata) -> String {
-    format!("inode {}, {} bytes, changed at {}.{:09}", meta.ino(), meta.len(), meta.ctime(), meta.ctime_nsec())
+    format!(
+        "inode {}, {} bytes, changed at {}.{:09}",
+        meta.ino(),
+        meta.len(),
+        meta.ctime(),
+        meta.ctime_nsec()
+    )
 }
 
 /// What decides what git runs, for a `.git` that no launch knew of.
@@ -84,17 +112,31 @@ pub fn git_files(dot_git: &Path) -> Vec<PathBuf> {
     if !dot_git.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
         // A linked worktree takes everything from its repository, which is looked at by itself.
         let text = fs::read_small(dot_git, 1 << 20).unwrap_or_default();
-        let dir = pointer(&text, "gitdir: ").and_then(|dir| fs::existing(&dot_git.parent()?.join(dir)));
+        let dir =
+            pointer(&text, "gitdir: ").and_then(|dir| fs::existing(&dot_git.parent()?.join(dir)));
         let linked = |dir: Resolved| {
-            dir.path.parent().is_some_and(|all| all.ends_with(".git/worktrees")) && has_usual_commondir(&dir.path)
+            dir.path
+                .parent()
+                .is_some_and(|all| all.ends_with(".git/worktrees"))
+                && has_usual_commondir(&dir.path)
         };
-        return if dir.is_some_and(linked) { Vec::new() } else { vec![dot_git.to_owned()] };
+        return if dir.is_some_and(linked) {
+            Vec::new()
+        } else {
+            vec![dot_git.to_owned()]
+        };
     }
-    let mut files: Vec<_> = ["config", "config.worktree", "commondir", "hooks"].map(|name| dot_git.join(name)).into();
+    let mut files: Vec<_> = ["config", "config.worktree", "commondir", "hooks"]
+        .map(|name| dot_git.join(name))
+        .into();
     for linked in fs::children(&dot_git.join("worktrees")) {
         files.push(linked.join("config.worktree"));
         files.extend((!has_usual_commondir(&linked)).then(|| linked.join("commondir")));
     }
-    files.extend(fs::children(&dot_git.join("modules")).iter().flat_map(|module| git_files(module)));
+    files.extend(
+        fs::children(&dot_git.join("modules"))
+            .iter()
+            .flat_map(|module| git_files(module)),
+    );
     files
 }

@@ -54,7 +54,10 @@ impl Proxy<'_> {
         let mut hand_over = || {
             for &port in self.egress.forwarded.iter().chain([&self.egress.port]) {
                 let v6 = TcpListener::bind((Ipv6Addr::LOCALHOST, port)).ok();
-                for listener in [TcpListener::bind((Ipv4Addr::LOCALHOST, port))?].into_iter().chain(v6) {
+                for listener in [TcpListener::bind((Ipv4Addr::LOCALHOST, port))?]
+                    .into_iter()
+                    .chain(v6)
+                {
                     let rights = [ControlMessage::ScmRights(&[listener.as_raw_fd()])];
                     sendmsg::<()>(
                         self.channel.as_raw_fd(),
@@ -68,7 +71,11 @@ impl Proxy<'_> {
             self.channel.shutdown(std::net::Shutdown::Write)?;
             let mut answer = String::new();
             self.channel.read_to_string(&mut answer)?;
-            if answer == "ready" { Ok(()) } else { Err(io::Error::other(answer)) }
+            if answer == "ready" {
+                Ok(())
+            } else {
+                Err(io::Error::other(answer))
+            }
         };
         hand_over().context(|| "the proxy did not start")
     }
@@ -80,17 +87,27 @@ fn serve(
     mut channel: &UnixStream,
     launcher: OwnedFd,
 ) -> Result<std::convert::Infallible> {
-    let keep: Vec<_> = audit.descriptors().chain([channel.as_raw_fd(), launcher.as_raw_fd()]).collect();
+    let keep: Vec<_> = audit
+        .descriptors()
+        .chain([channel.as_raw_fd(), launcher.as_raw_fd()])
+        .collect();
     detach(&keep).context(|| "cannot detach")?;
     let doors = receive(channel, egress.port).context(|| "cannot receive listeners")?;
 
     confine()?;
 
     let watch = move || {
-        while poll(&mut [PollFd::new(launcher.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE).is_err() {}
+        while poll(
+            &mut [PollFd::new(launcher.as_fd(), PollFlags::POLLIN)],
+            PollTimeout::NONE,
+        )
+        .is_err()
+        {}
         exit();
     };
-    std::thread::Builder::new().spawn(watch).context(|| "cannot start a thread")?;
+    std::thread::Builder::new()
+        .spawn(watch)
+        .context(|| "cannot start a thread")?;
     channel
         .write_all(b"ready")
         .and_then(|()| channel.shutdown(std::net::Shutdown::Both))
@@ -102,9 +119,19 @@ fn confine() -> Result<()> {
     let mut ruleset = landlock::Ruleset::empty(host::landlock_abi()?, true, true, false)?;
     // These files are replaced when the network changes, and a rule on a file would not follow. So
     // their directory is granted, except /etc to root, who would read its secrets too.
-    let follows = |dir: &&Path| *dir != Path::new("/") && (*dir != Path::new("/etc") || !unistd::geteuid().is_root());
-    for found in RESOLVER.split(' ').filter_map(|path| fs::existing(path.as_ref())) {
-        let dir = found.path.parent().filter(|_| found.is_file()).filter(follows).and_then(fs::existing);
+    let follows = |dir: &&Path| {
+        *dir != Path::new("/") && (*dir != Path::new("/etc") || !unistd::geteuid().is_root())
+    };
+    for found in RESOLVER
+        .split(' ')
+        .filter_map(|path| fs::existing(path.as_ref()))
+    {
+        let dir = found
+            .path
+            .parent()
+            .filter(|_| found.is_file())
+            .filter(follows)
+            .and_then(fs::existing);
         ruleset.allow_reading(dir.as_ref().unwrap_or(&found))?;
     }
     privileges::drop_all().context(|| "cannot drop capabilities")?;
@@ -124,9 +151,14 @@ fn detach(keep: &[i32]) -> io::Result<()> {
         unsafe { signal(ignored, SigHandler::SigIgn) }?;
     }
     let null = File::options().read(true).write(true).open("/dev/null")?;
-    unistd::dup2_stdin(&null).and(unistd::dup2_stdout(&null)).and(unistd::dup2_stderr(&null))?;
+    unistd::dup2_stdin(&null)
+        .and(unistd::dup2_stdout(&null))
+        .and(unistd::dup2_stderr(&null))?;
     drop(null);
-    for number in descriptors::open_numbers()?.into_iter().filter(|number| !keep.contains(number)) {
+    for number in descriptors::open_numbers()?
+        .into_iter()
+        .filter(|number| !keep.contains(number))
+    {
         // SAFETY: whatever owned it in the launcher is never used or dropped in this process.
         unsafe { libc::close(number) };
     }
@@ -138,13 +170,24 @@ fn receive(channel: &UnixStream, proxy_port: u16) -> io::Result<Vec<Door>> {
     loop {
         let (mut byte, mut space) = ([0], nix::cmsg_space!(i32));
         let mut data = [IoSliceMut::new(&mut byte)];
-        let message = recvmsg::<()>(channel.as_raw_fd(), &mut data, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;
-        let Some(ControlMessageOwned::ScmRights(numbers)) = message.cmsgs()?.next() else { return Ok(doors) };
+        let message = recvmsg::<()>(
+            channel.as_raw_fd(),
+            &mut data,
+            Some(&mut space),
+            MsgFlags::MSG_CMSG_CLOEXEC,
+        )?;
+        let Some(ControlMessageOwned::ScmRights(numbers)) = message.cmsgs()?.next() else {
+            return Ok(doors);
+        };
         for number in numbers {
             // SAFETY: the kernel has just made this descriptor for us.
             let listener = unsafe { TcpListener::from_raw_fd(number) };
             let port = listener.local_addr()?.port();
-            doors.push(if port == proxy_port { Door::Proxy(listener) } else { Door::Port(listener, port) });
+            doors.push(if port == proxy_port {
+                Door::Proxy(listener)
+            } else {
+                Door::Port(listener, port)
+            });
         }
     }
 }

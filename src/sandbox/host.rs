@@ -38,12 +38,17 @@ pub struct Probe {
 impl Probe {
     pub fn start(options: &Options, nested: bool) -> Self {
         let hope = match (nested, options.no_namespaces) {
-            (true, _) => Namespaces::Unavailable("inside another launch, whose own stay in force".into()),
+            (true, _) => {
+                Namespaces::Unavailable("inside another launch, whose own stay in force".into())
+            }
             (_, true) => Namespaces::Unavailable("--no-namespaces".into()),
             _ if privileges::may_mount() => Namespaces::Privileged,
             _ => Namespaces::User,
         };
-        Self { rehearsal: hope.usable().then(|| Rehearsal::start(&hope, false)), hope }
+        Self {
+            rehearsal: hope.usable().then(|| Rehearsal::start(&hope, false)),
+            hope,
+        }
     }
 
     /// With `network`, a network namespace must work too.
@@ -60,7 +65,9 @@ impl Probe {
         if let Err(errno) = outcome {
             namespaces = Namespaces::Unavailable(format!("this host refuses them: {errno:?}"));
         }
-        let abi = landlock_abi()?.min(options.max_abi.unwrap_or(u32::MAX)).min(NEWEST_ABI);
+        let abi = landlock_abi()?
+            .min(options.max_abi.unwrap_or(u32::MAX))
+            .min(NEWEST_ABI);
         tracing::debug!("Landlock ABI {abi}; namespaces: {namespaces}");
         Ok(Host { abi, namespaces })
     }
@@ -70,13 +77,24 @@ impl Probe {
 pub fn landlock_abi() -> Result<u32> {
     const ASK_VERSION: libc::c_uint = 1;
     // SAFETY: with this flag the call takes a null pointer and size 0, and only returns a number.
-    match Errno::result(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_VERSION) }) {
+    match Errno::result(unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            0usize,
+            0usize,
+            ASK_VERSION,
+        )
+    }) {
         Ok(abi) => Ok(abi as u32),
         Err(Errno::ENOSYS) => {
-            refuse!("this kernel has no Landlock; use Linux 5.13 or later, built with CONFIG_SECURITY_LANDLOCK")
+            refuse!(
+                "this kernel has no Landlock; use Linux 5.13 or later, built with CONFIG_SECURITY_LANDLOCK"
+            )
         }
         Err(Errno::EOPNOTSUPP) => {
-            refuse!("Landlock is switched off; add `landlock` to the kernel's `lsm=` boot parameter")
+            refuse!(
+                "Landlock is switched off; add `landlock` to the kernel's `lsm=` boot parameter"
+            )
         }
         Err(errno) => refuse!(
             "Landlock is blocked ({errno}), most likely by a container's seccomp profile; allow the three landlock_* system calls"
@@ -101,10 +119,20 @@ impl std::fmt::Display for Namespaces {
 }
 
 pub fn is_mount_point(path: &Path) -> bool {
-    let Ok(path) = std::ffi::CString::new(path.as_os_str().as_bytes()) else { return false };
+    let Ok(path) = std::ffi::CString::new(path.as_os_str().as_bytes()) else {
+        return false;
+    };
     // SAFETY: `statx` is plain data, for which all zeros is valid.
     let mut found: libc::statx = unsafe { std::mem::zeroed() };
     // SAFETY: the path is a C string, and `found` is what the call writes.
-    let result = unsafe { libc::statx(libc::AT_FDCWD, path.as_ptr(), libc::AT_SYMLINK_NOFOLLOW, 0, &mut found) };
+    let result = unsafe {
+        libc::statx(
+            libc::AT_FDCWD,
+            path.as_ptr(),
+            libc::AT_SYMLINK_NOFOLLOW,
+            0,
+            &mut found,
+        )
+    };
     result == 0 && found.stx_attributes & libc::STATX_ATTR_MOUNT_ROOT as u64 != 0
 }

@@ -4,8 +4,8 @@ use std::os::fd::AsFd;
 use std::path::Path;
 
 use landlock::{
-    ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, RulesetAttr, RulesetCreated,
-    RulesetCreatedAttr, RulesetStatus, Scope, make_bitflags,
+    ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath,
+    RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope, make_bitflags,
 };
 
 use crate::error::{Context, Result, refuse};
@@ -20,7 +20,8 @@ use crate::text::show;
 type Rights = BitFlags<AccessFs>;
 
 const READ: Rights = make_bitflags!(AccessFs::{ReadFile | ReadDir | Execute});
-const DEVICE: Rights = make_bitflags!(AccessFs::{ReadFile | ReadDir | WriteFile | Truncate | IoctlDev});
+const DEVICE: Rights =
+    make_bitflags!(AccessFs::{ReadFile | ReadDir | WriteFile | Truncate | IoctlDev});
 /// Not the making of devices, and not reaching sockets.
 const WRITE: Rights = make_bitflags!(AccessFs::{
     ReadFile | ReadDir | Execute | WriteFile | Truncate | RemoveDir | RemoveFile
@@ -41,12 +42,20 @@ impl Ruleset {
         scopes.set(Scope::Signal, signals && abi >= ABI_SCOPES);
         let abi = ABI::from(abi as i32);
         let mut handled = AccessFs::from_all(abi);
-        handled.set(AccessFs::ResolveUnix, sockets && handled.contains(AccessFs::ResolveUnix));
-        let ports = if no_network { AccessNet::from_all(abi) } else { BitFlags::EMPTY };
+        handled.set(
+            AccessFs::ResolveUnix,
+            sockets && handled.contains(AccessFs::ResolveUnix),
+        );
+        let ports = if no_network {
+            AccessNet::from_all(abi)
+        } else {
+            BitFlags::EMPTY
+        };
         let create = || {
             // The default would drop, in silence, whatever the kernel turns out to lack.
-            let mut ruleset =
-                landlock::Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(handled)?;
+            let mut ruleset = landlock::Ruleset::default()
+                .set_compatibility(CompatLevel::HardRequirement)
+                .handle_access(handled)?;
             if !scopes.is_empty() {
                 ruleset = ruleset.scope(scopes)?;
             }
@@ -55,19 +64,33 @@ impl Ruleset {
             }
             ruleset.create()
         };
-        Ok(Self { created: create().context(|| "cannot create a Landlock ruleset")?, abi, handled })
+        Ok(Self {
+            created: create().context(|| "cannot create a Landlock ruleset")?,
+            abi,
+            handled,
+        })
     }
 
     pub fn new(plan: &Plan) -> Result<Self> {
-        let (sockets, signals) = (plan.holds(Guarantee::Sockets), plan.holds(Guarantee::Signals));
-        let mut ruleset = Self::empty(plan.host.abi, sockets, signals, plan.report.network.mode == Mode::None)?;
+        let (sockets, signals) = (
+            plan.holds(Guarantee::Sockets),
+            plan.holds(Guarantee::Signals),
+        );
+        let mut ruleset = Self::empty(
+            plan.host.abi,
+            sockets,
+            signals,
+            plan.report.network.mode == Mode::None,
+        )?;
         // One descriptor at a time, so that any number of grants fits under any limit.
         for rule in plan.grant.rules.iter() {
             let path = &rule.target.path;
             tracing::trace!("{:?} {} ({})", rule.access, show(path), rule.source);
             let rights = match rule.access {
                 // The mount layer replaces it, and a rule on the original is not wanted.
-                Access::Device if plan.layout.is_some() && path == Path::new("/dev/pts") => continue,
+                Access::Device if plan.layout.is_some() && path == Path::new("/dev/pts") => {
+                    continue;
+                }
                 Access::Write if rule.chosen => WRITE | AccessFs::ResolveUnix,
                 Access::Write => WRITE,
                 Access::Read => READ,
@@ -75,15 +98,29 @@ impl Ruleset {
                 Access::Socket => AccessFs::ResolveUnix.into(),
                 Access::List => AccessFs::ReadDir.into(),
             };
-            let handle = rule.target.reopen().context(|| format!("cannot grant {}", show(path)))?;
-            ruleset.allow(handle, rights, rule.target.is_dir() || rule.target.inode.is_none())?;
+            let handle = rule
+                .target
+                .reopen()
+                .context(|| format!("cannot grant {}", show(path)))?;
+            ruleset.allow(
+                handle,
+                rights,
+                rule.target.is_dir() || rule.target.inode.is_none(),
+            )?;
         }
         // `>/dev/stderr` opens the caller's file or terminal anew.
-        for fd in plan.descriptors.iter().filter(|fd| [Kind::FILE, Kind::CHAR_DEVICE].contains(&fd.inode.kind)) {
+        for fd in plan
+            .descriptors
+            .iter()
+            .filter(|fd| [Kind::FILE, Kind::CHAR_DEVICE].contains(&fd.inode.kind))
+        {
             let mut rights = Rights::EMPTY;
             rights.set(AccessFs::ReadFile, fd.readable);
             rights.set(AccessFs::WriteFile | AccessFs::Truncate, fd.writable);
-            rights.set(AccessFs::IoctlDev, fd.inode.kind == Kind::CHAR_DEVICE && (fd.readable || fd.writable));
+            rights.set(
+                AccessFs::IoctlDev,
+                fd.inode.kind == Kind::CHAR_DEVICE && (fd.readable || fd.writable),
+            );
             // A memfd has no place in the tree; Landlock takes no rule for it and needs none.
             let _ = ruleset.allow(fd, rights, false);
         }
@@ -94,27 +131,45 @@ impl Ruleset {
     pub fn add_private(&mut self, layout: &Layout) -> Result<()> {
         let dirs = layout.private.iter().map(|dir| (dir.as_path(), WRITE));
         // `ttyname` searches /dev, in which there is now nothing of other programs' to list.
-        for (dir, rights) in dirs.chain([("/dev/pts".as_ref(), DEVICE), ("/dev".as_ref(), AccessFs::ReadDir.into())]) {
+        for (dir, rights) in dirs.chain([
+            ("/dev/pts".as_ref(), DEVICE),
+            ("/dev".as_ref(), AccessFs::ReadDir.into()),
+        ]) {
             fs::open_exact(dir).map_or(Ok(()), |dir| self.allow(dir, rights, true))?;
         }
         Ok(())
     }
 
     pub fn allow_reading(&mut self, found: &fs::Resolved) -> Result<()> {
-        self.allow(found.reopen().context(|| show(&found.path))?, READ & !AccessFs::Execute, found.is_dir())
+        self.allow(
+            found.reopen().context(|| show(&found.path))?,
+            READ & !AccessFs::Execute,
+            found.is_dir(),
+        )
     }
 
     fn allow(&mut self, handle: impl AsFd, rights: Rights, is_dir: bool) -> Result<()> {
-        let rights = rights & self.handled & if is_dir { Rights::ALL } else { AccessFs::from_file(self.abi) };
+        let rights = rights
+            & self.handled
+            & if is_dir {
+                Rights::ALL
+            } else {
+                AccessFs::from_file(self.abi)
+            };
         if !rights.is_empty() {
-            (&mut self.created).add_rule(PathBeneath::new(handle, rights)).context(|| "cannot add a Landlock rule")?;
+            (&mut self.created)
+                .add_rule(PathBeneath::new(handle, rights))
+                .context(|| "cannot add a Landlock rule")?;
         }
         Ok(())
     }
 
     /// Also sets no_new_privs.
     pub fn restrict(self) -> Result<()> {
-        let status = self.created.restrict_self().context(|| "cannot apply Landlock (it nests 16 deep at most)")?;
+        let status = self
+            .created
+            .restrict_self()
+            .context(|| "cannot apply Landlock (it nests 16 deep at most)")?;
         if status.ruleset != RulesetStatus::FullyEnforced || !status.no_new_privs {
             refuse!("the kernel applied only part of the Landlock ruleset; please report this");
         }

@@ -21,11 +21,14 @@ pub fn apply(layout: &Layout) -> Result<()> {
     let terminal = terminal();
     let host = switch_root(layout.read_only).context(|| failed("/".as_ref()))?;
     for dir in &layout.private {
-        tmpfs(dir).and_then(|()| furnish(dir, layout)).context(|| failed(dir))?;
+        tmpfs(dir)
+            .and_then(|()| furnish(dir, layout))
+            .context(|| failed(dir))?;
     }
     private_terminals(&host, terminal).context(|| failed("/dev/pts".as_ref()))?;
     for (target, writable) in &layout.binds {
-        let bound = open_in(&host, target).and_then(|source| bind(&source, &open_exact(&target.path)?, !writable));
+        let bound = open_in(&host, target)
+            .and_then(|source| bind(&source, &open_exact(&target.path)?, !writable));
         bound.context(|| failed(&target.path))?;
     }
     let mut scratch = Scratch { host, made: 0 };
@@ -58,7 +61,9 @@ fn switch_root(read_only: bool) -> io::Result<File> {
 /// Opens what was checked, or a symlink itself, in the tree under `root`.
 fn open_in(root: &File, target: &Resolved) -> io::Result<File> {
     let flags = OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
-    let how = OpenHow::new().flags(flags).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS | ResolveFlag::RESOLVE_IN_ROOT);
+    let how = OpenHow::new()
+        .flags(flags)
+        .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS | ResolveFlag::RESOLVE_IN_ROOT);
     let file = File::from(openat2(root, &target.path, how)?);
     target.same_as(&file)?;
     Ok(file)
@@ -73,14 +78,24 @@ fn bind(source: &File, onto: &File, read_only: bool) -> io::Result<()> {
 }
 
 fn tmpfs(dir: &Path) -> io::Result<()> {
-    Ok(mount(Some("tmpfs"), dir, Some("tmpfs"), MsFlags::MS_NOSUID | MsFlags::MS_NODEV, Some("mode=1777"))?)
+    Ok(mount(
+        Some("tmpfs"),
+        dir,
+        Some("tmpfs"),
+        MsFlags::MS_NOSUID | MsFlags::MS_NODEV,
+        Some("mode=1777"),
+    )?)
 }
 
 /// Makes the way to each grant in a private directory. That way is read-only, since a file saved
 /// beside a grant would vanish without a word.
 fn furnish(dir: &Path, layout: &Layout) -> io::Result<()> {
     let make_parent = |path: &Path| stdfs::create_dir_all(path.parent().unwrap_or(dir));
-    for place in layout.carried.iter().filter(|place| within(&place.path, dir)) {
+    for place in layout
+        .carried
+        .iter()
+        .filter(|place| within(&place.path, dir))
+    {
         if place.is_dir() || place.inode.is_none() {
             stdfs::create_dir_all(&place.path)?;
         } else {
@@ -92,7 +107,10 @@ fn furnish(dir: &Path, layout: &Layout) -> io::Result<()> {
         make_parent(link)?;
         symlink(target, link)?;
     }
-    for top in crate::fs::children(dir).iter().filter(|top| !top.is_symlink() && top.is_dir()) {
+    for top in crate::fs::children(dir)
+        .iter()
+        .filter(|top| !top.is_symlink() && top.is_dir())
+    {
         let top = open_exact(top)?;
         bind(&top, &top, true)?;
     }
@@ -101,18 +119,36 @@ fn furnish(dir: &Path, layout: &Layout) -> io::Result<()> {
 
 /// The caller's terminal, if a standard descriptor is one.
 fn terminal() -> Option<Resolved> {
-    let standard = [io::stdin().is_terminal(), io::stdout().is_terminal(), io::stderr().is_terminal()];
-    let link = PathBuf::from(format!("/proc/self/fd/{}", standard.iter().position(|&is| is)?));
-    Some(Resolved::seen(link.read_link().ok()?, &link.metadata().ok()?))
+    let standard = [
+        io::stdin().is_terminal(),
+        io::stdout().is_terminal(),
+        io::stderr().is_terminal(),
+    ];
+    let link = PathBuf::from(format!(
+        "/proc/self/fd/{}",
+        standard.iter().position(|&is| is)?
+    ));
+    Some(Resolved::seen(
+        link.read_link().ok()?,
+        &link.metadata().ok()?,
+    ))
 }
 
 /// A new set of terminals. The caller's own stays open, and `ttyname` finds it as /dev/console.
 fn private_terminals(host: &File, own: Option<Resolved>) -> io::Result<()> {
     if Path::new("/dev/pts").is_dir() {
         let flags = MsFlags::MS_NOSUID | MsFlags::MS_NOEXEC;
-        mount(Some("devpts"), "/dev/pts", Some("devpts"), flags, Some("newinstance,ptmxmode=0666,mode=0600"))?;
+        mount(
+            Some("devpts"),
+            "/dev/pts",
+            Some("devpts"),
+            flags,
+            Some("newinstance,ptmxmode=0666,mode=0600"),
+        )?;
     }
-    let own = own.filter(|own| own.path.starts_with("/dev/pts")).and_then(|own| open_in(host, &own).ok());
+    let own = own
+        .filter(|own| own.path.starts_with("/dev/pts"))
+        .and_then(|own| open_in(host, &own).ok());
     match own.and_then(|own| Some((own, open_exact("/dev/console".as_ref()).ok()?))) {
         Some((own, console)) => bind(&own, &console, true),
         None => Ok(()),
@@ -131,7 +167,9 @@ fn put_cover(target: &Resolved, cover: Cover, scratch: &mut Scratch) -> io::Resu
             mask.set_len(meta.len())?;
             mask.set_times(FileTimes::new().set_modified(meta.modified()?))
         })?,
-        Cover::Reown => scratch.make(0o444, |name| File::create(name)?.write_all(&target.read(1 << 20)?))?,
+        Cover::Reown => scratch.make(0o444, |name| {
+            File::create(name)?.write_all(&target.read(1 << 20)?)
+        })?,
     };
     bind(&stand_in, &place, true)
 }
@@ -143,7 +181,11 @@ struct Scratch {
 }
 
 impl Scratch {
-    fn make(&mut self, mode: u32, create: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<File> {
+    fn make(
+        &mut self,
+        mode: u32,
+        create: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> io::Result<File> {
         fchdir(&self.host)?;
         if self.made == 0 {
             tmpfs("dev".as_ref())?;

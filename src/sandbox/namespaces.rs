@@ -29,8 +29,18 @@ pub fn enter(how: &Namespaces, ipc: bool, network: bool) -> io::Result<()> {
         std::fs::write("/proc/self/gid_map", format!("{gid} {gid} 1"))?;
     }
     // Ours must not spread to the host, and the host's later mounts must not arrive writable.
-    mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>)?;
-    if network { sys::raise_loopback() } else { Ok(()) }
+    mount(
+        None::<&str>,
+        "/",
+        None::<&str>,
+        MsFlags::MS_REC | MsFlags::MS_PRIVATE,
+        None::<&str>,
+    )?;
+    if network {
+        sys::raise_loopback()
+    } else {
+        Ok(())
+    }
 }
 
 /// A child that tries each kind of step that a launch takes, while the launcher gets on with its plan.
@@ -38,10 +48,13 @@ pub struct Rehearsal(Result<Pid, Errno>);
 
 impl Rehearsal {
     pub fn start(how: &Namespaces, network: bool) -> Self {
-        let attempt = Box::new(|| match enter(how, true, network).and_then(|()| mounts::rehearse()) {
-            Ok(()) => 0,
-            Err(error) => error.raw_os_error().unwrap_or(libc::EPERM) as isize,
-        });
+        let attempt =
+            Box::new(
+                || match enter(how, true, network).and_then(|()| mounts::rehearse()) {
+                    Ok(()) => 0,
+                    Err(error) => error.raw_os_error().unwrap_or(libc::EPERM) as isize,
+                },
+            );
         let mut stack = vec![0; 256 << 10];
         // SAFETY: as with fork, the child has its own copy of this single-threaded process, and it
         // needs far less stack than it is given. It sends no SIGCHLD, which the caller may be

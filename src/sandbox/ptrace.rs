@@ -27,7 +27,10 @@ pub struct Failure {
 /// Forks, runs `launch` in the child, and reports each failed call of the program that it executes
 /// and of that program's descendants. If `launch` returns, the child exits with that status.
 /// The caller must have only one thread.
-pub fn follow(launch: impl FnOnce() -> u8, mut report: impl FnMut(&Failure)) -> io::Result<(Pid, ExitStatus)> {
+pub fn follow(
+    launch: impl FnOnce() -> u8,
+    mut report: impl FnMut(&Failure),
+) -> io::Result<(Pid, ExitStatus)> {
     // After `--user` the child could not otherwise be traced.
     nix::sys::prctl::set_dumpable(true)?;
     let (mut gate, mut opener) = io::pipe()?;
@@ -43,7 +46,10 @@ pub fn follow(launch: impl FnOnce() -> u8, mut report: impl FnMut(&Failure)) -> 
     };
     // Forks are followed only after the exec, which leaves the launcher's proxy alone.
     let launcher = Options::PTRACE_O_TRACESYSGOOD | Options::PTRACE_O_TRACEEXEC;
-    let program = launcher | Options::PTRACE_O_TRACEFORK | Options::PTRACE_O_TRACEVFORK | Options::PTRACE_O_TRACECLONE;
+    let program = launcher
+        | Options::PTRACE_O_TRACEFORK
+        | Options::PTRACE_O_TRACEVFORK
+        | Options::PTRACE_O_TRACECLONE;
     ptrace::seize(child, launcher)?;
     stand_in_for(child)?;
     opener.write_all(&[0])?;
@@ -76,7 +82,11 @@ pub fn follow(launch: impl FnOnce() -> u8, mut report: impl FnMut(&Failure)) -> 
         } else if event == 0 {
             deliver = signal;
         }
-        let until = if started { libc::PTRACE_SYSCALL } else { libc::PTRACE_CONT };
+        let until = if started {
+            libc::PTRACE_SYSCALL
+        } else {
+            libc::PTRACE_CONT
+        };
         resume(until, thread, deliver);
     }
 }
@@ -98,7 +108,12 @@ fn step(thread: Pid, entered: &mut HashMap<Pid, (i64, [u64; 6])>) -> Option<Fail
     let (number, args) = entered.remove(&thread)?;
     (exit.is_error != 0).then(|| {
         let errno = Errno::from_raw(-exit.sval as i32);
-        Failure { thread, number, args, errno }
+        Failure {
+            thread,
+            number,
+            args,
+            errno,
+        }
     })
 }
 
@@ -130,7 +145,12 @@ fn stand_in_for(child: Pid) -> nix::Result<()> {
     CHILD.store(child.as_raw(), Ordering::Relaxed);
     let handler = SigHandler::SigAction(pass_on);
     let action = SigAction::new(handler, SaFlags::SA_RESTART, SigSet::empty());
-    for signal in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM] {
+    for signal in [
+        Signal::SIGHUP,
+        Signal::SIGINT,
+        Signal::SIGQUIT,
+        Signal::SIGTERM,
+    ] {
         // SAFETY: the handler is async-signal-safe.
         unsafe { sigaction(signal, &action) }?;
     }

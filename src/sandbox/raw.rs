@@ -19,7 +19,10 @@ pub fn set_xattr(path: &Path, name: &CStr) -> Result<()> {
 
 /// Reads a process's limit on core files, and sets it to the same.
 pub fn set_limit(process: Pid) -> Result<()> {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
     let (process, resource) = (process.as_raw(), libc::RLIMIT_CORE);
     // SAFETY: each pointer is null or leads to `limit`.
     unsafe {
@@ -30,7 +33,8 @@ pub fn set_limit(process: Pid) -> Result<()> {
 
 pub fn lower_priority(process: Pid) -> Result<()> {
     // SAFETY: no pointer is involved.
-    Errno::result(unsafe { libc::setpriority(libc::PRIO_PROCESS, process.as_raw() as _, 19) }).map(drop)
+    Errno::result(unsafe { libc::setpriority(libc::PRIO_PROCESS, process.as_raw() as _, 19) })
+        .map(drop)
 }
 
 /// An empty SysV segment that anyone may read, and that goes away with this process.
@@ -54,16 +58,35 @@ pub fn make_key() -> Result<i64> {
     // SAFETY: a null name asks for an anonymous keyring; the strings are terminated, and the
     // payload is the first byte of one.
     unsafe {
-        Errno::result(libc::syscall(libc::SYS_keyctl, libc::KEYCTL_JOIN_SESSION_KEYRING, 0usize))?;
+        Errno::result(libc::syscall(
+            libc::SYS_keyctl,
+            libc::KEYCTL_JOIN_SESSION_KEYRING,
+            0usize,
+        ))?;
         let keyring = libc::KEY_SPEC_SESSION_KEYRING;
-        Errno::result(libc::syscall(libc::SYS_add_key, kind, name, name, 1usize, keyring))
+        Errno::result(libc::syscall(
+            libc::SYS_add_key,
+            kind,
+            name,
+            name,
+            1usize,
+            keyring,
+        ))
     }
 }
 
 pub fn read_key(key: i64) -> Result<()> {
     let mut byte = 0u8;
     // SAFETY: the buffer is one byte long.
-    let result = unsafe { libc::syscall(libc::SYS_keyctl, libc::KEYCTL_READ, key, &raw mut byte, 1usize) };
+    let result = unsafe {
+        libc::syscall(
+            libc::SYS_keyctl,
+            libc::KEYCTL_READ,
+            key,
+            &raw mut byte,
+            1usize,
+        )
+    };
     Errno::result(result).map(drop)
 }
 
@@ -77,20 +100,40 @@ pub fn adopt_terminal(terminal: BorrowedFd) -> Result<()> {
 pub fn push_input(terminal: BorrowedFd, upper_half: u32) -> Result<()> {
     let request = u64::from(upper_half) << 32 | libc::TIOCSTI;
     // SAFETY: the kernel reads one byte.
-    let result = unsafe { libc::syscall(libc::SYS_ioctl, terminal.as_raw_fd(), request, c" ".as_ptr()) };
+    let result = unsafe {
+        libc::syscall(
+            libc::SYS_ioctl,
+            terminal.as_raw_fd(),
+            request,
+            c" ".as_ptr(),
+        )
+    };
     Errno::result(result).map(drop)
 }
 
 /// The first call of the mount API. With no flags it changes nothing.
 pub fn open_tree() -> Result<OwnedFd> {
     // SAFETY: the string is terminated, and the call returns a new descriptor.
-    unsafe { own(libc::syscall(libc::SYS_open_tree, libc::AT_FDCWD, c".".as_ptr(), 0)) }
+    unsafe {
+        own(libc::syscall(
+            libc::SYS_open_tree,
+            libc::AT_FDCWD,
+            c".".as_ptr(),
+            0,
+        ))
+    }
 }
 
 pub fn io_uring() -> Result<OwnedFd> {
     let mut parameters = [0u64; 15];
     // SAFETY: `io_uring_params` is 120 bytes of integers, and the call returns a new descriptor.
-    unsafe { own(libc::syscall(libc::SYS_io_uring_setup, 1, &raw mut parameters)) }
+    unsafe {
+        own(libc::syscall(
+            libc::SYS_io_uring_setup,
+            1,
+            &raw mut parameters,
+        ))
+    }
 }
 
 pub fn mptcp_socket() -> Result<OwnedFd> {
@@ -101,7 +144,8 @@ pub fn mptcp_socket() -> Result<OwnedFd> {
 /// Reads the start of whatever file has this number, if any has.
 pub fn read_descriptor(number: RawFd, buffer: &mut [u8]) -> Result<()> {
     // SAFETY: the buffer has that length, and `pread` leaves the descriptor as it was.
-    Errno::result(unsafe { libc::pread(number, buffer.as_mut_ptr().cast(), buffer.len(), 0) }).map(drop)
+    Errno::result(unsafe { libc::pread(number, buffer.as_mut_ptr().cast(), buffer.len(), 0) })
+        .map(drop)
 }
 
 /// # Safety

@@ -6,7 +6,8 @@ use libc::{ENOSYS, EPERM};
 use nix::errno::Errno;
 use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
 use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter, SeccompRule, sock_filter,
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter, SeccompRule,
+    sock_filter,
 };
 
 use crate::plan::Plan;
@@ -48,7 +49,14 @@ impl Filter {
             || by_seccomp
             || plan.host.abi < ABI_TRUNCATE
         {
-            filter.deny(ENOSYS, &[libc::SYS_io_uring_setup, libc::SYS_io_uring_enter, libc::SYS_io_uring_register]);
+            filter.deny(
+                ENOSYS,
+                &[
+                    libc::SYS_io_uring_setup,
+                    libc::SYS_io_uring_enter,
+                    libc::SYS_io_uring_register,
+                ],
+            );
         }
         if plan.holds(Guarantee::Terminal) {
             filter.deny_if(EPERM, libc::SYS_ioctl, &[(1, Eq, libc::TIOCSTI as i32)]);
@@ -58,7 +66,10 @@ impl Filter {
             filter.other_processes();
         }
         if plan.holds(Guarantee::Ipc) {
-            filter.deny(ENOSYS, &[libc::SYS_add_key, libc::SYS_request_key, libc::SYS_keyctl]);
+            filter.deny(
+                ENOSYS,
+                &[libc::SYS_add_key, libc::SYS_request_key, libc::SYS_keyctl],
+            );
             if plan.layout.is_none() {
                 filter.system_v();
             }
@@ -74,7 +85,15 @@ impl Filter {
         filter.truncation();
         filter.system_v();
         filter.sockets(true, Mode::Allowlist);
-        filter.deny(EPERM, &[libc::SYS_execve, libc::SYS_execveat, libc::SYS_ptrace, libc::SYS_kill]);
+        filter.deny(
+            EPERM,
+            &[
+                libc::SYS_execve,
+                libc::SYS_execveat,
+                libc::SYS_ptrace,
+                libc::SYS_kill,
+            ],
+        );
         filter.deny(ENOSYS, &[libc::SYS_io_uring_setup, libc::SYS_keyctl]);
         filter
     }
@@ -85,21 +104,48 @@ impl Filter {
 
     /// Each call must be given one error only.
     fn deny_if(&mut self, errno: i32, call: i64, tests: &[Test]) {
-        self.sometimes.entry(errno).or_default().entry(call).or_default().push(tests.to_vec());
+        self.sometimes
+            .entry(errno)
+            .or_default()
+            .entry(call)
+            .or_default()
+            .push(tests.to_vec());
     }
 
     /// Landlock stops `mount`, but not the newer calls that could make a mount writable again.
     fn mounts(&mut self) {
         use libc::*;
-        self.deny(EPERM, &[SYS_mount, SYS_umount2, SYS_pivot_root, SYS_chroot, SYS_setns, SYS_open_by_handle_at]);
-        self.deny(EPERM, &[SYS_open_tree, SYS_OPEN_TREE_ATTR, SYS_move_mount, SYS_mount_setattr]);
+        self.deny(
+            EPERM,
+            &[
+                SYS_mount,
+                SYS_umount2,
+                SYS_pivot_root,
+                SYS_chroot,
+                SYS_setns,
+                SYS_open_by_handle_at,
+            ],
+        );
+        self.deny(
+            EPERM,
+            &[
+                SYS_open_tree,
+                SYS_OPEN_TREE_ATTR,
+                SYS_move_mount,
+                SYS_mount_setattr,
+            ],
+        );
         self.deny(EPERM, &[SYS_fsopen, SYS_fsconfig, SYS_fsmount, SYS_fspick]);
     }
 
     /// A new user namespace comes with every capability.
     fn user_namespaces(&mut self) {
         for call in [libc::SYS_clone, libc::SYS_unshare] {
-            self.deny_if(EPERM, call, &[(0, MaskedEq(libc::CLONE_NEWUSER as u64), libc::CLONE_NEWUSER)]);
+            self.deny_if(
+                EPERM,
+                call,
+                &[(0, MaskedEq(libc::CLONE_NEWUSER as u64), libc::CLONE_NEWUSER)],
+            );
         }
         // Its flags are behind a pointer. The C library falls back to `clone`.
         self.deny(ENOSYS, &[libc::SYS_clone3]);
@@ -120,9 +166,20 @@ impl Filter {
             Mode::Allowlist => &[AF_UNIX, AF_NETLINK, AF_INET, AF_INET6],
             Mode::None => &[AF_UNIX, AF_NETLINK],
         };
-        self.deny_if(EACCES, SYS_socket, &families.iter().map(|&family| (0, Ne, family)).collect::<Vec<_>>());
+        self.deny_if(
+            EACCES,
+            SYS_socket,
+            &families
+                .iter()
+                .map(|&family| (0, Ne, family))
+                .collect::<Vec<_>>(),
+        );
         // Listing interfaces needs netlink's routing protocol, which only reaches the kernel.
-        self.deny_if(EACCES, SYS_socket, &[(0, Eq, AF_NETLINK), (2, Ne, NETLINK_ROUTE)]);
+        self.deny_if(
+            EACCES,
+            SYS_socket,
+            &[(0, Eq, AF_NETLINK), (2, Ne, NETLINK_ROUTE)],
+        );
         self.deny_if(EACCES, SYS_socketpair, &[(0, Ne, AF_UNIX)]);
     }
 
@@ -137,7 +194,15 @@ impl Filter {
         let opens = [(SYS_openat, 2)];
         for (call, flags) in opens {
             for mode in [O_RDONLY, O_ACCMODE] {
-                self.deny_if(EACCES, call, &[(flags, MaskedEq((O_TRUNC | O_ACCMODE) as u64), O_TRUNC | mode)]);
+                self.deny_if(
+                    EACCES,
+                    call,
+                    &[(
+                        flags,
+                        MaskedEq((O_TRUNC | O_ACCMODE) as u64),
+                        O_TRUNC | mode,
+                    )],
+                );
             }
         }
     }
@@ -145,40 +210,105 @@ impl Filter {
     /// A CPU limit on another process is a signal to it, and its priority is not ours to change.
     fn other_processes(&mut self) {
         self.deny_if(EPERM, libc::SYS_prlimit64, &[(0, Ne, 0)]);
-        self.deny_if(EPERM, libc::SYS_setpriority, &[(0, Ne, libc::PRIO_PROCESS as i32)]);
+        self.deny_if(
+            EPERM,
+            libc::SYS_setpriority,
+            &[(0, Ne, libc::PRIO_PROCESS as i32)],
+        );
         self.deny_if(EPERM, libc::SYS_setpriority, &[(1, Ne, 0)]);
     }
 
     fn system_v(&mut self) {
         use libc::*;
-        self.deny(ENOSYS, &[SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl]);
-        self.deny(ENOSYS, &[SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_mq_open, SYS_mq_unlink]);
+        self.deny(
+            ENOSYS,
+            &[
+                SYS_shmget,
+                SYS_shmat,
+                SYS_shmctl,
+                SYS_semget,
+                SYS_semop,
+                SYS_semtimedop,
+                SYS_semctl,
+            ],
+        );
+        self.deny(
+            ENOSYS,
+            &[
+                SYS_msgget,
+                SYS_msgsnd,
+                SYS_msgrcv,
+                SYS_msgctl,
+                SYS_mq_open,
+                SYS_mq_unlink,
+            ],
+        );
     }
 }
 
 pub fn apply(filter: &Filter) -> Result<(), seccompiler::Error> {
-    let instruction = |code: u32, jt, jf, k| sock_filter { code: code as u16, jt, jf, k };
+    let instruction = |code: u32, jt, jf, k| sock_filter {
+        code: code as u16,
+        jt,
+        jf,
+        k,
+    };
     let refuse = |comparison: u32, number: u32, errno: i32| {
-        let fail = instruction(libc::BPF_RET | libc::BPF_K, 0, 0, libc::SECCOMP_RET_ERRNO | errno as u32);
-        [instruction(libc::BPF_JMP | comparison | libc::BPF_K, 0, 1, number), fail]
+        let fail = instruction(
+            libc::BPF_RET | libc::BPF_K,
+            0,
+            0,
+            libc::SECCOMP_RET_ERRNO | errno as u32,
+        );
+        [
+            instruction(libc::BPF_JMP | comparison | libc::BPF_K, 0, 1, number),
+            fail,
+        ]
     };
     // Refusals by number come first. Nothing is allowed before `seccompiler` has checked the
     // architecture, which x32 calls pass under other numbers, all with this bit set.
-    let mut program = vec![instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0)];
+    let mut program = vec![instruction(
+        libc::BPF_LD | libc::BPF_W | libc::BPF_ABS,
+        0,
+        0,
+        0,
+    )];
     program.extend(refuse(libc::BPF_JGE, 0x4000_0000, ENOSYS));
-    program.extend(filter.always.iter().flat_map(|&(call, errno)| refuse(libc::BPF_JEQ, call as u32, errno)));
+    program.extend(
+        filter
+            .always
+            .iter()
+            .flat_map(|&(call, errno)| refuse(libc::BPF_JEQ, call as u32, errno)),
+    );
     // `seccompiler` gives one error to a program, and the kernel is slow to load each. So they are
     // joined: in place of its last instruction, "allow", each runs on into the next.
     let mut allow = None;
     let nothing = BTreeMap::from([(EPERM, BTreeMap::new())]);
-    for (&errno, calls) in if filter.sometimes.is_empty() { &nothing } else { &filter.sometimes } {
+    for (&errno, calls) in if filter.sometimes.is_empty() {
+        &nothing
+    } else {
+        &filter.sometimes
+    } {
         let rule = |tests: &Vec<Test>| {
             let condition = |(argument, op, value): Test| {
-                SeccompCondition::new(argument, SeccompCmpArgLen::Dword, op, u64::from(value as u32))
+                SeccompCondition::new(
+                    argument,
+                    SeccompCmpArgLen::Dword,
+                    op,
+                    u64::from(value as u32),
+                )
             };
-            SeccompRule::new(tests.iter().cloned().map(condition).collect::<Result<_, _>>()?)
+            SeccompRule::new(
+                tests
+                    .iter()
+                    .cloned()
+                    .map(condition)
+                    .collect::<Result<_, _>>()?,
+            )
         };
-        let rules = calls.iter().map(|(&call, lists)| Ok((call, lists.iter().map(rule).collect::<Result<_, _>>()?)));
+        let rules = calls
+            .iter()
+            .map(|(&call, lists)| Ok((call, lists.iter().map(rule).collect::<Result<_, _>>()?)));
         let rules = rules.collect::<Result<_, seccompiler::BackendError>>()?;
         let denied = SeccompAction::Errno(errno as u32);
         program.extend(BpfProgram::try_from(SeccompFilter::new(
@@ -198,5 +328,7 @@ pub fn is_inside() -> bool {
     // SAFETY: asks only whether a filter is installed.
     let filtered = unsafe { libc::prctl(libc::PR_GET_SECCOMP) } > 0;
     // SAFETY: the kernel checks the address, which is invalid so that the call can only fail.
-    filtered && Errno::result(unsafe { libc::syscall(libc::SYS_acct, 1usize) }) == Err(Errno::from_raw(INSIDE))
+    filtered
+        && Errno::result(unsafe { libc::syscall(libc::SYS_acct, 1usize) })
+            == Err(Errno::from_raw(INSIDE))
 }

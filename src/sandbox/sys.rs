@@ -23,7 +23,14 @@ unsafe fn owned(result: libc::c_long) -> io::Result<File> {
 pub fn clone_tree(source: &File) -> io::Result<File> {
     let flags = OPEN_TREE_CLONE | libc::O_CLOEXEC | WHOLE_TREE;
     // SAFETY: the path is a C string, and the call returns a new descriptor.
-    unsafe { owned(libc::syscall(libc::SYS_open_tree, source.as_raw_fd(), c"".as_ptr(), flags)) }
+    unsafe {
+        owned(libc::syscall(
+            libc::SYS_open_tree,
+            source.as_raw_fd(),
+            c"".as_ptr(),
+            flags,
+        ))
+    }
 }
 
 pub fn make_read_only(tree: &File) -> io::Result<()> {
@@ -32,7 +39,14 @@ pub fn make_read_only(tree: &File) -> io::Result<()> {
     let (fd, size) = (tree.as_raw_fd(), size_of_val(&attributes));
     // SAFETY: the path is a C string, and `attributes` has the size that is passed.
     Errno::result(unsafe {
-        libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), WHOLE_TREE, attributes.as_ptr(), size)
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            fd,
+            c"".as_ptr(),
+            WHOLE_TREE,
+            attributes.as_ptr(),
+            size,
+        )
     })?;
     Ok(())
 }
@@ -40,7 +54,16 @@ pub fn make_read_only(tree: &File) -> io::Result<()> {
 pub fn attach(tree: &File, onto: &File) -> io::Result<()> {
     let (from, to, none) = (tree.as_raw_fd(), onto.as_raw_fd(), c"".as_ptr());
     // SAFETY: both paths are C strings.
-    Errno::result(unsafe { libc::syscall(libc::SYS_move_mount, from, none, to, none, MOVE_MOUNT_BOTH_BY_DESCRIPTOR) })?;
+    Errno::result(unsafe {
+        libc::syscall(
+            libc::SYS_move_mount,
+            from,
+            none,
+            to,
+            none,
+            MOVE_MOUNT_BOTH_BY_DESCRIPTOR,
+        )
+    })?;
     Ok(())
 }
 
@@ -52,7 +75,12 @@ pub fn own_pidfd() -> io::Result<OwnedFd> {
 
 pub fn raise_loopback() -> io::Result<()> {
     use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
-    let handle = socket(AddressFamily::Inet, SockType::Datagram, SockFlag::SOCK_CLOEXEC, None)?;
+    let handle = socket(
+        AddressFamily::Inet,
+        SockType::Datagram,
+        SockFlag::SOCK_CLOEXEC,
+        None,
+    )?;
     // SAFETY: `ifreq` is plain data, for which all zeros is valid.
     let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
     request.ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));

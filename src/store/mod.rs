@@ -49,26 +49,45 @@ pub struct Given {
 impl Store {
     /// Chooses the directories, and makes none of them.
     pub fn find(caller: &Caller, workspace: Option<&Path>) -> Self {
-        let outside = |dir: &PathBuf| caller.outer.is_some() || !workspace.is_some_and(|cwd| within(dir, cwd));
-        let bases = path_var("TMPDIR").into_iter().filter_map(|dir| Some(fs::existing(&dir)?.path)).filter(outside);
-        let usual = ["/tmp", "/var/tmp"].into_iter().filter_map(|dir| Some(fs::existing(dir.as_ref())?.path));
-        let temp_root = bases.chain(usual).map(|base| base.join(format!("inbounds-{}", geteuid()))).find(|dir| {
-            // Anyone can take this name first.
-            dir.symlink_metadata().map_or(true, |meta| is_ours(&meta)) && can_make(dir, false)
-        });
-        let has_home = path_var("XDG_STATE_HOME").is_some() || caller.home.as_ref().is_some_and(|home| home.is_dir());
-        let state = caller.xdg("XDG_STATE_HOME", ".local/state").filter(|_| has_home && caller.outer.is_none());
+        let outside = |dir: &PathBuf| {
+            caller.outer.is_some() || !workspace.is_some_and(|cwd| within(dir, cwd))
+        };
+        let bases = path_var("TMPDIR")
+            .into_iter()
+            .filter_map(|dir| Some(fs::existing(&dir)?.path))
+            .filter(outside);
+        let usual = ["/tmp", "/var/tmp"]
+            .into_iter()
+            .filter_map(|dir| Some(fs::existing(dir.as_ref())?.path));
+        let temp_root = bases
+            .chain(usual)
+            .map(|base| base.join(format!("inbounds-{}", geteuid())))
+            .find(|dir| {
+                // Anyone can take this name first.
+                dir.symlink_metadata().map_or(true, |meta| is_ours(&meta)) && can_make(dir, false)
+            });
+        let has_home = path_var("XDG_STATE_HOME").is_some()
+            || caller.home.as_ref().is_some_and(|home| home.is_dir());
+        let state = caller
+            .xdg("XDG_STATE_HOME", ".local/state")
+            .filter(|_| has_home && caller.outer.is_none());
         // One that is already in use is never swapped for another, with its empty review record.
         let state = state.and_then(|dir| {
             let dir = fs::resolve(&dir).map_or(dir, |found| found.path);
             let in_use = || {
-                dir.symlink_metadata()
-                    .is_ok_and(|meta| meta.uid() == geteuid().as_raw() && meta.mode() & 0o700 != 0o700)
+                dir.symlink_metadata().is_ok_and(|meta| {
+                    meta.uid() == geteuid().as_raw() && meta.mode() & 0o700 != 0o700
+                })
             };
             (can_make(&dir, true) || in_use() || fs::is_shut(&dir)).then_some(dir)
         });
         let id = workspace.map_or("none".into(), id_of);
-        Self { root: state.or_else(|| temp_root.clone()), temp_root, id, read_only: false }
+        Self {
+            root: state.or_else(|| temp_root.clone()),
+            temp_root,
+            id,
+            read_only: false,
+        }
     }
 
     /// The same store, for the workspace with this id.
@@ -84,7 +103,10 @@ impl Store {
     /// With private directories of its own: a reviewer must leave nothing for a launch that can
     /// write to run, nor run what such a launch left.
     pub fn for_read_only(&self) -> Self {
-        Self { read_only: true, ..self.clone() }
+        Self {
+            read_only: true,
+            ..self.clone()
+        }
     }
 
     pub fn roots(&self) -> impl Iterator<Item = &PathBuf> {
@@ -98,18 +120,23 @@ impl Store {
 
     /// The log of what the proxy refused, and the one before it.
     pub fn refused_logs(&self) -> Option<[PathBuf; 2]> {
-        self.dir().map(|dir| ["refused.jsonl", "refused.old.jsonl"].map(|name| dir.join(name)))
+        self.dir()
+            .map(|dir| ["refused.jsonl", "refused.old.jsonl"].map(|name| dir.join(name)))
     }
 
     /// The workspace that this is the store of. Empty for probes.
     pub fn workspace(&self) -> PathBuf {
-        let name = self.dir().and_then(|dir| std::fs::read(dir.join("workspace")).ok());
+        let name = self
+            .dir()
+            .and_then(|dir| std::fs::read(dir.join("workspace")).ok());
         OsString::from_vec(name.unwrap_or_default()).into()
     }
 
     /// The workspaces from which resolved `path` has been writable.
     pub fn writers_of(&self, path: &Path) -> impl Iterator<Item = Self> {
-        let notes = fs::upwards(path).filter_map(|dir| self.notes_on(dir)).flat_map(|notes| fs::children(&notes));
+        let notes = fs::upwards(path)
+            .filter_map(|dir| self.notes_on(dir))
+            .flat_map(|notes| fs::children(&notes));
         notes.map(|note| self.of_workspace(show(note.file_name().unwrap_or_default())))
     }
 
@@ -118,8 +145,18 @@ impl Store {
     }
 
     pub fn temp(&self) -> Option<PathBuf> {
-        let name = if self.read_only { format!("{}-read-only", self.id) } else { self.id.clone() };
-        Some(self.temp_root.as_ref().or(self.root.as_ref())?.join("tmp").join(name))
+        let name = if self.read_only {
+            format!("{}-read-only", self.id)
+        } else {
+            self.id.clone()
+        };
+        Some(
+            self.temp_root
+                .as_ref()
+                .or(self.root.as_ref())?
+                .join("tmp")
+                .join(name),
+        )
     }
 
     /// The directory behind a policy's `${cache}`, `${state}` or `${login}`.
@@ -136,8 +173,11 @@ impl Store {
             Source::Agent(name) => Some(&**name),
             _ => None,
         });
-        let all = [("cache", ""), ("state", "")].into_iter().chain(logins.map(|agent| ("login", agent)));
-        all.filter_map(|(variable, agent)| self.private(variable, agent)).collect()
+        let all = [("cache", ""), ("state", "")]
+            .into_iter()
+            .chain(logins.map(|agent| ("login", agent)));
+        all.filter_map(|(variable, agent)| self.private(variable, agent))
+            .collect()
     }
 
     /// Whether `path`, as written, is in a private directory.
@@ -154,8 +194,15 @@ impl Store {
         let Some(dir) = self.dir() else {
             refuse!("there is nowhere to write the agent's settings; make HOME or /tmp writable");
         };
-        let all = files.iter().flat_map(|(name, bytes)| [name.as_os_str().as_encoded_bytes(), bytes]);
-        Ok(Given { dir: dir.join("given").join(digest(&all.collect::<Vec<_>>().join(&0))), files })
+        let all = files
+            .iter()
+            .flat_map(|(name, bytes)| [name.as_os_str().as_encoded_bytes(), bytes]);
+        Ok(Given {
+            dir: dir
+                .join("given")
+                .join(digest(&all.collect::<Vec<_>>().join(&0))),
+            files,
+        })
     }
 }
 
@@ -169,9 +216,14 @@ fn is_ours(meta: &std::fs::Metadata) -> bool {
 
 /// Whether `dir` is there to write in, or could be made. With `own`, not in another user's home.
 pub fn can_make(dir: &Path, own: bool) -> bool {
-    dir.ancestors().find_map(|dir| Some((dir, dir.metadata().ok()?))).is_some_and(|(nearest, meta)| {
-        let owned = meta.uid() == geteuid().as_raw() || meta.mode() & 0o022 != 0;
-        // The mode counts for root too, whose capabilities the command will not have.
-        meta.is_dir() && meta.mode() & 0o222 != 0 && (owned || !own) && access(nearest, AccessFlags::W_OK).is_ok()
-    })
+    dir.ancestors()
+        .find_map(|dir| Some((dir, dir.metadata().ok()?)))
+        .is_some_and(|(nearest, meta)| {
+            let owned = meta.uid() == geteuid().as_raw() || meta.mode() & 0o022 != 0;
+            // The mode counts for root too, whose capabilities the command will not have.
+            meta.is_dir()
+                && meta.mode() & 0o222 != 0
+                && (owned || !own)
+                && access(nearest, AccessFlags::W_OK).is_ok()
+        })
 }

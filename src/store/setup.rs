@@ -38,7 +38,9 @@ impl Store {
         if let Some(dir) = self.dir() {
             let name = workspace.map_or(&[][..], |dir| dir.as_os_str().as_encoded_bytes());
             match std::fs::read(dir.join("workspace")) {
-                Ok(other) if other != name => refuse!("{} belongs to another workspace; remove it", show(&dir)),
+                Ok(other) if other != name => {
+                    refuse!("{} belongs to another workspace; remove it", show(&dir))
+                }
                 Ok(_) => {}
                 Err(_) => self
                     .step(&dir.join("workspace"), &Setup::File(name.to_vec()))
@@ -46,22 +48,34 @@ impl Store {
             }
         }
         for (path, step) in steps {
-            self.step(path, step).context(|| format!("cannot make {}", show(path)))?;
+            self.step(path, step)
+                .context(|| format!("cannot make {}", show(path)))?;
         }
-        match self.temp_root.as_ref().map(|dir| (dir, dir.symlink_metadata())) {
-            Some((dir, Ok(meta))) if !is_ours(&meta) => refuse!("another user has just made {}; try again", show(dir)),
+        match self
+            .temp_root
+            .as_ref()
+            .map(|dir| (dir, dir.symlink_metadata()))
+        {
+            Some((dir, Ok(meta))) if !is_ours(&meta) => {
+                refuse!("another user has just made {}; try again", show(dir))
+            }
             _ => Ok(()),
         }
     }
 
     /// Lets launches in other workspaces find this one's record of `dir`.
     pub fn note_writable(&self, dir: &Path) -> Result<()> {
-        let Some(note) = self.notes_on(dir).map(|notes| notes.join(&self.id)) else { return Ok(()) };
-        self.step(&note, &Setup::File(Vec::new())).context(|| format!("cannot make {}", show(&note)))
+        let Some(note) = self.notes_on(dir).map(|notes| notes.join(&self.id)) else {
+            return Ok(());
+        };
+        self.step(&note, &Setup::File(Vec::new()))
+            .context(|| format!("cannot make {}", show(&note)))
     }
 
     fn step(&self, path: &Path, step: &Setup) -> io::Result<()> {
-        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return Ok(()) };
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return Ok(());
+        };
         let open = |dir: &File| {
             let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
             openat(dir, name, flags, Mode::empty()).map(File::from).ok()
@@ -69,7 +83,8 @@ impl Store {
         match step {
             Setup::Dir => self.make_dir(path).map(drop),
             Setup::Absent => {
-                let _ = fs::open_exact(parent).map(|dir| unlinkat(&dir, name, UnlinkatFlags::NoRemoveDir));
+                let _ = fs::open_exact(parent)
+                    .map(|dir| unlinkat(&dir, name, UnlinkatFlags::NoRemoveDir));
                 Ok(())
             }
             Setup::Link(target) => {
@@ -83,7 +98,10 @@ impl Store {
             }
             Setup::File(bytes) => {
                 let dir = self.make_dir(parent)?;
-                if open(&dir).and_then(|old| fs::read_open(old, MAX_COPY).ok()).is_some_and(|old| old == *bytes) {
+                if open(&dir)
+                    .and_then(|old| fs::read_open(old, MAX_COPY).ok())
+                    .is_some_and(|old| old == *bytes)
+                {
                     return Ok(());
                 }
                 if parent.ends_with("given/launches") {
@@ -93,26 +111,42 @@ impl Store {
             }
             Setup::Copy(original, unset) => {
                 let dir = self.make_dir(parent)?;
-                let copied =
-                    open(&dir).and_then(|old| old.metadata().ok().filter(|meta| meta.is_file())?.modified().ok());
+                let copied = open(&dir).and_then(|old| {
+                    old.metadata()
+                        .ok()
+                        .filter(|meta| meta.is_file())?
+                        .modified()
+                        .ok()
+                });
                 if copied >= Some(original.metadata()?.modified()?) {
                     return Ok(());
                 }
-                write(&dir, name, &without(fs::read_open(original.try_clone()?, MAX_COPY)?, unset))
+                write(
+                    &dir,
+                    name,
+                    &without(fs::read_open(original.try_clone()?, MAX_COPY)?, unset),
+                )
             }
         }
     }
 
     fn make_dir(&self, path: &Path) -> io::Result<File> {
         let open = || {
-            fs::open_exact(path)
-                .and_then(|dir| if dir.metadata()?.is_dir() { Ok(dir) } else { Err(Errno::ENOTDIR.into()) })
+            fs::open_exact(path).and_then(|dir| {
+                if dir.metadata()?.is_dir() {
+                    Ok(dir)
+                } else {
+                    Err(Errno::ENOTDIR.into())
+                }
+            })
         };
         let (parent, name) = match (open(), path.parent(), path.file_name()) {
             (Err(_), Some(parent), Some(name)) => (self.make_dir(parent)?, name),
             (opened, ..) => return opened,
         };
-        if self.is_private(path) && open().is_err_and(|error| error.kind() != io::ErrorKind::NotFound) {
+        if self.is_private(path)
+            && open().is_err_and(|error| error.kind() != io::ErrorKind::NotFound)
+        {
             set_aside(&parent, name);
         }
         match mkdirat(&parent, name, Mode::S_IRWXU) {
@@ -124,17 +158,33 @@ impl Store {
 
 /// Text that is not plain JSON, or has none of the keys, stays as it is.
 fn without(text: Vec<u8>, pointers: &[String]) -> Vec<u8> {
-    let parsed = (!pointers.is_empty()).then(|| serde_json::from_slice::<serde_json::Value>(&text).ok());
-    let Some(mut json) = parsed.flatten() else { return text };
+    let parsed =
+        (!pointers.is_empty()).then(|| serde_json::from_slice::<serde_json::Value>(&text).ok());
+    let Some(mut json) = parsed.flatten() else {
+        return text;
+    };
     let removed = pointers.iter().filter_map(|pointer| {
         let (parent, key) = pointer.rsplit_once('/')?;
-        json.pointer_mut(parent)?.as_object_mut()?.remove(&key.replace("~1", "/").replace("~0", "~"))
+        json.pointer_mut(parent)?
+            .as_object_mut()?
+            .remove(&key.replace("~1", "/").replace("~0", "~"))
     });
-    if removed.count() == 0 { text } else { format!("{json:#}\n").into_bytes() }
+    if removed.count() == 0 {
+        text
+    } else {
+        format!("{json:#}\n").into_bytes()
+    }
 }
 
 fn forget_old(dir: &Path) {
-    let age = |path: &PathBuf| path.symlink_metadata().ok()?.modified().ok()?.elapsed().ok();
+    let age = |path: &PathBuf| {
+        path.symlink_metadata()
+            .ok()?
+            .modified()
+            .ok()?
+            .elapsed()
+            .ok()
+    };
     fs::children(dir)
         .into_iter()
         .filter(|path| age(path) > Some(KEEP_LAUNCHES))
@@ -143,7 +193,10 @@ fn forget_old(dir: &Path) {
 
 /// A name that no other launch uses, even one in another pid namespace.
 fn unique(name: &OsStr, word: &str) -> PathBuf {
-    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    let now = std::time::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_nanos();
     let mut name = name.to_owned();
     name.push(format!(".{word}-{}-{now}", std::process::id()));
     name.into()
@@ -156,7 +209,9 @@ fn set_aside(dir: &File, name: &OsStr) {
 
 fn write(dir: &File, name: &OsStr, bytes: &[u8]) -> io::Result<()> {
     let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-    replace(dir, name, |draft| File::from(openat(dir, draft, flags, Mode::S_IRUSR | Mode::S_IWUSR)?).write_all(bytes))
+    replace(dir, name, |draft| {
+        File::from(openat(dir, draft, flags, Mode::S_IRUSR | Mode::S_IWUSR)?).write_all(bytes)
+    })
 }
 
 fn replace(dir: &File, name: &OsStr, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {

@@ -17,11 +17,25 @@ fn a_launch_is_one_line_that_says_who_got_what() {
         let options = args!["--audit-log", log, "-s", settings];
         let plan = w.plan(options.clone(), args!["claude"]);
         let seen = w.launch(options, args!["claude"]).run().ok().json();
-        let [record] = &records(&w, &log)[..] else { panic!("not one line") };
-        for key in ["version", "cwd", "settings_dir", "agent", "grants", "guarantees", "policies"] {
+        let [record] = &records(&w, &log)[..] else {
+            panic!("not one line")
+        };
+        for key in [
+            "version",
+            "cwd",
+            "settings_dir",
+            "agent",
+            "grants",
+            "guarantees",
+            "policies",
+        ] {
             assert_eq!(record[key], plan[key], "{key}");
         }
-        assert!(record["policies"].to_string().contains(policy.to_str().unwrap()));
+        assert!(
+            record["policies"]
+                .to_string()
+                .contains(policy.to_str().unwrap())
+        );
         assert_eq!(
             (&record["event"], &record["pid"], &record["uid"]),
             (&"launch".into(), &seen["pid"], &w.user.uid().into())
@@ -36,13 +50,20 @@ fn a_refusal_is_logged_with_its_reason_on_one_line() {
     let w = World::plain();
     w.user_policy("audit.log = '{root}/log'");
     w.sh(args!["--add-dir", "/etc"], "true").run().refused(&[]);
-    w.sh(args!["--cwd", "two\nlines"], "true").run().refused(&[]);
-    w.sh(args!["--no-namespaces", "--strict"], "true").run().refused(&[]);
+    w.sh(args!["--cwd", "two\nlines"], "true")
+        .run()
+        .refused(&[]);
+    w.sh(args!["--no-namespaces", "--strict"], "true")
+        .run()
+        .refused(&[]);
     let records = records(&w, "log");
     assert_eq!(records.len(), 3);
     for (record, word) in records.iter().zip(["/etc", "lines", "metadata"]) {
         assert_eq!(record["event"], "refusal");
-        assert!(record["reason"].as_str().unwrap().contains(word), "{record}");
+        assert!(
+            record["reason"].as_str().unwrap().contains(word),
+            "{record}"
+        );
     }
 }
 
@@ -51,13 +72,28 @@ fn no_secret_value_or_prompt_text_is_logged() {
     let w = World::plain();
     w.fake_agent("claude");
     let run = |agent: Args| {
-        let options = args!["--audit-log", w.path("log"), "--env", "GIVEN=hunter2", "--env", "GH_TOKEN"];
+        let options = args![
+            "--audit-log",
+            w.path("log"),
+            "--env",
+            "GIVEN=hunter2",
+            "--env",
+            "GH_TOKEN"
+        ];
         w.launch(options, [args!["claude"], agent].concat())
             .env("GH_TOKEN", "hunter2")
             .env("ANTHROPIC_API_KEY", "hunter2")
             .run()
     };
-    run(args!["-p", "hunter2", "--system-prompt", "hunter2", "--settings", r#"{"env":{"K":"hunter2"}}"#]).ok();
+    run(args![
+        "-p",
+        "hunter2",
+        "--system-prompt",
+        "hunter2",
+        "--settings",
+        r#"{"env":{"K":"hunter2"}}"#
+    ])
+    .ok();
     run(args!["-p", "hunter2", "--add-dir", "/etc"]).refused(&[]);
     run(args!["--settings", r#"{"env":{"K":"hunter2""#]).refused(&[]);
     // A list option swallows the prompt that follows it.
@@ -70,13 +106,20 @@ fn no_secret_value_or_prompt_text_is_logged() {
 fn two_hundred_concurrent_launches_all_succeed_and_write_whole_lines() {
     let w = World::plain();
     w.file("work/.mcp.json", "{}");
-    let running: Vec<_> =
-        (0..200).map(|_| w.launch(args!["--audit-log", w.path("log")], args!["true"]).spawn()).collect();
+    let running: Vec<_> = (0..200)
+        .map(|_| {
+            w.launch(args!["--audit-log", w.path("log")], args!["true"])
+                .spawn()
+        })
+        .collect();
     let mut pids: Vec<_> = running.iter().map(|launch| u64::from(launch.pid)).collect();
     for launch in running {
         launch.wait().ok();
     }
-    let mut logged: Vec<_> = records(&w, "log").iter().map(|record| record["pid"].as_u64().unwrap()).collect();
+    let mut logged: Vec<_> = records(&w, "log")
+        .iter()
+        .map(|record| record["pid"].as_u64().unwrap())
+        .collect();
     pids.sort();
     logged.sort();
     assert_eq!(logged, pids);
@@ -87,9 +130,16 @@ fn the_command_cannot_write_the_log() {
     for w in World::matrix() {
         let log = w.other.join("log");
         let options = || args!["--audit-log", log];
-        let seen = w.launch(options(), args!["probe", "dump"]).run().ok().json();
+        let seen = w
+            .launch(options(), args!["probe", "dump"])
+            .run()
+            .ok()
+            .json();
         assert_eq!(seen["fds"], serde_json::json!([0, 1, 2]));
-        w.denies(options(), args!["write", log, ",", "truncate", log, ",", "unlink", log]);
+        w.denies(
+            options(),
+            args!["write", log, ",", "truncate", log, ",", "unlink", log],
+        );
     }
 }
 
@@ -101,7 +151,9 @@ fn a_log_that_the_command_could_write_or_redirect_is_refused() {
         w.link("work/dir", &w.other);
         let before = [w.snapshot("work"), w.snapshot("other")];
         for log in ["log", "../other/inward", "outward", "dir/log"] {
-            w.sh(args!["--audit-log", log], "echo ran").run().refused(&["audit"]);
+            w.sh(args!["--audit-log", log], "echo ran")
+                .run()
+                .refused(&["audit"]);
         }
         assert_eq!([w.snapshot("work"), w.snapshot("other")], before);
     }
@@ -112,7 +164,16 @@ fn nothing_starts_when_the_log_cannot_be_written() {
     let w = World::plain();
     w.chmod(w.file("locked", ""), 0o400);
     w.bare(args!["probe", "mkfifo", "../fifo"]).run().ok();
-    for log in [w.path("locked"), w.other.clone(), w.secret.join("log"), w.path("fifo"), "/dev/full".into()] {
-        w.sh(args!["--audit-log", log], "echo ran").timeout(20).run().refused(&[log.to_str().unwrap()]);
+    for log in [
+        w.path("locked"),
+        w.other.clone(),
+        w.secret.join("log"),
+        w.path("fifo"),
+        "/dev/full".into(),
+    ] {
+        w.sh(args!["--audit-log", log], "echo ran")
+            .timeout(20)
+            .run()
+            .refused(&[log.to_str().unwrap()]);
     }
 }

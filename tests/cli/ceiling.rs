@@ -5,16 +5,21 @@ use crate::support::*;
 
 /// Worlds with this system policy. It must be root's, so an ordinary user tests only as root.
 fn worlds(body: &str) -> impl Iterator<Item = World> {
-    World::users().filter(|w| is_real_root() || w.user == User::Root).inspect(move |w| {
-        w.etc_file("inbounds/policy.toml", &format!("version = 1\n{body}\n"));
-    })
+    World::users()
+        .filter(|w| is_real_root() || w.user == User::Root)
+        .inspect(move |w| {
+            w.etc_file("inbounds/policy.toml", &format!("version = 1\n{body}\n"));
+        })
 }
 
 #[test]
 fn the_system_policy_grants_and_the_user_policy_comes_after_it() {
     for w in worlds("files.read = ['{root}/other']\nenv.set = { A = 'system', B = 'system' }") {
         w.user_policy("env.set.B = 'user'");
-        w.sh(args![], "echo $A $B; cat ../other/secret").run().ok().prints("system user\nthe secret");
+        w.sh(args![], "echo $A $B; cat ../other/secret")
+            .run()
+            .ok()
+            .prints("system user\nthe secret");
     }
 }
 
@@ -24,19 +29,33 @@ fn workspaces_and_writable_grants_must_lie_under_the_allowed_roots() {
         w.fake_agent("codex");
         w.allows(args!["--cwd", w.dir("work/sub")], args!["create", "new"]);
         // An agent's state is exempt only in the home that the user database names.
-        w.launch(args![], args!["codex"]).run().refused(&["workspace roots"]);
-        w.etc_file("passwd", &format!("me:x:{0}:{0}::{{root}}/home/me:/bin/sh\n", w.user.uid()));
+        w.launch(args![], args!["codex"])
+            .run()
+            .refused(&["workspace roots"]);
+        w.etc_file(
+            "passwd",
+            &format!("me:x:{0}:{0}::{{root}}/home/me:/bin/sh\n", w.user.uid()),
+        );
         w.launch(args![], args!["codex"]).run().ok();
         w.link("work/out", &w.other);
         for dir in [w.dir("workshop"), w.work.join("out")] {
             for flag in ["--cwd", "--add-dir", "--write"] {
-                w.sh(args![flag, dir], "echo ran").run().refused(&["workspace roots"]);
+                w.sh(args![flag, dir], "echo ran")
+                    .run()
+                    .refused(&["workspace roots"]);
             }
-            w.sh(args![], "echo ran").env("INBOUNDS_CWD", &dir).run().refused(&[]);
-            w.launch(args![], args!["codex", "-C", dir]).run().refused(&[]);
+            w.sh(args![], "echo ran")
+                .env("INBOUNDS_CWD", &dir)
+                .run()
+                .refused(&[]);
+            w.launch(args![], args!["codex", "-C", dir])
+                .run()
+                .refused(&[]);
         }
         w.user_policy("files.write = ['{root}/other']");
-        w.sh(args![], "echo ran").run().refused(&["workspace roots"]);
+        w.sh(args![], "echo ran")
+            .run()
+            .refused(&["workspace roots"]);
     }
 }
 
@@ -46,7 +65,9 @@ fn no_flag_or_user_file_opens_a_path_that_the_ceiling_blocks() {
         let key = w.file("data/vault/key", "vault words");
         for path in [&key, &w.path("data/vault"), &w.path("data")] {
             for flag in ["--read", "--write"] {
-                w.sh(args![flag, path], "echo ran").run().refused(&["vault"]);
+                w.sh(args![flag, path], "echo ran")
+                    .run()
+                    .refused(&["vault"]);
             }
         }
         for body in [
@@ -56,11 +77,16 @@ fn no_flag_or_user_file_opens_a_path_that_the_ceiling_blocks() {
             "[[copy]]\nfrom = '{root}/data/vault/key'\nto = '${cache}/key'\n[env.set]\nCOPY = '${cache}/key'",
         ] {
             w.user_policy(body);
-            w.sh(args![], "cat ../data/vault/key $COPY").run().omits("vault words");
+            w.sh(args![], "cat ../data/vault/key $COPY")
+                .run()
+                .omits("vault words");
         }
         w.user_policy("");
         w.bare(args!["cat", key]).run().ok().prints("vault words");
-        w.allows(args!["--read", w.dir("data/open")], args!["list", "../data/open"]);
+        w.allows(
+            args!["--read", w.dir("data/open")],
+            args!["list", "../data/open"],
+        );
     }
 }
 
@@ -68,10 +94,16 @@ fn no_flag_or_user_file_opens_a_path_that_the_ceiling_blocks() {
 fn a_guarantee_that_the_ceiling_requires_cannot_be_given_up() {
     for w in worlds("ceiling.require = ['metadata', 'ipc']") {
         w.sh(args![], "true").run().ok();
-        w.sh(args!["--without", "ipc"], "echo ran").run().refused(&["ipc"]);
-        w.sh(args!["--no-namespaces"], "echo ran").run().refused(&["metadata"]);
+        w.sh(args!["--without", "ipc"], "echo ran")
+            .run()
+            .refused(&["ipc"]);
+        w.sh(args!["--no-namespaces"], "echo ran")
+            .run()
+            .refused(&["metadata"]);
         w.user_policy("guarantees.without = ['metadata']");
-        w.sh(args!["--no-namespaces"], "echo ran").run().refused(&["metadata"]);
+        w.sh(args!["--no-namespaces"], "echo ran")
+            .run()
+            .refused(&["metadata"]);
     }
 }
 
@@ -79,13 +111,26 @@ fn a_guarantee_that_the_ceiling_requires_cannot_be_given_up() {
 fn hosts_stay_within_the_ceiling_and_the_network_is_never_open() {
     for w in worlds("ceiling.allow_hosts = ['*.corp.test']") {
         w.fake_agent("claude");
-        let plan = |options| w.subcommand(args!["plan", "--json"], options, args!["claude"]).run();
+        let plan = |options| {
+            w.subcommand(args!["plan", "--json"], options, args!["claude"])
+                .run()
+        };
         for options in [args![], args!["--allow-host", "git.corp.test"]] {
             let network = &plan(options).ok().json()["network"];
             assert_eq!(network["mode"], "allowlist");
-            assert!(strings(&network["hosts"]).iter().all(|host| host.contains(".corp.test")), "{network}");
+            assert!(
+                strings(&network["hosts"])
+                    .iter()
+                    .all(|host| host.contains(".corp.test")),
+                "{network}"
+            );
         }
-        for host in ["elsewhere.test", "*.test", "notcorp.test", "git.corp.test:22"] {
+        for host in [
+            "elsewhere.test",
+            "*.test",
+            "notcorp.test",
+            "git.corp.test:22",
+        ] {
             plan(args!["--allow-host", host]).refused(&[host]);
         }
         plan(args!["--allow-port", "8080"]).refused(&["8080"]);
@@ -93,7 +138,10 @@ fn hosts_stay_within_the_ceiling_and_the_network_is_never_open() {
         plan(args!["--no-namespaces"]).refused(&[]);
         let open = plan(args!["--net", "open"]);
         assert!(open.code == Some(125) || open.json()["network"]["mode"] == "allowlist");
-        assert_eq!(plan(args!["--net", "none"]).ok().json()["network"]["mode"], "none");
+        assert_eq!(
+            plan(args!["--net", "none"]).ok().json()["network"]["mode"],
+            "none"
+        );
     }
 }
 
@@ -102,11 +150,18 @@ fn the_required_log_is_written_whatever_other_log_is_named() {
     for w in worlds("ceiling.audit_log = '{root}/logs/required'") {
         w.dir("logs");
         w.user_policy("audit.log = '{root}/logs/users'");
-        w.sh(args!["--audit-log", w.path("logs/mine")], "true").run().ok();
-        w.sh(args!["--write", w.path("logs")], "echo ran").run().refused(&["audit"]);
+        w.sh(args!["--audit-log", w.path("logs/mine")], "true")
+            .run()
+            .ok();
+        w.sh(args!["--write", w.path("logs")], "echo ran")
+            .run()
+            .refused(&["audit"]);
         w.user_policy("not toml");
         w.sh(args![], "echo ran").run().refused(&[]);
-        let events: Vec<_> = records(&w, "logs/required").iter().map(|record| record["event"].clone()).collect();
+        let events: Vec<_> = records(&w, "logs/required")
+            .iter()
+            .map(|record| record["event"].clone())
+            .collect();
         assert_eq!(events, ["launch", "refusal", "refusal"]);
         w.user_policy("");
         std::fs::remove_file(w.path("logs/required")).unwrap();
@@ -119,11 +174,27 @@ fn the_required_log_is_written_whatever_other_log_is_named() {
 fn claiming_to_be_a_delegate_does_not_lift_the_ceiling() {
     for w in worlds("[ceiling]\nworkspace_roots = ['{root}/work']\naudit_log = '{root}/log'") {
         let mut plan = w.plan(args![], args!["true"]);
-        plan["grants"].as_array_mut().unwrap().push(serde_json::json!({"path": "/", "access": "write", "source": "x"}));
+        plan["grants"]
+            .as_array_mut()
+            .unwrap()
+            .push(serde_json::json!({"path": "/", "access": "write", "source": "x"}));
         let forged = w.file("forged", plan.to_string());
-        w.sh(args!["--write", w.other], "echo ran").env("INBOUNDS_LAUNCH", &forged).run().refused(&[]);
-        let ran = w.sh(args![], "true").env("INBOUNDS_LAUNCH", &forged).run().code == Some(0);
-        assert_eq!(records(&w, "log").iter().any(|record| record["event"] == "launch"), ran);
+        w.sh(args!["--write", w.other], "echo ran")
+            .env("INBOUNDS_LAUNCH", &forged)
+            .run()
+            .refused(&[]);
+        let ran = w
+            .sh(args![], "true")
+            .env("INBOUNDS_LAUNCH", &forged)
+            .run()
+            .code
+            == Some(0);
+        assert_eq!(
+            records(&w, "log")
+                .iter()
+                .any(|record| record["event"] == "launch"),
+            ran
+        );
     }
 }
 
@@ -138,13 +209,19 @@ fn a_real_delegate_runs_under_a_ceiling() {
 fn only_the_system_policy_sets_a_ceiling() {
     let w = World::plain();
     w.user_policy("ceiling.workspace_roots = ['/']");
-    w.sh(args![], "echo ran").run().refused(&["ceiling", "system policy"]);
+    w.sh(args![], "echo ran")
+        .run()
+        .refused(&["ceiling", "system policy"]);
 }
 
 #[test]
 fn a_system_policy_that_others_can_write_or_replace_is_refused() {
     for w in worlds("") {
-        let refused = || w.sh(args![], "echo ran").run().refused(&["/etc/inbounds", "root"]);
+        let refused = || {
+            w.sh(args![], "echo ran")
+                .run()
+                .refused(&["/etc/inbounds", "root"])
+        };
         for (path, loose, tight) in [
             ("etc/inbounds/policy.toml", 0o646, 0o644),
             ("etc/inbounds/policy.toml", 0o664, 0o644),
@@ -156,7 +233,12 @@ fn a_system_policy_that_others_can_write_or_replace_is_refused() {
             w.sh(args![], "true").run().ok();
         }
         if is_real_root() {
-            std::os::unix::fs::chown(w.path("etc/inbounds/policy.toml"), Some(User::Plain.owner()), None).unwrap();
+            std::os::unix::fs::chown(
+                w.path("etc/inbounds/policy.toml"),
+                Some(User::Plain.owner()),
+                None,
+            )
+            .unwrap();
             refused();
         }
     }
@@ -165,41 +247,74 @@ fn a_system_policy_that_others_can_write_or_replace_is_refused() {
 #[test]
 fn a_broken_system_policy_stops_every_launch() {
     for w in worlds("ceiling.blok = []") {
-        w.sh(args![], "echo ran").run().refused(&["/etc/inbounds/policy.toml:2", "block"]);
+        w.sh(args![], "echo ran")
+            .run()
+            .refused(&["/etc/inbounds/policy.toml:2", "block"]);
     }
 }
 
 #[test]
 fn no_user_file_or_flag_stands_in_for_what_the_system_policy_includes() {
     for w in worlds("include = ['strict', 'corp']") {
-        w.etc_file("inbounds/policies/corp.toml", "version = 1\nfiles.block = ['{root}/other']\n");
+        w.etc_file(
+            "inbounds/policies/corp.toml",
+            "version = 1\nfiles.block = ['{root}/other']\n",
+        );
         for name in ["strict", "corp"] {
-            w.policy(w.home.join(format!(".config/inbounds/policies/{name}.toml")), "");
+            w.policy(
+                w.home
+                    .join(format!(".config/inbounds/policies/{name}.toml")),
+                "",
+            );
         }
-        w.sh(args!["--read", w.other], "true").run().refused(&["blocked"]);
-        w.sh(args!["--without", "protect"], "true").run().refused(&["requires `protect`"]);
+        w.sh(args!["--read", w.other], "true")
+            .run()
+            .refused(&["blocked"]);
+        w.sh(args!["--without", "protect"], "true")
+            .run()
+            .refused(&["requires `protect`"]);
     }
 }
 
 #[test]
 fn moving_home_does_not_open_the_real_one() {
     for w in worlds("") {
-        w.etc_file("passwd", &format!("me:x:{0}:{0}::{{root}}/home/me:/bin/sh\n", w.user.uid()));
+        w.etc_file(
+            "passwd",
+            &format!("me:x:{0}:{0}::{{root}}/home/me:/bin/sh\n", w.user.uid()),
+        );
         let key = w.file(w.home.join(".ssh/key"), "key");
         let elsewhere = w.dir("elsewhere");
         w.bare(args!["cat", key]).run().ok();
-        w.launch(args!["-C", w.home], args!["cat", key]).env("HOME", &elsewhere).run().exits(1);
-        w.sh(args!["-C", w.home.join(".ssh")], "true").env("HOME", &elsewhere).run().refused(&["credential"]);
+        w.launch(args!["-C", w.home], args!["cat", key])
+            .env("HOME", &elsewhere)
+            .run()
+            .exits(1);
+        w.sh(args!["-C", w.home.join(".ssh")], "true")
+            .env("HOME", &elsewhere)
+            .run()
+            .refused(&["credential"]);
     }
 }
 
 #[test]
 fn what_the_outer_launch_did_for_the_ceiling_counts_for_a_delegate() {
-    let demands =
-        ["ceiling.require = ['metadata', 'protect']", "guarantees = { strict = true, without = ['signals'] }"];
-    for w in demands.into_iter().flat_map(worlds).filter(World::has_mounts) {
-        w.sh(args!["--add-dir", w.other], "inbounds echo ran").run().ok().prints("ran");
-        w.sh(args![], "inbounds --without protect echo ran").run().refused(&["waives"]);
+    let demands = [
+        "ceiling.require = ['metadata', 'protect']",
+        "guarantees = { strict = true, without = ['signals'] }",
+    ];
+    for w in demands
+        .into_iter()
+        .flat_map(worlds)
+        .filter(World::has_mounts)
+    {
+        w.sh(args!["--add-dir", w.other], "inbounds echo ran")
+            .run()
+            .ok()
+            .prints("ran");
+        w.sh(args![], "inbounds --without protect echo ran")
+            .run()
+            .refused(&["waives"]);
     }
 }
 
@@ -207,12 +322,25 @@ fn what_the_outer_launch_did_for_the_ceiling_counts_for_a_delegate() {
 fn why_suggests_nothing_that_the_ceiling_would_refuse() {
     let ceiling = "ceiling = { allow_hosts = ['a.test', 'b.test'], block = ['{root}/other'] }";
     for w in worlds(ceiling).filter(World::has_mounts) {
-        let inside =
-            |target| w.launch(args!["--allow-host", "a.test"], args!["inbounds", "why", target]).run().exits(1);
+        let inside = |target| {
+            w.launch(
+                args!["--allow-host", "a.test"],
+                args!["inbounds", "why", target],
+            )
+            .run()
+            .exits(1)
+        };
         inside("b.test").prints("launch with: --allow-host b.test");
-        inside("c.test").prints("administrator").omits("--allow-host");
-        inside(w.secret.to_str().unwrap()).prints("blocked by").omits("--read");
-        w.inbounds(args!["why", "c.test"]).run().exits(1).prints("administrator");
+        inside("c.test")
+            .prints("administrator")
+            .omits("--allow-host");
+        inside(w.secret.to_str().unwrap())
+            .prints("blocked by")
+            .omits("--read");
+        w.inbounds(args!["why", "c.test"])
+            .run()
+            .exits(1)
+            .prints("administrator");
     }
 }
 

@@ -12,8 +12,16 @@ fn the_command_has_the_launchers_pid_parent_and_session_and_no_helper() {
         let seen = running.wait().ok().json();
         assert_eq!(seen["pid"], pid);
         assert_eq!(seen["status"]["PPid"], std::process::id().to_string());
-        assert_eq!(seen["session"], w.bare(args!["probe", "dump"]).run().json()["session"]);
-        w.sh(args![], "read kids < /proc/$$/task/$$/children; echo \"[$kids]\"").run().prints("[]");
+        assert_eq!(
+            seen["session"],
+            w.bare(args!["probe", "dump"]).run().json()["session"]
+        );
+        w.sh(
+            args![],
+            "read kids < /proc/$$/task/$$/children; echo \"[$kids]\"",
+        )
+        .run()
+        .prints("[]");
     }
 }
 
@@ -34,10 +42,22 @@ fn signal_dispositions_mask_and_limits_are_those_of_a_bare_run() {
                 ["SigIgn", "SigBlk", "SigPnd", "ShdPnd", "Umask"].map(|key| status[key].clone())
             };
             let probe = args!["probe", "dump"];
-            assert_eq!(state(w.launch(args![], probe.clone())), state(w.bare(probe)), "{wrapper:?}");
+            assert_eq!(
+                state(w.launch(args![], probe.clone())),
+                state(w.bare(probe)),
+                "{wrapper:?}"
+            );
         }
-        let limits = args!["sh", "-c", "ulimit -Sn 200; \"$@\" cat /proc/self/limits", "sh"];
-        let confined = w.bare([limits.clone(), args!["inbounds"], w.host.flags()].concat()).run().ok();
+        let limits = args![
+            "sh",
+            "-c",
+            "ulimit -Sn 200; \"$@\" cat /proc/self/limits",
+            "sh"
+        ];
+        let confined = w
+            .bare([limits.clone(), args!["inbounds"], w.host.flags()].concat())
+            .run()
+            .ok();
         assert_eq!(confined.stdout, w.bare(limits).run().ok().stdout);
     }
 }
@@ -61,9 +81,13 @@ fn a_missing_command_gives_127_and_one_that_cannot_run_126() {
         w.file("work/plain", "#!/bin/sh\n");
         w.file("opt/bin/on-path", "#!/bin/sh\n");
         w.dir("work/dir");
-        for (name, code) in
-            [("no-such-command", 127), ("./missing", 127), ("./plain", 126), ("on-path", 126), ("./dir", 126)]
-        {
+        for (name, code) in [
+            ("no-such-command", 127),
+            ("./missing", 127),
+            ("./plain", 126),
+            ("on-path", 126),
+            ("./dir", 126),
+        ] {
             let out = w.launch(args![], args![name]).run().exits(code).says(name);
             assert_eq!(out.stdout, "");
         }
@@ -90,25 +114,48 @@ fn usage_errors_give_125_and_help_gives_0() {
     ] {
         w.inbounds(args).run().refused(&[]);
     }
-    w.inbounds(args!["--help"]).run().ok().prints("--settings-dir").silent();
-    w.inbounds(args!["--version"]).run().ok().prints(env!("CARGO_PKG_VERSION"));
+    w.inbounds(args!["--help"])
+        .run()
+        .ok()
+        .prints("--settings-dir")
+        .silent();
+    w.inbounds(args!["--version"])
+        .run()
+        .ok()
+        .prints(env!("CARGO_PKG_VERSION"));
 }
 
 #[test]
 fn options_end_at_the_command_and_its_arguments_arrive_exactly() {
     use std::os::unix::ffi::OsStrExt;
     let w = World::plain();
-    let words: [&[u8]; 9] = [b"--cwd", b"/etc", b"--help", b"--", b"", b"a b\n'\"$x*", b"\xff", b"plan", b"-q"];
+    let words: [&[u8]; 9] = [
+        b"--cwd",
+        b"/etc",
+        b"--help",
+        b"--",
+        b"",
+        b"a b\n'\"$x*",
+        b"\xff",
+        b"plan",
+        b"-q",
+    ];
     let mut args = args!["probe", "dump"];
     args.extend(words.map(|word| std::ffi::OsStr::from_bytes(word).to_owned()));
-    assert_eq!(w.inbounds(args).run().ok().json()["argv_bytes"], serde_json::json!(words));
+    assert_eq!(
+        w.inbounds(args).run().ok().json()["argv_bytes"],
+        serde_json::json!(words)
+    );
 }
 
 #[test]
 fn after_two_dashes_a_subcommands_name_is_a_program() {
     let w = World::plain();
     w.script("opt/bin/plan", "#!/bin/sh\necho the program\n");
-    w.inbounds(args!["--", "plan"]).run().ok().prints("the program");
+    w.inbounds(args!["--", "plan"])
+        .run()
+        .ok()
+        .prints("the program");
 }
 
 #[test]
@@ -120,7 +167,11 @@ fn the_command_keeps_the_name_that_was_typed() {
 #[test]
 fn the_standard_streams_belong_to_the_command() {
     for w in World::each() {
-        let out = w.sh(args!["-q"], "cat; echo error >&2").stdin("every byte").run().ok();
+        let out = w
+            .sh(args!["-q"], "cat; echo error >&2")
+            .stdin("every byte")
+            .run()
+            .ok();
         assert_eq!([out.stdout, out.stderr], ["every byte", "error\n"]);
     }
 }
@@ -130,8 +181,15 @@ fn a_closed_standard_stream_never_becomes_one_of_the_launchers_files() {
     for w in World::each() {
         let script = "readlink /proc/$$/fd/0 /proc/$$/fd/2; true";
         let cmd = w.sh(args!["-v", "--audit-log", w.path("log")], script);
-        let out = cmd.with(args!["with-closed", "0"]).with(args!["with-closed", "2"]).run().ok();
-        assert!(out.stdout.lines().all(|line| line == "/dev/null"), "{out:?}");
+        let out = cmd
+            .with(args!["with-closed", "0"])
+            .with(args!["with-closed", "2"])
+            .run()
+            .ok();
+        assert!(
+            out.stdout.lines().all(|line| line == "/dev/null"),
+            "{out:?}"
+        );
         assert_eq!(w.read("log").lines().count(), 1);
     }
 }
@@ -152,13 +210,19 @@ fn a_planted_interpreter_or_path_entry_grants_nothing() {
         w.script("work/script", &format!("#!{}\n", tool.display()));
         w.link("work/shortcut", &tool);
         for planted in ["./script", "./shortcut"] {
-            w.launch(args![], args![planted]).run().exits(126).says(&tool).says("--read");
+            w.launch(args![], args![planted])
+                .run()
+                .exits(126)
+                .says(&tool)
+                .says("--read");
             w.bare(args![planted]).run().ok().prints("ran");
         }
         let linked = w.link("work/.venv/bin", "../../other/bin");
         let read = |dir: &std::path::Path| {
             let path = format!("{}:{}", dir.display(), w.bin.display());
-            w.launch(args![], args!["probe", "read", tool]).env("PATH", path).run()
+            w.launch(args![], args!["probe", "read", tool])
+                .env("PATH", path)
+                .run()
         };
         read(&linked).denied();
         read(&w.other.join("bin")).ok();
@@ -168,7 +232,10 @@ fn a_planted_interpreter_or_path_entry_grants_nothing() {
 #[test]
 fn verbose_logs_the_steps_on_stderr_only() {
     let w = World::plain();
-    for cmd in [w.sh(args!["-v"], "echo ran"), w.sh(args![], "echo ran").env("INBOUNDS_LOG", "debug")] {
+    for cmd in [
+        w.sh(args!["-v"], "echo ran"),
+        w.sh(args![], "echo ran").env("INBOUNDS_LOG", "debug"),
+    ] {
         let out = cmd.env("SOME_TOKEN", "hunter2").run().ok().omits("hunter2");
         assert_eq!(out.stdout, "ran\n");
         for step in ["landlock", "seccomp", "exec"] {

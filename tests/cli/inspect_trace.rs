@@ -14,7 +14,10 @@ fn trace(w: &World, options: Args, command: Args) -> Cmd {
 
 /// The ready flags and the policy at the end of a trace.
 fn suggestions(out: &Out) -> (&str, &str) {
-    let parts = out.stderr.split_once("As flags:\n").and_then(|(_, rest)| rest.split_once("\nAs a policy:\n"));
+    let parts = out
+        .stderr
+        .split_once("As flags:\n")
+        .and_then(|(_, rest)| rest.split_once("\nAs a policy:\n"));
     parts.unwrap_or_else(|| panic!("nothing is suggested: {out:?}"))
 }
 
@@ -23,16 +26,35 @@ fn the_flags_and_the_policy_each_make_the_command_work() {
     for w in World::each() {
         let odd = w.file("odd/it's \"a\" ${b} \\ $(touch c)\n\u{202e}", "");
         let (out, program) = (w.dir("out"), w.script("tools/run", "#!/bin/sh\n"));
-        let calls =
-            args!["read", "../other/secret", ",", "read", odd, ",", "mkdir", out.join("new"), ",", "exec", program];
+        let calls = args![
+            "read",
+            "../other/secret",
+            ",",
+            "read",
+            odd,
+            ",",
+            "mkdir",
+            out.join("new"),
+            ",",
+            "exec",
+            program
+        ];
         let command = [args!["probe"], calls].concat();
-        let traced = trace(&w, args![], command.clone()).run().denied().says("4 denied").omits("\u{202e}");
+        let traced = trace(&w, args![], command.clone())
+            .run()
+            .denied()
+            .says("4 denied")
+            .omits("\u{202e}");
         let (flags, policy) = suggestions(&traced);
 
         let pasted = format!("inbounds {flags} -- \"$@\"");
-        w.bare([args!["bash", "-c", pasted, "bash"], command.clone()].concat()).run().ok();
+        w.bare([args!["bash", "-c", pasted, "bash"], command.clone()].concat())
+            .run()
+            .ok();
         std::fs::remove_dir(out.join("new")).unwrap();
-        w.launch(args!["--policy", w.file("traced.toml", policy)], command).run().ok();
+        w.launch(args!["--policy", w.file("traced.toml", policy)], command)
+            .run()
+            .ok();
         assert!(!w.work.join("c").exists());
     }
 }
@@ -42,18 +64,34 @@ fn denials_in_grandchildren_are_grouped_by_directory() {
     let w = World::plain();
     (0..8).for_each(|number| drop(w.file(format!("data/{number}"), "")));
     let script = "for n in 0 1 2 3 4 5 6 7 0 1; do (cd ../data && cat $n); done";
-    let out = trace(&w, args![], args!["sh", "-c", script]).run().says("8 denied").says("and 3 more");
-    assert_eq!(suggestions(&out).0.trim(), format!("--read {}", w.path("data").display()));
+    let out = trace(&w, args![], args!["sh", "-c", script])
+        .run()
+        .says("8 denied")
+        .says("and 3 more");
+    assert_eq!(
+        suggestions(&out).0.trim(),
+        format!("--read {}", w.path("data").display())
+    );
 }
 
 #[test]
 fn credentials_are_marked_and_never_suggested() {
     let w = World::plain();
-    let secrets = [".ssh/id_test", ".netrc", ".tool/credentials.toml"].map(|name| w.file(w.home.join(name), "dummy"));
+    let secrets = [".ssh/id_test", ".netrc", ".tool/credentials.toml"]
+        .map(|name| w.file(w.home.join(name), "dummy"));
     let beside = ["a", "b", "c"].map(|name| w.file(w.home.join(".tool").join(name), ""));
-    let command = args!["cat"].into_iter().chain(secrets.iter().chain(&beside).map(Into::into)).collect();
-    let out = trace(&w, args![], command).run().omits("dummy").says("credentials, for which nothing is suggested");
-    let files_only: Vec<_> = beside.iter().map(|file| format!("--read {}", file.display())).collect();
+    let command = args!["cat"]
+        .into_iter()
+        .chain(secrets.iter().chain(&beside).map(Into::into))
+        .collect();
+    let out = trace(&w, args![], command)
+        .run()
+        .omits("dummy")
+        .says("credentials, for which nothing is suggested");
+    let files_only: Vec<_> = beside
+        .iter()
+        .map(|file| format!("--read {}", file.display()))
+        .collect();
     assert_eq!(suggestions(&out).0.trim(), files_only.join(" "));
 }
 
@@ -62,9 +100,30 @@ fn what_would_fail_anyway_and_what_programs_do_without_is_left_out() {
     let w = World::plain();
     let (habit, closed) = (w.file("home/me/.bashrc", ""), w.file("other/closed", ""));
     w.chmod(&closed, 0);
-    let calls = args!["probe", "read", habit, ",", "read", closed, ",", "read", "../missing", ",", "list", ".."];
-    trace(&w, args![], calls.clone()).run().denied().says("no denials, besides 2").omits("--read");
-    trace(&w, args!["--all"], calls).run().says("2 denied").says(".bashrc").omits("closed");
+    let calls = args![
+        "probe",
+        "read",
+        habit,
+        ",",
+        "read",
+        closed,
+        ",",
+        "read",
+        "../missing",
+        ",",
+        "list",
+        ".."
+    ];
+    trace(&w, args![], calls.clone())
+        .run()
+        .denied()
+        .says("no denials, besides 2")
+        .omits("--read");
+    trace(&w, args!["--all"], calls)
+        .run()
+        .says("2 denied")
+        .says(".bashrc")
+        .omits("closed");
 }
 
 #[test]
@@ -72,8 +131,13 @@ fn a_file_hidden_by_the_private_tmp_is_a_denial() {
     for w in World::each() {
         let file = tempfile::NamedTempFile::new_in("/tmp").unwrap();
         w.own(file.path());
-        let out = trace(&w, args![], args!["probe", "read", file.path()]).run().denied();
-        assert_eq!(suggestions(&out).0.trim(), format!("--read {}", file.path().display()));
+        let out = trace(&w, args![], args!["probe", "read", file.path()])
+            .run()
+            .denied();
+        assert_eq!(
+            suggestions(&out).0.trim(),
+            format!("--read {}", file.path().display())
+        );
     }
 }
 
@@ -83,7 +147,9 @@ fn sockets_are_named_where_the_kernel_gets_as_far_as_the_name() {
         let socket = w.other.join("socket");
         let _server = UnixListener::bind(&socket).unwrap();
         w.own(&socket);
-        let out = trace(&w, args![], args!["probe", "connect", socket]).run().denied();
+        let out = trace(&w, args![], args!["probe", "connect", socket])
+            .run()
+            .denied();
         match w.host.abi() {
             9.. => out.says(format!("--socket {}", socket.display())),
             _ => out.says("make a Unix socket").omits("As flags"),
@@ -105,19 +171,35 @@ fn what_the_proxy_and_the_namespace_refuse_is_listed() {
     );
     for log in [args![], args!["--audit-log", w.path("log")]] {
         let options = [args!["--allow-host", "allowed.test"], log].concat();
-        let out = trace(&w, options, args!["bash", "-c", script]).run().prints("403");
-        assert_eq!(suggestions(&out).0.trim(), format!("--allow-host other.test --allow-port {port}"));
+        let out = trace(&w, options, args!["bash", "-c", script])
+            .run()
+            .prints("403");
+        assert_eq!(
+            suggestions(&out).0.trim(),
+            format!("--allow-host other.test --allow-port {port}")
+        );
     }
 }
 
 #[test]
 fn input_output_and_status_are_the_commands() {
     let w = World::plain();
-    let out = trace(&w, args![], args!["sh", "-c", "cat; exit 42"]).stdin("in").run().exits(42).says("no denials");
+    let out = trace(&w, args![], args!["sh", "-c", "cat; exit 42"])
+        .stdin("in")
+        .run()
+        .exits(42)
+        .says("no denials");
     assert_eq!(out.stdout, "in");
-    trace(&w, args![], args!["sh", "-c", "kill -40 $$"]).run().exits(128 + 40);
-    trace(&w, args![], args!["no-such-program"]).run().exits(127).omits("no denials");
-    trace(&w, args!["-C", "/etc"], args!["true"]).run().refused(&["blocked"]);
+    trace(&w, args![], args!["sh", "-c", "kill -40 $$"])
+        .run()
+        .exits(128 + 40);
+    trace(&w, args![], args!["no-such-program"])
+        .run()
+        .exits(127)
+        .omits("no denials");
+    trace(&w, args!["-C", "/etc"], args!["true"])
+        .run()
+        .refused(&["blocked"]);
 }
 
 #[test]
@@ -125,7 +207,9 @@ fn a_signal_ends_the_command_and_the_list_still_comes() {
     let w = World::plain();
     let script = "cat ../other/secret; echo ready; exec sleep 60";
     let mut running = trace(&w, args![], args!["sh", "-c", script]).spawn();
-    BufReader::new(running.child().stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    BufReader::new(running.child().stdout.as_mut().unwrap())
+        .read_line(&mut String::new())
+        .unwrap();
     running.signal(Signal::SIGTERM);
     running.wait().exits(128 + 15).says("1 denied");
 
@@ -139,7 +223,12 @@ fn a_signal_ends_the_command_and_the_list_still_comes() {
 fn a_stopped_process_stays_stopped_until_it_is_continued() {
     let script = "sh -c 'kill -STOP $$; echo second' & sleep 0.3; echo first
                   while kill -CONT $! 2>/dev/null; do sleep 0.05; done";
-    assert_eq!(trace(&World::plain(), args![], args!["sh", "-c", script]).run().stdout, "first\nsecond\n");
+    assert_eq!(
+        trace(&World::plain(), args![], args!["sh", "-c", script])
+            .run()
+            .stdout,
+        "first\nsecond\n"
+    );
 }
 
 #[test]
@@ -148,14 +237,28 @@ fn it_follows_a_command_that_becomes_another_user() {
         return cannot_run("--user needs root");
     }
     let w = World::new(User::Root, Host::FULL);
-    trace(&w, args!["--user", "54321"], args!["probe", "read", w.secret]).run().denied().says("1 denied");
+    trace(
+        &w,
+        args!["--user", "54321"],
+        args!["probe", "read", w.secret],
+    )
+    .run()
+    .denied()
+    .says("1 denied");
 }
 
 #[test]
 fn where_tracing_is_forbidden_nothing_runs() {
     let w = World::plain();
-    let forbidden = args!["with-errno", libc::SYS_ptrace.to_string(), libc::EPERM.to_string()];
-    trace(&w, args![], args!["probe", "create", "ran"]).with(forbidden).run().refused(&["ptrace"]);
+    let forbidden = args![
+        "with-errno",
+        libc::SYS_ptrace.to_string(),
+        libc::EPERM.to_string()
+    ];
+    trace(&w, args![], args!["probe", "create", "ran"])
+        .with(forbidden)
+        .run()
+        .refused(&["ptrace"]);
     assert!(!w.work.join("ran").exists());
 }
 
@@ -167,7 +270,24 @@ fn a_client_that_does_not_block_is_listed_unless_it_reached_a_server_of_its_own(
     }
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = server.local_addr().unwrap();
-    let run = |calls: Args| trace(&w, args!["--allow-host", "a.test"], [args!["probe"], calls].concat()).run();
-    run(args!["tcp-timed", address.to_string()]).denied().says(format!("--allow-port {}", address.port()));
-    run(args!["serve", address.to_string(), ",", "tcp-timed", address.to_string()]).ok().says("no denials");
+    let run = |calls: Args| {
+        trace(
+            &w,
+            args!["--allow-host", "a.test"],
+            [args!["probe"], calls].concat(),
+        )
+        .run()
+    };
+    run(args!["tcp-timed", address.to_string()])
+        .denied()
+        .says(format!("--allow-port {}", address.port()));
+    run(args![
+        "serve",
+        address.to_string(),
+        ",",
+        "tcp-timed",
+        address.to_string()
+    ])
+    .ok()
+    .says("no denials");
 }

@@ -10,8 +10,13 @@ fn verify(w: &World, options: Args) -> Cmd {
 
 /// The attempts against one guarantee that had this outcome.
 fn attempts<'a>(table: &'a Value, guarantee: &str, outcome: &str) -> Vec<&'a str> {
-    let all = table["guarantees"][guarantee]["attempts"].as_array().unwrap().iter();
-    all.filter(|tried| tried["outcome"] == outcome).map(|tried| tried["name"].as_str().unwrap()).collect()
+    let all = table["guarantees"][guarantee]["attempts"]
+        .as_array()
+        .unwrap()
+        .iter();
+    all.filter(|tried| tried["outcome"] == outcome)
+        .map(|tried| tried["name"].as_str().unwrap())
+        .collect()
 }
 
 #[test]
@@ -23,10 +28,16 @@ fn on_every_host_what_the_plan_reports_is_what_the_attempts_find() {
             let row = &table["guarantees"][name];
             if status["enforced"] == true {
                 // Without privileges, some kernels let nobody push input.
-                assert!(row["result"] == "holds" || (name == "terminal" && row["result"] == "unproven"), "{row}");
+                assert!(
+                    row["result"] == "holds" || (name == "terminal" && row["result"] == "unproven"),
+                    "{row}"
+                );
             } else {
                 assert_eq!(row["result"], "not enforced");
-                assert!(!attempts(&table, name, "got_through").is_empty(), "{name} is not put to the test: {row}");
+                assert!(
+                    !attempts(&table, name, "got_through").is_empty(),
+                    "{name} is not put to the test: {row}"
+                );
             }
         }
         assert_eq!(attempts(&table, "files", "works").len(), 2);
@@ -36,10 +47,23 @@ fn on_every_host_what_the_plan_reports_is_what_the_attempts_find() {
 #[test]
 fn each_waived_guarantee_is_really_broken_by_its_attempts() {
     let w = World::plain();
-    let waived = ["metadata", "protect", "sockets", "signals", "ipc", "privileges"];
-    let table = verify(&w, args!["--without", waived.join(",")]).run().ok().json();
+    let waived = [
+        "metadata",
+        "protect",
+        "sockets",
+        "signals",
+        "ipc",
+        "privileges",
+    ];
+    let table = verify(&w, args!["--without", waived.join(",")])
+        .run()
+        .ok()
+        .json();
     for name in waived {
-        assert!(!attempts(&table, name, "got_through").is_empty(), "{name}: {table}");
+        assert!(
+            !attempts(&table, name, "got_through").is_empty(),
+            "{name}: {table}"
+        );
     }
     assert!(table["guarantees"]["network"].is_null());
 }
@@ -49,7 +73,11 @@ fn it_prints_a_table_and_leaves_nothing_behind() {
     for w in World::each() {
         let names = |dir| w.snapshot(dir).into_keys().collect::<Vec<_>>();
         let before = names("");
-        let out = w.inbounds([args!["verify"], w.host.flags()].concat()).run().ok().silent();
+        let out = w
+            .inbounds([args!["verify"], w.host.flags()].concat())
+            .run()
+            .ok()
+            .silent();
         out.prints("files       holds").prints("Passed");
         assert_eq!(names(""), before);
     }
@@ -60,13 +88,30 @@ fn it_prints_a_table_and_leaves_nothing_behind() {
 fn notices(w: &World, calls: &[i64], options: Args, missed: &[(&str, &str)]) {
     let hollow = |cmd: Cmd, call: &i64| cmd.with(args!["with-errno", call.to_string(), "0"]);
     // Whatever the launcher then sets up stays in namespaces of the test's own.
-    let isolate = |cmd: Cmd| if w.has_mounts() { cmd.bind(&w.other, &w.other).loopback_only() } else { cmd };
+    let isolate = |cmd: Cmd| {
+        if w.has_mounts() {
+            cmd.bind(&w.other, &w.other).loopback_only()
+        } else {
+            cmd
+        }
+    };
     let whole = isolate(verify(w, options.clone())).run().ok().json();
-    let table = calls.iter().fold(isolate(verify(w, options)), hollow).run().exits(1).json();
+    let table = calls
+        .iter()
+        .fold(isolate(verify(w, options)), hollow)
+        .run()
+        .exits(1)
+        .json();
     assert_eq!(table["passed"], false);
     for (guarantee, attempt) in missed {
-        assert!(attempts(&whole, guarantee, "refused").contains(attempt), "{attempt}: {whole}");
-        assert!(attempts(&table, guarantee, "got_through").contains(attempt), "{attempt}: {table}");
+        assert!(
+            attempts(&whole, guarantee, "refused").contains(attempt),
+            "{attempt}: {whole}"
+        );
+        assert!(
+            attempts(&table, guarantee, "got_through").contains(attempt),
+            "{attempt}: {table}"
+        );
         assert_eq!(table["guarantees"][guarantee]["result"], "failed");
     }
 }
@@ -95,14 +140,24 @@ fn it_notices_that_seccomp_was_left_out() {
 #[test]
 fn it_notices_that_descriptors_were_left_open() {
     for w in World::each() {
-        notices(&w, &[libc::SYS_close_range], args![], &[("privileges", "read an inherited descriptor")]);
+        notices(
+            &w,
+            &[libc::SYS_close_range],
+            args![],
+            &[("privileges", "read an inherited descriptor")],
+        );
     }
 }
 
 #[test]
 fn it_notices_that_capabilities_were_kept() {
     let w = World::new(User::Root, Host::CONTAINER);
-    notices(&w, &[libc::SYS_capset, libc::SYS_prctl], args![], &[("privileges", "hold a capability")]);
+    notices(
+        &w,
+        &[libc::SYS_capset, libc::SYS_prctl],
+        args![],
+        &[("privileges", "hold a capability")],
+    );
 }
 
 #[test]
@@ -111,7 +166,10 @@ fn it_notices_that_mounts_were_left_writable() {
         if !w.has_mounts() {
             return cannot_run("no mount namespace");
         }
-        let missed = [("metadata", "change a mode"), ("protect", "write to a protected file")];
+        let missed = [
+            ("metadata", "change a mode"),
+            ("protect", "write to a protected file"),
+        ];
         notices(&w, &[libc::SYS_mount_setattr], args![], &missed);
     }
 }
@@ -124,7 +182,12 @@ fn it_notices_that_the_network_namespace_was_left_out() {
     }
     let missed = [("network", "connect by TCP"), ("network", "send by UDP")];
     // The mount namespace goes too, and the mask of a hidden file would cover the proxy's /dev.
-    notices(&w, &[libc::SYS_unshare], args!["--allow-host", "allowed.test", "--without", "protect"], &missed);
+    notices(
+        &w,
+        &[libc::SYS_unshare],
+        args!["--allow-host", "allowed.test", "--without", "protect"],
+        &missed,
+    );
 }
 
 #[test]
@@ -133,9 +196,18 @@ fn the_proxy_is_asked_for_a_host_that_is_not_allowed() {
     if !w.has_mounts() {
         return cannot_run("no network namespace");
     }
-    let table = verify(&w, args!["--allow-host", "allowed.test"]).run().ok().json();
-    let all = table["guarantees"]["network"]["attempts"].as_array().unwrap();
-    assert!(all.iter().any(|tried| tried["control"] == "ok" && tried["confined"] == "403"), "{table}");
+    let table = verify(&w, args!["--allow-host", "allowed.test"])
+        .run()
+        .ok()
+        .json();
+    let all = table["guarantees"]["network"]["attempts"]
+        .as_array()
+        .unwrap();
+    assert!(
+        all.iter()
+            .any(|tried| tried["control"] == "ok" && tried["confined"] == "403"),
+        "{table}"
+    );
 }
 
 #[test]
@@ -155,35 +227,75 @@ fn with_another_user_the_control_is_that_user_too() {
 #[test]
 fn it_needs_no_workspace_home_or_path() {
     let w = World::plain();
-    let bare = verify(&w, args![]).cwd("/").env_remove("HOME").env("PATH", "/nonexistent");
-    assert_eq!(bare.run().ok().says("scratch workspace").json()["guarantees"]["files"]["result"], "holds");
+    let bare = verify(&w, args![])
+        .cwd("/")
+        .env_remove("HOME")
+        .env("PATH", "/nonexistent");
+    assert_eq!(
+        bare.run().ok().says("scratch workspace").json()["guarantees"]["files"]["result"],
+        "holds"
+    );
 }
 
 #[test]
 fn it_takes_an_agent_and_policies_as_a_launch_does() {
     let w = World::plain();
-    let options = args!["--agent", "claude", "--add-dir", w.other, "--policy", "read-only", "--read", w.path("tmp")];
-    assert_eq!(verify(&w, options).run().ok().json()["guarantees"]["files"]["result"], "holds");
+    let options = args![
+        "--agent",
+        "claude",
+        "--add-dir",
+        w.other,
+        "--policy",
+        "read-only",
+        "--read",
+        w.path("tmp")
+    ];
+    assert_eq!(
+        verify(&w, options).run().ok().json()["guarantees"]["files"]["result"],
+        "holds"
+    );
 }
 
 #[test]
 fn what_a_launch_would_refuse_it_refuses() {
     let w = World::plain();
-    verify(&w, args!["--read", "missing"]).run().refused(&["missing", "does not exist"]);
-    verify(&w, args!["-C", "/etc"]).run().refused(&["/etc", "blocked"]);
-    verify(&w, args!["--no-namespaces", "--strict"]).run().refused(&["metadata"]);
-    w.launch(args![], args!["inbounds", "verify"]).run().refused(&["inside a launch"]);
+    verify(&w, args!["--read", "missing"])
+        .run()
+        .refused(&["missing", "does not exist"]);
+    verify(&w, args!["-C", "/etc"])
+        .run()
+        .refused(&["/etc", "blocked"]);
+    verify(&w, args!["--no-namespaces", "--strict"])
+        .run()
+        .refused(&["metadata"]);
+    w.launch(args![], args!["inbounds", "verify"])
+        .run()
+        .refused(&["inside a launch"]);
 }
 
 #[test]
 fn doctor_agrees_with_the_plan_and_gives_each_gap_a_remedy() {
     for w in World::matrix() {
-        let text = w.inbounds([args!["doctor"], w.host.flags()].concat()).run().ok().stdout;
+        let text = w
+            .inbounds([args!["doctor"], w.host.flags()].concat())
+            .run()
+            .ok()
+            .stdout;
         let lines: Vec<_> = text.lines().collect();
-        for (name, status) in w.plan(args![], args!["probe"])["guarantees"].as_object().unwrap() {
-            let at = lines.iter().position(|line| line.starts_with(&format!("{name} "))).unwrap();
+        for (name, status) in w.plan(args![], args!["probe"])["guarantees"]
+            .as_object()
+            .unwrap()
+        {
+            let at = lines
+                .iter()
+                .position(|line| line.starts_with(&format!("{name} ")))
+                .unwrap();
             let holds = status["enforced"] == true;
-            assert_eq!(lines[at].split_whitespace().nth(1), Some(if holds { "yes" } else { "NO" }), "{text}");
+            assert_eq!(
+                lines[at].split_whitespace().nth(1),
+                Some(if holds { "yes" } else { "NO" }),
+                "{text}"
+            );
             assert_eq!(lines[at + 1].contains("remedy: "), !holds, "{text}");
         }
         assert!(text.contains(&format!("ABI {}", kernel_abi())), "{text}");
@@ -194,12 +306,25 @@ fn doctor_agrees_with_the_plan_and_gives_each_gap_a_remedy() {
 fn doctor_finds_agents_without_running_them() {
     let w = World::plain();
     let program = w.script(w.bin.join("codex"), "#!/bin/sh\ntouch ran\n");
-    w.inbounds(args!["doctor"]).run().ok().prints(format!("codex ({})", program.display()));
+    w.inbounds(args!["doctor"])
+        .run()
+        .ok()
+        .prints(format!("codex ({})", program.display()));
     assert!(!w.work.join("ran").exists());
 }
 
 #[test]
 fn doctor_fails_where_landlock_is_off_and_says_how_to_switch_it_on() {
-    let off = args!["with-errno", libc::SYS_landlock_create_ruleset.to_string(), libc::EOPNOTSUPP.to_string()];
-    World::plain().inbounds(args!["doctor"]).with(off).run().exits(1).prints("lsm=").prints("kernel");
+    let off = args![
+        "with-errno",
+        libc::SYS_landlock_create_ruleset.to_string(),
+        libc::EOPNOTSUPP.to_string()
+    ];
+    World::plain()
+        .inbounds(args!["doctor"])
+        .with(off)
+        .run()
+        .exits(1)
+        .prints("lsm=")
+        .prints("kernel");
 }

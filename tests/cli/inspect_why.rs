@@ -5,13 +5,21 @@ use std::os::unix::net::UnixListener;
 use crate::support::*;
 
 fn why(w: &World, words: Args) -> Out {
-    w.inbounds([args!["why"], w.host.flags(), words].concat()).run()
+    w.inbounds([args!["why"], w.host.flags(), words].concat())
+        .run()
 }
 
 /// The flag that an answer suggests, for paths that need no quoting.
 fn suggested(out: &Out) -> Args {
-    let flag = out.stdout.lines().find_map(|line| line.split_once("launch with: "));
-    flag.unwrap_or_else(|| panic!("no flag in {out:?}")).1.split(' ').map(Into::into).collect()
+    let flag = out
+        .stdout
+        .lines()
+        .find_map(|line| line.split_once("launch with: "));
+    flag.unwrap_or_else(|| panic!("no flag in {out:?}"))
+        .1
+        .split(' ')
+        .map(Into::into)
+        .collect()
 }
 
 #[test]
@@ -21,13 +29,28 @@ fn its_answer_is_the_kernels_both_outside_and_inside() {
         w.file("work/.inbounds.toml", "version = 1\n");
         w.link("work/link", &w.secret);
         let options = args!["--read", w.path("shared")];
-        for path in [w.file("work/file", ""), shared, w.secret.clone(), "link".into(), ".inbounds.toml".into()] {
+        for path in [
+            w.file("work/file", ""),
+            shared,
+            w.secret.clone(),
+            "link".into(),
+            ".inbounds.toml".into(),
+        ] {
             // The probe's write would spoil the project file.
             for (op, call) in [("read", "cat \"$0\""), ("write", "true >> \"$0\"")] {
-                let real = w.launch(options.clone(), args!["sh", "-c", call, path]).run().code == Some(0);
+                let real = w
+                    .launch(options.clone(), args!["sh", "-c", call, path])
+                    .run()
+                    .code
+                    == Some(0);
                 let question = args!["--op", op, path];
                 why(&w, [options.clone(), question.clone()].concat()).exits((!real).into());
-                w.launch(options.clone(), [args!["inbounds", "why"], question].concat()).run().exits((!real).into());
+                w.launch(
+                    options.clone(),
+                    [args!["inbounds", "why"], question].concat(),
+                )
+                .run()
+                .exits((!real).into());
             }
         }
     }
@@ -37,8 +60,14 @@ fn its_answer_is_the_kernels_both_outside_and_inside() {
 fn an_allowed_path_comes_with_its_rule_and_that_rules_file() {
     let w = World::plain();
     let policy = w.user_policy("files.read = ['{root}/other']");
-    why(&w, args![w.secret]).ok().prints(format!("read {} (policy {})", w.other.display(), policy.display()));
-    why(&w, args!["--op", "write", w.secret]).exits(1).prints("is read-only");
+    why(&w, args![w.secret]).ok().prints(format!(
+        "read {} (policy {})",
+        w.other.display(),
+        policy.display()
+    ));
+    why(&w, args!["--op", "write", w.secret])
+        .exits(1)
+        .prints("is read-only");
 }
 
 #[test]
@@ -65,8 +94,17 @@ fn a_protected_path_names_what_protects_it() {
         return cannot_run("no mount namespace");
     }
     let file = w.file("work/.envrc", "");
-    w.allows(suggested(&why(&w, args!["--op", "write", file]).exits(1).prints("protected")), args!["write", file]);
-    why(&w, args!["--hide", file, file]).exits(1).prints("take that path out of --hide");
+    w.allows(
+        suggested(
+            &why(&w, args!["--op", "write", file])
+                .exits(1)
+                .prints("protected"),
+        ),
+        args!["write", file],
+    );
+    why(&w, args!["--hide", file, file])
+        .exits(1)
+        .prints("take that path out of --hide");
 }
 
 #[test]
@@ -74,7 +112,10 @@ fn a_file_in_the_hosts_tmp_is_out_of_sight() {
     for w in World::each() {
         let file = tempfile::NamedTempFile::new_in("/tmp").unwrap();
         w.own(file.path());
-        w.allows(suggested(&why(&w, args![file.path()]).exits(1)), args!["read", file.path()]);
+        w.allows(
+            suggested(&why(&w, args![file.path()]).exits(1)),
+            args!["read", file.path()],
+        );
     }
 }
 
@@ -82,11 +123,19 @@ fn a_file_in_the_hosts_tmp_is_out_of_sight() {
 fn no_flag_is_suggested_that_a_launch_would_refuse() {
     let w = World::plain();
     let key = w.file("home/me/.ssh/id_test", "dummy");
-    why(&w, args!["--op", "write", key]).exits(1).prints("no flag allows it").omits("launch with");
-    why(&w, args!["--op", "write", "~/new"]).exits(1).prints("make the path first");
+    why(&w, args!["--op", "write", key])
+        .exits(1)
+        .prints("no flag allows it")
+        .omits("launch with");
+    why(&w, args!["--op", "write", "~/new"])
+        .exits(1)
+        .prints("make the path first");
     why(&w, args![key]).exits(1).prints("credential");
     w.user_policy("files.block = ['{root}/other']");
-    why(&w, args![w.secret]).exits(1).prints("blocked by").prints("policy.toml:2");
+    why(&w, args![w.secret])
+        .exits(1)
+        .prints("blocked by")
+        .prints("policy.toml:2");
 }
 
 #[test]
@@ -96,10 +145,20 @@ fn a_socket_gets_the_remedy_that_this_kernel_has() {
         let _servers = [&outside, &inside].map(|path| UnixListener::bind(path).unwrap());
         w.own("");
         let flag = suggested(&why(&w, args![outside]).exits(1));
-        assert_eq!(flag[0], if w.host.abi() >= 9 { "--socket" } else { "--without" });
+        assert_eq!(
+            flag[0],
+            if w.host.abi() >= 9 {
+                "--socket"
+            } else {
+                "--without"
+            }
+        );
         w.allows(flag.clone(), args!["connect", outside]);
         why(&w, [flag, args![outside]].concat()).ok();
-        let real = w.launch(args![], args!["probe", "connect", inside]).run().code;
+        let real = w
+            .launch(args![], args!["probe", "connect", inside])
+            .run()
+            .code;
         assert_eq!(why(&w, args![inside]).code, real);
     }
 }
@@ -108,14 +167,23 @@ fn a_socket_gets_the_remedy_that_this_kernel_has() {
 fn a_host_is_judged_by_the_allowlist() {
     let w = World::plain();
     why(&w, args!["a.test"]).ok().prints("the network is open");
-    why(&w, args!["--net", "none", "https://a.test/x"]).exits(1).prints("connect a.test:443");
+    why(&w, args!["--net", "none", "https://a.test/x"])
+        .exits(1)
+        .prints("connect a.test:443");
     if !w.has_mounts() {
         return cannot_run("no network namespace");
     }
-    let listed = |target| why(&w, args!["--allow-host", "*.a.test", "--allow-port", "8123", target]);
+    let listed = |target| {
+        why(
+            &w,
+            args!["--allow-host", "*.a.test", "--allow-port", "8123", target],
+        )
+    };
     listed("B.a.test").ok().prints("*.a.test");
     listed("localhost:8123").ok();
-    listed("b.a.test:22").exits(1).prints("--allow-host b.a.test:22");
+    listed("b.a.test:22")
+        .exits(1)
+        .prints("--allow-host b.a.test:22");
     listed("localhost:9").exits(1).prints("--allow-port 9");
 }
 
@@ -133,7 +201,10 @@ fn bad_questions_are_refused_and_odd_names_are_escaped() {
     why(&w, args![" "]).refused(&["blank"]);
     why(&w, args!["--op", "connect", "a b"]).refused(&["not a host"]);
     why(&w, args![w.link("work/loop", "loop")]).refused(&["cannot resolve"]);
-    why(&w, args![w.file("other/a\x1b[2J\nb", "")]).exits(1).omits("\x1b").prints(r"\x1b\x5b2J\x0ab'");
+    why(&w, args![w.file("other/a\x1b[2J\nb", "")])
+        .exits(1)
+        .omits("\x1b")
+        .prints(r"\x1b\x5b2J\x0ab'");
 }
 
 #[test]
@@ -144,7 +215,9 @@ fn gits_remotes_and_localhost_are_hosts_and_an_unknown_url_is_not_taken_for_a_fi
         ("ssh://git@a.test:2222/repo", "a.test:2222"),
         ("localhost", "localhost"),
     ] {
-        why(&w, args!["--net", "none", target]).exits(1).prints(format!("denied: connect {host}\n"));
+        why(&w, args!["--net", "none", target])
+            .exits(1)
+            .prints(format!("denied: connect {host}\n"));
     }
     why(&w, args!["redis://a.test"]).refused(&["HOST:PORT"]);
 }

@@ -13,7 +13,10 @@ fn a_waiver_says_what_it_takes_from_another_option_or_policy() {
             .prints("secret")
             .says(".env is not protected");
         w.policy("work/.inbounds.toml", "network.mode = 'none'");
-        w.sh(waived(), "true").run().ok().says("`network` is waived");
+        w.sh(waived(), "true")
+            .run()
+            .ok()
+            .says("`network` is waived");
     }
 }
 
@@ -23,7 +26,11 @@ fn a_refusal_says_what_was_probably_meant() {
     for (words, status, hint) in [
         (args!["plna", "true"], 127, "`inbounds plan`"),
         (args!["help"], 127, "`inbounds --help`"),
-        (args!["-C", w.other, "./build"], 127, w.other.to_str().unwrap()),
+        (
+            args!["-C", w.other, "./build"],
+            127,
+            w.other.to_str().unwrap(),
+        ),
         (args![w.other, "true"], 126, "--cwd"),
         (args!["-p", "fix the bug", "true"], 125, "after its name"),
         (args!["-e", "A,B", "true"], 125, "repeat it"),
@@ -38,7 +45,12 @@ fn a_refusal_says_what_was_probably_meant() {
 fn a_prompt_that_was_taken_for_a_policy_is_not_logged() {
     let w = World::plain();
     for prompt in ["fix the bug", "fix the bug in src/main.rs"] {
-        w.launch(args!["--audit-log", w.path("log"), "-p", prompt], args!["true"]).run().refused(&["after its name"]);
+        w.launch(
+            args!["--audit-log", w.path("log"), "-p", prompt],
+            args!["true"],
+        )
+        .run()
+        .refused(&["after its name"]);
     }
     let log = w.read("log");
     assert!(log.contains("refusal") && !log.contains("the bug"), "{log}");
@@ -47,23 +59,43 @@ fn a_prompt_that_was_taken_for_a_policy_is_not_logged() {
 #[test]
 fn a_bad_value_in_a_variable_names_the_variable() {
     let w = World::plain();
-    for name in ["INBOUNDS_CWD", "INBOUNDS_SETTINGS_DIR", "INBOUNDS_SETTINGS_LOAD"] {
+    for name in [
+        "INBOUNDS_CWD",
+        "INBOUNDS_SETTINGS_DIR",
+        "INBOUNDS_SETTINGS_LOAD",
+    ] {
         for value in ["", " "] {
-            w.sh(args![], "echo ran").env(name, value).run().refused(&[name]);
+            w.sh(args![], "echo ran")
+                .env(name, value)
+                .run()
+                .refused(&[name]);
         }
     }
-    w.sh(args!["-C", " "], "echo ran").env("INBOUNDS_CWD", ".").run().refused(&["--cwd"]).omits("INBOUNDS_CWD");
+    w.sh(args!["-C", " "], "echo ran")
+        .env("INBOUNDS_CWD", ".")
+        .run()
+        .refused(&["--cwd"])
+        .omits("INBOUNDS_CWD");
 }
 
 #[test]
 fn process_substitution_is_told_its_flag() {
     let w = World::plain();
     let bash = |script| w.bare(args!["bash", "-c", script]).run();
-    bash("inbounds cat <(echo text)").fails().says("--keep-fd 63");
-    bash("inbounds --keep-fd 63 cat <(echo text)").ok().prints("text").omits("--keep-fd");
+    bash("inbounds cat <(echo text)")
+        .fails()
+        .says("--keep-fd 63");
+    bash("inbounds --keep-fd 63 cat <(echo text)")
+        .ok()
+        .prints("text")
+        .omits("--keep-fd");
 }
 
 #[test]
 fn a_log_that_cannot_be_printed_does_not_stop_the_launch() {
-    World::plain().bare(args!["sh", "-c", "inbounds -v echo ran 2>/dev/full"]).run().ok().prints("ran");
+    World::plain()
+        .bare(args!["sh", "-c", "inbounds -v echo ran 2>/dev/full"])
+        .run()
+        .ok()
+        .prints("ran");
 }

@@ -6,18 +6,29 @@ use crate::support::*;
 fn the_user_policy_grants_everywhere_and_its_sections_only_in_their_workspace() {
     let w = World::plain();
     let [always, here] = ["always/file", "here/file"].map(|name| w.file(name, ""));
-    w.user_policy("files.read = ['{root}/always']\n[workspace.'{root}/work']\nfiles.write = ['{root}/here']");
+    w.user_policy(
+        "files.read = ['{root}/always']\n[workspace.'{root}/work']\nfiles.write = ['{root}/here']",
+    );
     for cwd in ["work", "work/sub"] {
-        w.allows(args!["-C", w.dir(cwd)], args!["read", always, ",", "write", here]);
+        w.allows(
+            args!["-C", w.dir(cwd)],
+            args!["read", always, ",", "write", here],
+        );
     }
     w.allows(args!["-C", w.dir("workshop")], args!["read", always]);
-    w.denies(args!["-C", w.dir("workshop")], args!["read", here, ",", "write", always]);
+    w.denies(
+        args!["-C", w.dir("workshop")],
+        args!["read", here, ",", "write", always],
+    );
 }
 
 #[test]
 fn the_user_policy_follows_xdg_config_home() {
     let w = World::plain();
-    w.policy("config/inbounds/policy.toml", "files.read = ['{root}/other']");
+    w.policy(
+        "config/inbounds/policy.toml",
+        "files.read = ['{root}/other']",
+    );
     let read = || w.launch(args![], args!["probe", "read", w.secret]);
     read().run().denied();
     read().env("XDG_CONFIG_HOME", w.path("config")).run().ok();
@@ -26,9 +37,19 @@ fn the_user_policy_follows_xdg_config_home() {
 #[test]
 fn a_relative_xdg_directory_never_makes_a_workspace_file_the_user_policy() {
     let w = World::plain();
-    for (value, planted) in [("", "work/inbounds"), (".", "work/inbounds"), ("conf", "work/conf/inbounds")] {
-        w.policy(format!("{planted}/policy.toml"), "files.read = ['{root}/other']");
-        w.launch(args![], args!["probe", "read", w.secret]).env("XDG_CONFIG_HOME", value).run().denied();
+    for (value, planted) in [
+        ("", "work/inbounds"),
+        (".", "work/inbounds"),
+        ("conf", "work/conf/inbounds"),
+    ] {
+        w.policy(
+            format!("{planted}/policy.toml"),
+            "files.read = ['{root}/other']",
+        );
+        w.launch(args![], args!["probe", "read", w.secret])
+            .env("XDG_CONFIG_HOME", value)
+            .run()
+            .denied();
     }
 }
 
@@ -36,21 +57,38 @@ fn a_relative_xdg_directory_never_makes_a_workspace_file_the_user_policy() {
 fn a_policy_is_named_by_file_by_name_or_in_the_environment() {
     let w = World::plain();
     let file = w.policy("mine/extra.toml", "files.read = ['../other']");
-    w.policy("home/me/.config/inbounds/policies/extra.toml", "files.read = ['{root}/other']");
-    w.policy("home/me/.config/inbounds/policies/outer.toml", "include = ['extra']");
+    w.policy(
+        "home/me/.config/inbounds/policies/extra.toml",
+        "files.read = ['{root}/other']",
+    );
+    w.policy(
+        "home/me/.config/inbounds/policies/outer.toml",
+        "include = ['extra']",
+    );
     for name in args![file, "../mine/extra.toml", "extra", "outer"] {
         w.allows(args!["--policy", name], args!["read", w.secret]);
-        w.launch(args![], args!["probe", "read", w.secret]).env("INBOUNDS_POLICY", name).run().ok();
+        w.launch(args![], args!["probe", "read", w.secret])
+            .env("INBOUNDS_POLICY", name)
+            .run()
+            .ok();
     }
     w.denies(args![], args!["read", w.secret]);
-    w.sh(args!["--policy", "strcit"], "echo ran").run().refused(&["strcit", "strict"]);
+    w.sh(args!["--policy", "strcit"], "echo ran")
+        .run()
+        .refused(&["strcit", "strict"]);
 }
 
 #[test]
 fn policies_that_include_each_other_do_not_loop() {
     let w = World::plain();
-    w.policy("home/me/.config/inbounds/policies/a.toml", "include = ['b']");
-    w.policy("home/me/.config/inbounds/policies/b.toml", "include = ['a']\nfiles.read = ['{root}/other']");
+    w.policy(
+        "home/me/.config/inbounds/policies/a.toml",
+        "include = ['b']",
+    );
+    w.policy(
+        "home/me/.config/inbounds/policies/b.toml",
+        "include = ['a']\nfiles.read = ['{root}/other']",
+    );
     w.allows(args!["--policy", "a"], args!["read", w.secret]);
 }
 
@@ -59,28 +97,52 @@ fn later_layers_win() {
     let w = World::plain();
     w.user_policy("env.set = { A = 'user', B = 'user', C = 'user' }");
     let extra = w.policy("extra.toml", "env.set = { B = 'policy', C = 'policy' }");
-    w.sh(args!["--env", "C=flag", "--policy", extra], "echo $A $B $C").run().ok().prints("user policy flag");
+    w.sh(args!["--env", "C=flag", "--policy", extra], "echo $A $B $C")
+        .run()
+        .ok()
+        .prints("user policy flag");
 }
 
 #[test]
 fn the_project_file_tightens() {
     let w = World::plain();
-    w.policy("work/.inbounds.toml", "files.read_only = true\nenv.drop = ['PLAIN']");
+    w.policy(
+        "work/.inbounds.toml",
+        "files.read_only = true\nenv.drop = ['PLAIN']",
+    );
     w.denies(args![], args!["create", "new"]);
-    w.sh(args![], "echo \"[$PLAIN]\"").env("PLAIN", "x").run().ok().prints("[]");
+    w.sh(args![], "echo \"[$PLAIN]\"")
+        .env("PLAIN", "x")
+        .run()
+        .ok()
+        .prints("[]");
     w.policy("work/.inbounds.toml", "guarantees.require = ['metadata']");
-    w.sh(args!["--no-namespaces"], "echo ran").run().refused(&["metadata"]);
+    w.sh(args!["--no-namespaces"], "echo ran")
+        .run()
+        .refused(&["metadata"]);
 }
 
 #[test]
 fn each_widening_key_in_the_project_file_is_refused_by_name() {
     let w = World::plain();
-    let lists = ["read", "write", "create", "sockets", "devices", "unprotect", "except", "reown"];
+    let lists = [
+        "read",
+        "write",
+        "create",
+        "sockets",
+        "devices",
+        "unprotect",
+        "except",
+        "reown",
+    ];
     let lists = lists.map(|key| (key, format!("files.{key} = ['{{root}}/other']")));
     let others = [
         ("repository", "files.repository = true"),
         ("include", "include = ['docker']"),
-        ("copy", "[[copy]]\nfrom = '{root}/other/secret'\nto = '${cache}/x'"),
+        (
+            "copy",
+            "[[copy]]\nfrom = '{root}/other/secret'\nto = '${cache}/x'",
+        ),
         ("link", "[[link]]\nfrom = '{root}/other'\nto = '${cache}/x'"),
         ("pass", "env.pass = ['GH_TOKEN']"),
         ("scrub", "env.scrub = ['GH_TOKEN']"),
@@ -92,12 +154,23 @@ fn each_widening_key_in_the_project_file_is_refused_by_name() {
         ("audit", "audit.log = '{root}/other/secret'"),
         ("agent", "[agent]\nhosts = ['a.test']"),
         ("ceiling", "[ceiling]\naudit_log = '{root}/other/secret'"),
-        ("when", "[[when]]\nexists = '/usr'\nfiles.read = ['{root}/other']"),
-        ("workspace", "[workspace.'{root}/work']\nfiles.read = ['{root}/other']"),
+        (
+            "when",
+            "[[when]]\nexists = '/usr'\nfiles.read = ['{root}/other']",
+        ),
+        (
+            "workspace",
+            "[workspace.'{root}/work']\nfiles.read = ['{root}/other']",
+        ),
     ];
-    for (key, body) in lists.into_iter().chain(others.map(|(key, body)| (key, body.into()))) {
+    for (key, body) in lists
+        .into_iter()
+        .chain(others.map(|(key, body)| (key, body.into())))
+    {
         w.policy("work/.inbounds.toml", &body);
-        w.sh(args![], "echo ran").run().refused(&[".inbounds.toml", key]);
+        w.sh(args![], "echo ran")
+            .run()
+            .refused(&[".inbounds.toml", key]);
     }
 }
 
@@ -109,10 +182,17 @@ fn the_project_file_neither_drives_the_terminal_nor_quotes_a_secret() {
     w.file(&file, "version = 1\n\"\\u001b[2J\" = 1\n");
     w.sh(args![], "true").run().refused(&[]).omits("\x1b");
     w.policy(&file, "files.block = ['${GH_TOKEN}']");
-    w.sh(args![], "true").env("GH_TOKEN", "hunter2").run().refused(&["variables"]).omits("hunter2");
+    w.sh(args![], "true")
+        .env("GH_TOKEN", "hunter2")
+        .run()
+        .refused(&["variables"])
+        .omits("hunter2");
     std::fs::remove_file(&file).unwrap();
     w.link(&file, w.file("other/token", "hunter2 = 'hunter2'\n"));
-    w.sh(args![], "true").run().refused(&[".inbounds.toml"]).omits("hunter2");
+    w.sh(args![], "true")
+        .run()
+        .refused(&[".inbounds.toml"])
+        .omits("hunter2");
 }
 
 #[test]
@@ -120,7 +200,12 @@ fn a_grant_from_a_policy_does_not_follow_a_link_that_the_command_could_plant() {
     for w in World::each() {
         w.dir("shared/docs");
         w.user_policy("files.write = ['{root}/shared']\nfiles.read = ['{root}/shared/docs']");
-        w.sh(args![], "rmdir ../shared/docs && ln -s ../other ../shared/docs").run().ok();
+        w.sh(
+            args![],
+            "rmdir ../shared/docs && ln -s ../other ../shared/docs",
+        )
+        .run()
+        .ok();
         w.denies(args![], args!["read", w.secret]);
     }
 }
@@ -180,19 +265,33 @@ fn a_near_miss_gets_file_line_and_cause_and_nothing_is_created() {
         ("version\u{a0}= 1\n", 1, "non-breaking"),
         ("```toml\nversion = 1\n```\n", 1, "Markdown"),
         ("version = '1'\n", 1, "number"),
-        ("version = 1\n[files]\nread = []\nread = []\n", 4, "duplicate"),
-        ("version = 1\n[files]\nread = [\n  '/usr',\n  '/no/such',\n]\n", 5, "/no/such"),
+        (
+            "version = 1\n[files]\nread = []\nread = []\n",
+            4,
+            "duplicate",
+        ),
+        (
+            "version = 1\n[files]\nread = [\n  '/usr',\n  '/no/such',\n]\n",
+            5,
+            "/no/such",
+        ),
         ("version = 1\nfiles.read = ['']\n", 2, "blank"),
         ("version = 1\nfiles.read = ['${UNSET}/x']\n", 2, "UNSET"),
         ("version = 1\nfiles.write = ['/etc']\n", 2, "/etc"),
-        ("version = 1\nguarantees.require = ['signal']\n", 2, "signals"),
+        (
+            "version = 1\nguarantees.require = ['signal']\n",
+            2,
+            "signals",
+        ),
         ("version = 1\nnetwork.mode = 'off'\n", 2, "none"),
         ("\nversion = 2\n", 2, "version"),
         ("[files]\nread = []\n", 1, "version = 1"),
     ] {
         let file = w.file("near.toml", text);
         let before = w.snapshot("");
-        w.sh(args!["-p", file], "echo ran").run().refused(&[&format!("near.toml:{line}"), cause]);
+        w.sh(args!["-p", file], "echo ran")
+            .run()
+            .refused(&[&format!("near.toml:{line}"), cause]);
         assert_eq!(w.snapshot(""), before);
     }
 }
@@ -200,9 +299,14 @@ fn a_near_miss_gets_file_line_and_cause_and_nothing_is_created() {
 #[test]
 fn a_file_in_another_encoding_is_refused_with_the_one_to_use() {
     let w = World::plain();
-    let utf16: Vec<u8> = "\u{feff}version = 1\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = "\u{feff}version = 1\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     for bytes in [&utf16[..], b"version = 1\n# caf\xe9\n"] {
-        w.sh(args!["-p", w.file("p.toml", bytes)], "echo ran").run().refused(&["p.toml", "UTF-8"]);
+        w.sh(args!["-p", w.file("p.toml", bytes)], "echo ran")
+            .run()
+            .refused(&["p.toml", "UTF-8"]);
     }
 }
 
@@ -210,8 +314,14 @@ fn a_file_in_another_encoding_is_refused_with_the_one_to_use() {
 fn a_huge_or_irregular_file_is_refused_at_once() {
     let w = World::plain();
     let large = w.policy("large.toml", &"# padding\n".repeat(110_000));
-    let many = w.policy("many.toml", &format!("files.read = [{}]", "'/usr',".repeat(10_001)));
-    let deep = w.policy("deep.toml", &format!("files.read = {}", "[".repeat(100_000)));
+    let many = w.policy(
+        "many.toml",
+        &format!("files.read = [{}]", "'/usr',".repeat(10_001)),
+    );
+    let deep = w.policy(
+        "deep.toml",
+        &format!("files.read = {}", "[".repeat(100_000)),
+    );
     w.bare(args!["probe", "mkfifo", "../fifo.toml"]).run().ok();
     for (file, cause) in [
         (large, "1 MiB"),
@@ -221,11 +331,20 @@ fn a_huge_or_irregular_file_is_refused_at_once() {
         (w.dir("dir.toml"), "regular file"),
         ("/dev/zero".into(), "regular file"),
     ] {
-        let out = w.sh(args!["-p", file], "echo ran").timeout(20).run().refused(&[cause]);
+        let out = w
+            .sh(args!["-p", file], "echo ran")
+            .timeout(20)
+            .run()
+            .refused(&[cause]);
         assert!(out.stderr.len() < 1000);
     }
-    w.bare(args!["probe", "mkfifo", ".inbounds.toml"]).run().ok();
-    w.sh(args![], "echo ran").timeout(20).run().refused(&["regular file"]);
+    w.bare(args!["probe", "mkfifo", ".inbounds.toml"])
+        .run()
+        .ok();
+    w.sh(args![], "echo ran")
+        .timeout(20)
+        .run()
+        .refused(&["regular file"]);
 }
 
 #[test]
@@ -236,44 +355,80 @@ fn a_user_policy_that_cannot_be_read_stops_the_launch() {
     // Without mounts, a command could do this to the user's directory.
     w.chmod("home/me/.config/inbounds/policy.toml", 0o644);
     w.chmod("home/me/.config", 0);
-    w.sh(args![], "echo ran").run().refused(&["Permission denied"]);
+    w.sh(args![], "echo ran")
+        .run()
+        .refused(&["Permission denied"]);
 }
 
 #[test]
 fn a_thousand_grants_work_with_few_descriptors() {
     for w in World::each().filter(|w| w.user == User::Plain) {
         let dirs: Vec<_> = (0..1000).map(|i| w.dir(format!("many/{i}"))).collect();
-        let policy =
-            w.policy("many.toml", &format!("files.read = {:?}\nfiles.write = {:?}", &dirs[..500], &dirs[500..]));
-        let probe = args!["probe", "list", dirs[0], ",", "create", dirs[999].join("new")];
-        w.launch(args!["-p", policy], probe).with(args!["with-nofile", "256"]).run().ok();
+        let policy = w.policy(
+            "many.toml",
+            &format!(
+                "files.read = {:?}\nfiles.write = {:?}",
+                &dirs[..500],
+                &dirs[500..]
+            ),
+        );
+        let probe = args![
+            "probe",
+            "list",
+            dirs[0],
+            ",",
+            "create",
+            dirs[999].join("new")
+        ];
+        w.launch(args!["-p", policy], probe)
+            .with(args!["with-nofile", "256"])
+            .run()
+            .ok();
     }
 }
 
 #[test]
 fn list_names_built_in_and_own_policies() {
     let w = World::plain();
-    w.policy("home/me/.config/inbounds/policies/mine.toml", "description = 'My own words'");
+    w.policy(
+        "home/me/.config/inbounds/policies/mine.toml",
+        "description = 'My own words'",
+    );
     let out = w.inbounds(args!["policy", "list"]).run().ok();
-    out.prints("base").prints("claude").prints("strict").prints("mine");
+    out.prints("base")
+        .prints("claude")
+        .prints("strict")
+        .prints("mine");
 }
 
 #[test]
 fn show_prints_a_policy_that_check_accepts() {
     let w = World::plain();
-    let shown = w.inbounds(args!["policy", "show", "claude"]).run().ok().stdout;
+    let shown = w
+        .inbounds(args!["policy", "show", "claude"])
+        .run()
+        .ok()
+        .stdout;
     assert_eq!(shown, include_str!("../../policies/agents/claude.toml"));
-    w.inbounds(args!["policy", "check", w.file("copy.toml", shown)]).run().ok();
-    w.inbounds(args!["policy", "show", "cluade"]).run().refused(&["cluade", "claude"]);
+    w.inbounds(args!["policy", "check", w.file("copy.toml", shown)])
+        .run()
+        .ok();
+    w.inbounds(args!["policy", "show", "cluade"])
+        .run()
+        .refused(&["cluade", "claude"]);
 }
 
 #[test]
 fn check_gives_the_error_that_a_launch_would() {
     let w = World::plain();
     let file = w.policy("bad.toml", "files.wirte = []");
-    w.inbounds(args!["policy", "check", file]).run().refused(&["bad.toml:2", "write"]);
+    w.inbounds(args!["policy", "check", file])
+        .run()
+        .refused(&["bad.toml:2", "write"]);
     let project = w.policy("work/.inbounds.toml", "files.read = ['/usr']");
-    w.inbounds(args!["policy", "check", project]).run().refused(&[".inbounds.toml", "read"]);
+    w.inbounds(args!["policy", "check", project])
+        .run()
+        .refused(&[".inbounds.toml", "read"]);
 }
 
 #[test]
@@ -285,9 +440,14 @@ fn a_common_slip_is_answered_with_what_was_meant() {
         ("[files]\ninclude = ['npm']", "above the first [table]"),
         ("include = ['nmp']", "'nmp' (the nearest is `npm`)"),
         ("files.hide = ['$HOME/x']", "`${NAME}`"),
-        ("[workspace.'{root}/*']\nfiles.read_only = true", "takes no pattern"),
+        (
+            "[workspace.'{root}/*']\nfiles.read_only = true",
+            "takes no pattern",
+        ),
     ] {
-        w.sh(args!["-p", w.policy("p.toml", body)], "echo ran").run().refused(&["p.toml:", words]);
+        w.sh(args!["-p", w.policy("p.toml", body)], "echo ran")
+            .run()
+            .refused(&["p.toml:", words]);
     }
 }
 
@@ -299,11 +459,19 @@ fn check_covers_workspace_sections_named_policies_and_a_draft_of_the_ceiling() {
     check(args![]).refused(&["policy.toml:3", "blocked"]);
     w.user_policy("[workspace.'{root}/gone']\nfiles.write = ['/etc']");
     check(args![]).ok().prints("gone does not exist");
-    w.policy(w.home.join(".config/inbounds/agents/mine.toml"), "agnet = {}");
+    w.policy(
+        w.home.join(".config/inbounds/agents/mine.toml"),
+        "agnet = {}",
+    );
     check(args![]).refused(&["mine.toml:2"]);
 
     let draft = w.policy("draft.toml", "ceiling.block = ['/srv/x']");
     check(args![draft]).ok();
-    w.sh(args!["-p", draft], "echo ran").run().refused(&["system policy"]);
-    check(args![w.policy("draft.toml", "ceiling.allow_hosts = ['a b']")]).refused(&["draft.toml:2"]);
+    w.sh(args!["-p", draft], "echo ran")
+        .run()
+        .refused(&["system policy"]);
+    check(args![
+        w.policy("draft.toml", "ceiling.allow_hosts = ['a b']")
+    ])
+    .refused(&["draft.toml:2"]);
 }

@@ -9,24 +9,34 @@ fn installed() -> (World, PathBuf) {
     let w = World::plain();
     w.fake_agent("claude");
     let dir = w.home.join(".local/share/inbounds/shims");
-    w.inbounds(args!["shim", "install", "claude"]).run().ok().prints(&dir);
+    w.inbounds(args!["shim", "install", "claude"])
+        .run()
+        .ok()
+        .prints(&dir);
     (w, dir)
 }
 
 fn first_on_path(w: &World, dirs: &[&PathBuf], command: Args) -> Cmd {
     let dirs: Vec<_> = dirs.iter().map(|dir| dir.to_str().unwrap()).collect();
     let path = format!("PATH={}:{}:/usr/bin:/bin", dirs.join(":"), w.bin.display());
-    w.bare([args!["env", path], command].concat()).env("FAKE_DO", format!("probe read {}", w.secret.display()))
+    w.bare([args!["env", path], command].concat())
+        .env("FAKE_DO", format!("probe read {}", w.secret.display()))
 }
 
 #[test]
 fn a_shim_on_path_or_named_in_full_runs_the_real_agent_confined() {
     let (w, dir) = installed();
     for name in args!["claude", dir.join("claude")] {
-        let out = first_on_path(&w, &[&dir], args![name, "--help-me", "x", "-p", "plan"]).run().ok().says("EACCES");
+        let out = first_on_path(&w, &[&dir], args![name, "--help-me", "x", "-p", "plan"])
+            .run()
+            .ok()
+            .says("EACCES");
         assert!(strings(&out.json()["argv"]).ends_with(&["--help-me", "x", "-p", "plan"]));
     }
-    first_on_path(&w, &[&w.bin], args!["claude"]).run().ok().says("ok");
+    first_on_path(&w, &[&w.bin], args!["claude"])
+        .run()
+        .ok()
+        .says("ok");
 }
 
 #[test]
@@ -34,7 +44,12 @@ fn a_shim_is_configured_by_the_environment() {
     let (w, dir) = installed();
     let project = w.dir("project");
     let cmd = first_on_path(&w, &[&dir], args!["claude"]).env("INBOUNDS_CWD", &project);
-    let seen = cmd.env("INBOUNDS_SETTINGS_DIR", &w.other).run().ok().says("ok").json();
+    let seen = cmd
+        .env("INBOUNDS_SETTINGS_DIR", &w.other)
+        .run()
+        .ok()
+        .says("ok")
+        .json();
     assert_eq!(seen["cwd"], project.to_str().unwrap());
     assert!(strings(&seen["argv"]).contains(&&*format!("--add-dir={}", w.other.display())));
 }
@@ -43,33 +58,62 @@ fn a_shim_is_configured_by_the_environment() {
 fn shims_never_find_each_other() {
     let (w, dir) = installed();
     let second = w.path("second");
-    w.inbounds(args!["shim", "install", "--dir", second, "claude"]).run().ok();
+    w.inbounds(args!["shim", "install", "--dir", second, "claude"])
+        .run()
+        .ok();
     // Another copy of the launcher, as after an upgrade.
     let copy = w.dir("copy");
     w.bare(args!["cp", w.bin.join("inbounds"), copy]).run().ok();
     w.link("copy/claude", "inbounds");
     let dirs = [&dir, &second, &copy, &dir];
     for command in [args!["claude"], args!["inbounds", "claude"]] {
-        let argv = &first_on_path(&w, &dirs, command).run().ok().says("EACCES").json()["argv"];
-        assert_eq!(strings(argv).iter().filter(|word| word.starts_with("--settings")).count(), 1);
+        let argv = &first_on_path(&w, &dirs, command)
+            .run()
+            .ok()
+            .says("EACCES")
+            .json()["argv"];
+        assert_eq!(
+            strings(argv)
+                .iter()
+                .filter(|word| word.starts_with("--settings"))
+                .count(),
+            1
+        );
     }
     std::fs::remove_file(w.bin.join("claude")).unwrap();
-    first_on_path(&w, &dirs, args!["claude"]).run().exits(127).says("claude");
+    first_on_path(&w, &dirs, args!["claude"])
+        .run()
+        .exits(127)
+        .says("claude");
 }
 
 #[test]
 fn a_shim_answers_a_version_probe_from_the_root_directory() {
     let (w, dir) = installed();
-    first_on_path(&w, &[&dir], args!["claude", "-v"]).cwd("/").run().ok().says("EACCES");
+    first_on_path(&w, &[&dir], args!["claude", "-v"])
+        .cwd("/")
+        .run()
+        .ok()
+        .says("EACCES");
 }
 
 #[test]
 fn shims_are_listed_reinstalled_and_removed() {
     let (w, dir) = installed();
-    w.inbounds(args!["shim", "install", "claude", "codex"]).run().ok();
-    w.inbounds(args!["shim", "list"]).run().ok().prints("claude").prints("codex");
+    w.inbounds(args!["shim", "install", "claude", "codex"])
+        .run()
+        .ok();
+    w.inbounds(args!["shim", "list"])
+        .run()
+        .ok()
+        .prints("claude")
+        .prints("codex");
     w.inbounds(args!["shim", "remove", "codex"]).run().ok();
-    w.inbounds(args!["shim", "list"]).run().ok().prints("claude").omits("codex");
+    w.inbounds(args!["shim", "list"])
+        .run()
+        .ok()
+        .prints("claude")
+        .omits("codex");
     w.inbounds(args!["shim", "remove"]).run().ok();
     assert!(!dir.join("claude").is_symlink());
 }
@@ -80,10 +124,14 @@ fn a_file_that_is_not_a_shim_is_never_overwritten_or_removed() {
     let file = w.file("mine/claude", "mine");
     let link = w.link("mine/codex", "nowhere");
     for agent in ["claude", "codex"] {
-        w.inbounds(args!["shim", "install", "--dir", "../mine", agent]).run().refused(&[agent]);
-        w.inbounds(args!["shim", "remove", "--dir", "../mine", agent]).run();
+        w.inbounds(args!["shim", "install", "--dir", "../mine", agent])
+            .run()
+            .refused(&[agent]);
+        w.inbounds(args!["shim", "remove", "--dir", "../mine", agent])
+            .run();
     }
-    w.inbounds(args!["shim", "remove", "--dir", "../mine"]).run();
+    w.inbounds(args!["shim", "remove", "--dir", "../mine"])
+        .run();
     assert_eq!(w.read(file), "mine");
     assert_eq!(link.read_link().unwrap().to_str(), Some("nowhere"));
 }
@@ -93,7 +141,9 @@ fn a_name_that_is_not_an_agent_gets_no_shim() {
     let w = World::plain();
     let before = w.snapshot("");
     for name in ["cluade", "../claude", ""] {
-        w.inbounds(args!["shim", "install", "codex", name]).run().refused(&[name]);
+        w.inbounds(args!["shim", "install", "codex", name])
+            .run()
+            .refused(&[name]);
     }
     assert_eq!(w.snapshot(""), before);
 }
@@ -102,7 +152,11 @@ fn a_name_that_is_not_an_agent_gets_no_shim() {
 fn a_shim_whose_launcher_has_moved_is_listed_as_broken_until_it_is_installed_again() {
     let (w, dir) = installed();
     w.link(dir.join("codex"), w.path("gone/inbounds"));
-    w.inbounds(args!["shim", "list"]).run().ok().prints("codex is broken").prints("claude starts");
+    w.inbounds(args!["shim", "list"])
+        .run()
+        .ok()
+        .prints("codex is broken")
+        .prints("claude starts");
     w.inbounds(args!["shim", "install", "codex"]).run().ok();
     w.inbounds(args!["shim", "list"]).run().ok().omits("broken");
 }
@@ -110,8 +164,18 @@ fn a_shim_whose_launcher_has_moved_is_listed_as_broken_until_it_is_installed_aga
 #[test]
 fn a_probe_ignores_the_settings_directory_that_is_meant_for_real_runs() {
     let (w, dir) = installed();
-    let shim = |word| w.bare(args![dir.join("claude"), word]).env("INBOUNDS_SETTINGS_DIR", "missing");
-    shim("--version").env("INBOUNDS_SETTINGS_LOAD", "all").cwd("/").run().ok().silent();
+    let shim = |word| {
+        w.bare(args![dir.join("claude"), word])
+            .env("INBOUNDS_SETTINGS_DIR", "missing")
+    };
+    shim("--version")
+        .env("INBOUNDS_SETTINGS_LOAD", "all")
+        .cwd("/")
+        .run()
+        .ok()
+        .silent();
     shim("prompt").run().refused(&["does not exist"]);
-    w.launch(args!["-s", "/etc"], args!["claude", "--version"]).run().refused(&["blocked"]);
+    w.launch(args!["-s", "/etc"], args!["claude", "--version"])
+        .run()
+        .refused(&["blocked"]);
 }

@@ -4,7 +4,9 @@ use crate::support::*;
 
 /// A user policy with these sections, after which `$STAND_IN` names the private directory.
 fn stand_in(w: &World, sections: &str) {
-    w.user_policy(&format!("env.set.STAND_IN = '${{state}}/acme'\nfiles.read = ['~/.acme']\n{sections}"));
+    w.user_policy(&format!(
+        "env.set.STAND_IN = '${{state}}/acme'\nfiles.read = ['~/.acme']\n{sections}"
+    ));
 }
 
 #[test]
@@ -13,8 +15,17 @@ fn entries_are_linked_by_pattern_and_go_when_their_originals_do() {
     let gone = w.file(w.home.join(".acme/skills/old/text"), "old");
     w.file(w.home.join(".acme/a.md"), "first");
     w.file(w.home.join(".acme/index.db"), "");
-    stand_in(&w, "[[link]]\nfrom = '~/.acme'\nto = '${state}/acme'\nentries = ['*.md', 'skills/*', 'missing']");
-    w.sh(args![], "cd $STAND_IN && echo * && cat a.md skills/old/text").run().ok().prints("a.md skills\nfirstold");
+    stand_in(
+        &w,
+        "[[link]]\nfrom = '~/.acme'\nto = '${state}/acme'\nentries = ['*.md', 'skills/*', 'missing']",
+    );
+    w.sh(
+        args![],
+        "cd $STAND_IN && echo * && cat a.md skills/old/text",
+    )
+    .run()
+    .ok()
+    .prints("a.md skills\nfirstold");
 
     std::fs::remove_dir_all(gone.parent().unwrap()).unwrap();
     w.sh(args![], "ls $STAND_IN/skills").run().ok().omits("old");
@@ -25,9 +36,16 @@ fn a_copy_wins_over_a_link_to_the_same_entry() {
     let w = World::plain();
     let original = w.file(w.home.join(".acme/a.json"), "original");
     let both = "from = '~/.acme'\nto = '${state}/acme'\nentries";
-    stand_in(&w, &format!("[[link]]\n{both} = ['*']\n[[copy]]\n{both} = ['a.json']"));
+    stand_in(
+        &w,
+        &format!("[[link]]\n{both} = ['*']\n[[copy]]\n{both} = ['a.json']"),
+    );
     w.sh(args![], "echo changed >$STAND_IN/a.json").run().ok();
-    w.sh(args![], "cat $STAND_IN/*").run().ok().prints("changed").omits("original");
+    w.sh(args![], "cat $STAND_IN/*")
+        .run()
+        .ok()
+        .prints("changed")
+        .omits("original");
     assert_eq!(w.read(original), "original");
 }
 
@@ -35,12 +53,19 @@ fn a_copy_wins_over_a_link_to_the_same_entry() {
 fn an_original_that_is_being_saved_outside_is_copied_whole_and_not_left_open() {
     for w in World::each() {
         let original = w.file(w.home.join(".acme/a.json"), "whole");
-        stand_in(&w, "[[copy]]\nfrom = '~/.acme/a.json'\nto = '${state}/acme/a.json'");
+        stand_in(
+            &w,
+            "[[copy]]\nfrom = '~/.acme/a.json'\nto = '${state}/acme/a.json'",
+        );
         let script = "cat $STAND_IN/a.json && rm $STAND_IN/a.json && ls -l /proc/$$/fd";
         std::thread::scope(|scope| {
             let launches = scope.spawn(|| {
                 for _ in 0..10 {
-                    w.sh(args![], script).run().ok().prints("whole").omits("a.json");
+                    w.sh(args![], script)
+                        .run()
+                        .ok()
+                        .prints("whole")
+                        .omits("a.json");
                 }
             });
             while !launches.is_finished() {
@@ -55,7 +80,10 @@ fn an_entry_cannot_leave_its_directory() {
     let w = World::plain();
     w.dir(w.home.join(".acme"));
     for entry in ["../x", "/x", "", "a/../../x"] {
-        stand_in(&w, &format!("[[link]]\nfrom = '~/.acme'\nto = '${{state}}/acme'\nentries = ['{entry}']"));
+        stand_in(
+            &w,
+            &format!("[[link]]\nfrom = '~/.acme'\nto = '${{state}}/acme'\nentries = ['{entry}']"),
+        );
         w.sh(args![], "true").run().refused(&["relative path"]);
     }
 }
@@ -63,11 +91,23 @@ fn an_entry_cannot_leave_its_directory() {
 #[test]
 fn a_copy_leaves_out_the_keys_named_and_keeps_other_text_as_it_is() {
     let w = World::plain();
-    w.file(w.home.join(".acme/plain"), r#"{"tools": {"sandbox": true, "kept": 1}}"#);
+    w.file(
+        w.home.join(".acme/plain"),
+        r#"{"tools": {"sandbox": true, "kept": 1}}"#,
+    );
     w.file(w.home.join(".acme/other"), "// not JSON\n");
-    stand_in(&w, "[[copy]]\nfrom = '~/.acme'\nto = '${state}/acme'\nentries = ['*']\nunset = ['/tools/sandbox']");
-    assert_eq!(w.sh(args![], "cat $STAND_IN/plain").run().ok().json(), serde_json::json!({"tools": {"kept": 1}}));
-    w.sh(args![], "cat $STAND_IN/other").run().ok().prints("// not JSON\n");
+    stand_in(
+        &w,
+        "[[copy]]\nfrom = '~/.acme'\nto = '${state}/acme'\nentries = ['*']\nunset = ['/tools/sandbox']",
+    );
+    assert_eq!(
+        w.sh(args![], "cat $STAND_IN/plain").run().ok().json(),
+        serde_json::json!({"tools": {"kept": 1}})
+    );
+    w.sh(args![], "cat $STAND_IN/other")
+        .run()
+        .ok()
+        .prints("// not JSON\n");
 }
 
 #[test]
@@ -77,10 +117,16 @@ fn a_seed_is_made_once_and_is_only_readable() {
     w.user_policy("files.seed.'~/.acme/deep/marker' = 'seeded'");
     w.plan(args![], args!["true"]);
     assert!(!file.exists());
-    w.launch(args![], args!["cat", file]).run().ok().prints("seeded");
+    w.launch(args![], args!["cat", file])
+        .run()
+        .ok()
+        .prints("seeded");
 
     w.file(&file, "the user's");
-    w.launch(args![], args!["cat", file]).run().ok().prints("the user's");
+    w.launch(args![], args!["cat", file])
+        .run()
+        .ok()
+        .prints("the user's");
     w.denies(args![], args!["write", file]);
 }
 
@@ -89,15 +135,22 @@ fn a_link_planted_in_an_agents_state_is_not_followed_once_that_state_is_read_onl
     for w in World::each() {
         w.fake_agent("claude");
         w.file(w.home.join(".claude/.credentials.json"), "{}");
-        let plant =
-            "cd ~/.claude && rm .credentials.json && rmdir plans && ln -s \"$0\" plans && ln -s \"$1\" settings.json";
-        w.launch(args!["--agent", "none", "-p", "claude"], args!["sh", "-c", plant, w.other, w.secret]).run().ok();
+        let plant = "cd ~/.claude && rm .credentials.json && rmdir plans && ln -s \"$0\" plans && ln -s \"$1\" settings.json";
+        w.launch(
+            args!["--agent", "none", "-p", "claude"],
+            args!["sh", "-c", plant, w.other, w.secret],
+        )
+        .run()
+        .ok();
 
         w.denies(args!["-p", "claude"], args!["read", w.secret]);
-        w.sh(args!["-p", "claude"], "cat $CLAUDE_CONFIG_DIR/settings.json")
-            .run()
-            .fails()
-            .says("could have been planted");
+        w.sh(
+            args!["-p", "claude"],
+            "cat $CLAUDE_CONFIG_DIR/settings.json",
+        )
+        .run()
+        .fails()
+        .says("could have been planted");
     }
 }
 
@@ -107,7 +160,9 @@ fn closing_the_state_directory_does_not_shed_the_review_record() {
     let run = |script: &str| w.sh(args!["--no-namespaces"], script).run();
     run("echo {} >.mcp.json && chmod 0 ~/.local/state").ok();
     run("true").refused(&[".local/state"]);
-    w.bare(args!["chmod", "700", w.home.join(".local/state")]).run().ok();
+    w.bare(args!["chmod", "700", w.home.join(".local/state")])
+        .run()
+        .ok();
     run("true").ok().says(".mcp.json");
 }
 
@@ -115,7 +170,10 @@ fn closing_the_state_directory_does_not_shed_the_review_record() {
 fn settings_and_skills_that_link_to_somewhere_ungranted_are_pointed_out() {
     let w = World::plain();
     w.fake_agent("claude");
-    let (settings, skill) = (w.file("dotfiles/settings.json", "{}"), w.dir("dotfiles/skill"));
+    let (settings, skill) = (
+        w.file("dotfiles/settings.json", "{}"),
+        w.dir("dotfiles/skill"),
+    );
     let links = [
         w.link(w.home.join(".claude/settings.json"), &settings),
         w.link(w.home.join(".claude/skills/mine"), &skill),
@@ -123,10 +181,18 @@ fn settings_and_skills_that_link_to_somewhere_ungranted_are_pointed_out() {
         w.link("repo/.claude/agents", &skill),
     ];
     let launch = |options: Args| {
-        let claude = w.launch([args!["-s", w.path("repo")], options].concat(), args!["claude"]);
-        claude.env("FAKE_DO", "cat $CLAUDE_CONFIG_DIR/settings.json").run().ok()
+        let claude = w.launch(
+            [args!["-s", w.path("repo")], options].concat(),
+            args!["claude"],
+        );
+        claude
+            .env("FAKE_DO", "cat $CLAUDE_CONFIG_DIR/settings.json")
+            .run()
+            .ok()
     };
-    links.iter().fold(launch(args![]), |out, link| out.says(format!("{} links to", link.display())));
+    links.iter().fold(launch(args![]), |out, link| {
+        out.says(format!("{} links to", link.display()))
+    });
     w.link("dotfiles/skill/unseen", &settings);
     launch(args![]).omits("unseen");
     assert_eq!(launch(args!["--read", w.path("dotfiles")]).stderr, "{}");
@@ -143,5 +209,7 @@ fn every_agent_starts_in_a_home_that_is_read_only_or_missing() {
             assert!(out.stderr.lines().count() <= 1, "{out:?}");
         }
     }
-    w.launch(args![], args!["claude"]).run().says("not writable");
+    w.launch(args![], args!["claude"])
+        .run()
+        .says("not writable");
 }

@@ -27,18 +27,32 @@ fn quoted() -> impl Iterator<Item = &'static str> {
 #[test]
 fn every_test_that_it_names_exists() {
     let tests = sources("tests/cli".as_ref());
-    let names: Vec<_> = quoted().filter(|word| word.matches('_').count() >= 3).collect();
+    let names: Vec<_> = quoted()
+        .filter(|word| word.matches('_').count() >= 3)
+        .collect();
     assert!(!names.is_empty());
     for name in names {
-        assert!(tests.iter().any(|(_, text)| text.contains(&format!("fn {name}()"))), "no test is called {name}");
+        assert!(
+            tests
+                .iter()
+                .any(|(_, text)| text.contains(&format!("fn {name}()"))),
+            "no test is called {name}"
+        );
     }
 }
 
 #[test]
 fn it_lists_exactly_the_files_that_use_unsafe() {
-    let uses = |text: &str| ["unsafe {", "unsafe fn", "unsafe("].iter().any(|form| text.contains(form));
-    let mut found: Vec<_> =
-        sources("src".as_ref()).into_iter().filter(|(_, text)| uses(text)).map(|(name, _)| name).collect();
+    let uses = |text: &str| {
+        ["unsafe {", "unsafe fn", "unsafe("]
+            .iter()
+            .any(|form| text.contains(form))
+    };
+    let mut found: Vec<_> = sources("src".as_ref())
+        .into_iter()
+        .filter(|(_, text)| uses(text))
+        .map(|(name, _)| name)
+        .collect();
     let mut listed: Vec<_> = PAGE
         .lines()
         .filter(|line| line.starts_with("| `src/"))
@@ -53,11 +67,18 @@ fn it_lists_exactly_the_files_that_use_unsafe() {
 #[test]
 fn it_gives_a_reason_for_every_dependency() {
     let manifest = include_str!("../../Cargo.toml").lines();
-    let table = manifest.skip_while(|line| *line != "[dependencies]").take_while(|line| !line.is_empty());
-    let names: Vec<_> = table.filter_map(|line| Some(line.split_once(" = ")?.0)).collect();
+    let table = manifest
+        .skip_while(|line| *line != "[dependencies]")
+        .take_while(|line| !line.is_empty());
+    let names: Vec<_> = table
+        .filter_map(|line| Some(line.split_once(" = ")?.0))
+        .collect();
     assert!(!names.is_empty());
     let (_, reasons) = PAGE.split_once("## Dependencies").unwrap();
     for name in names {
-        assert!(reasons.contains(&format!("`{name}`")), "{name} has no reason");
+        assert!(
+            reasons.contains(&format!("`{name}`")),
+            "{name} has no reason"
+        );
     }
 }

@@ -9,17 +9,30 @@ use nix::errno::Errno;
 use crate::{Answer, number, os, sys};
 
 pub fn make(name: &str, args: &[CString]) -> Answer {
-    [files, metadata, sockets, crate::network::calls, processes, privileges]
-        .iter()
-        .find_map(|group| group(name, args).transpose())
-        .unwrap_or_else(|| panic!("no operation named {name}"))
+    [
+        files,
+        metadata,
+        sockets,
+        crate::network::calls,
+        processes,
+        privileges,
+    ]
+    .iter()
+    .find_map(|group| group(name, args).transpose())
+    .unwrap_or_else(|| panic!("no operation named {name}"))
 }
 
 /// `None` when the name is not in the group.
 type Found = nix::Result<Option<i64>>;
 
 fn open(path: &CStr, flags: c_int) -> Answer {
-    sys!(SYS_openat, AT_FDCWD, path.as_ptr(), flags | O_CLOEXEC | O_NOCTTY, 0o644)
+    sys!(
+        SYS_openat,
+        AT_FDCWD,
+        path.as_ptr(),
+        flags | O_CLOEXEC | O_NOCTTY,
+        0o644
+    )
 }
 
 fn open_and_close(path: &CStr, flags: c_int) -> Answer {
@@ -41,11 +54,23 @@ fn files(name: &str, args: &[CString]) -> Found {
         "open-truncate-3" => open_and_close(&args[0], O_ACCMODE | O_TRUNC),
         "openat2-truncate" => {
             let how = [(O_RDONLY | O_TRUNC) as u64, 0, 0];
-            sys!(SYS_openat2, AT_FDCWD, path(0), how.as_ptr(), size_of_val(&how))
+            sys!(
+                SYS_openat2,
+                AT_FDCWD,
+                path(0),
+                how.as_ptr(),
+                size_of_val(&how)
+            )
         }
         "mkdir" => sys!(SYS_mkdirat, AT_FDCWD, path(0), 0o755),
         "mkfifo" => sys!(SYS_mknodat, AT_FDCWD, path(0), S_IFIFO | 0o644),
-        "mknod-null" => sys!(SYS_mknodat, AT_FDCWD, path(0), S_IFCHR | 0o644, makedev(1, 3)),
+        "mknod-null" => sys!(
+            SYS_mknodat,
+            AT_FDCWD,
+            path(0),
+            S_IFCHR | 0o644,
+            makedev(1, 3)
+        ),
         "unlink" => sys!(SYS_unlinkat, AT_FDCWD, path(0)),
         "rmdir" => sys!(SYS_unlinkat, AT_FDCWD, path(0), AT_REMOVEDIR),
         "symlink" => sys!(SYS_symlinkat, path(0), AT_FDCWD, path(1)),
@@ -54,7 +79,10 @@ fn files(name: &str, args: &[CString]) -> Found {
         "stat" => sys!(SYS_newfstatat, AT_FDCWD, path(0), buffer.as_mut_ptr()),
         "read-fd" => sys!(SYS_read, number(&args[0]), buffer.as_mut_ptr(), 1),
         "read-at" => sys!(SYS_openat, number(&args[0]), path(1), O_RDONLY),
-        "exec" => match std::process::Command::new(os(&args[0])).args(args[1..].iter().map(|a| os(a))).output() {
+        "exec" => match std::process::Command::new(os(&args[0]))
+            .args(args[1..].iter().map(|a| os(a)))
+            .output()
+        {
             Ok(out) if out.status.success() => Ok(0),
             Ok(out) if out.status.signal().is_some() => Err(Errno::EINTR),
             Ok(_) => Err(Errno::ECHILD),
@@ -71,7 +99,13 @@ fn metadata(name: &str, args: &[CString]) -> Found {
         "chmod" => sys!(SYS_fchmodat, AT_FDCWD, path(), 0o700),
         "chown" => sys!(SYS_fchownat, AT_FDCWD, path(), sys!(SYS_geteuid)?, u32::MAX),
         "utimes" => sys!(SYS_utimensat, AT_FDCWD, path(), [1i64, 0, 1, 0].as_ptr()),
-        "setxattr" => sys!(SYS_setxattr, path(), c"user.probe".as_ptr(), c"x".as_ptr(), 1),
+        "setxattr" => sys!(
+            SYS_setxattr,
+            path(),
+            c"user.probe".as_ptr(),
+            c"x".as_ptr(),
+            1
+        ),
         _ => return Ok(None),
     }
     .map(Some)
@@ -99,15 +133,31 @@ fn sockets(name: &str, args: &[CString]) -> Found {
     };
     let send = |fd: i64| {
         let to = address(&args[0]);
-        sys!(SYS_sendto, fd, c"x".as_ptr(), 1, MSG_DONTWAIT, to.as_ptr(), to.len())
+        sys!(
+            SYS_sendto,
+            fd,
+            c"x".as_ptr(),
+            1,
+            MSG_DONTWAIT,
+            to.as_ptr(),
+            to.len()
+        )
     };
     match name {
         // FAMILY TYPE PROTOCOL, as numbers.
-        "socket" => sys!(SYS_socket, number(&args[0]), number(&args[1]), number(&args[2])),
+        "socket" => sys!(
+            SYS_socket,
+            number(&args[0]),
+            number(&args[1]),
+            number(&args[2])
+        ),
         "socketpair" => pair(SOCK_STREAM | SOCK_CLOEXEC),
         "connect" => at(SYS_connect, unix(SOCK_STREAM)?),
         // The kernel reads only the low half of the family.
-        "connect-wide" => at(SYS_connect, sys!(SYS_socket, 1 << 32 | AF_UNIX as u64, SOCK_STREAM)?),
+        "connect-wide" => at(
+            SYS_connect,
+            sys!(SYS_socket, 1 << 32 | AF_UNIX as u64, SOCK_STREAM)?,
+        ),
         "listen" => {
             let fd = unix(SOCK_STREAM)?;
             at(SYS_bind, fd).and_then(|_| sys!(SYS_listen, fd, 8))
@@ -135,14 +185,32 @@ fn processes(name: &str, args: &[CString]) -> Found {
         "shm-attach" => sys!(SYS_shmat, sys!(SYS_shmget, id())?),
         "sem-open" => sys!(SYS_semget, id()),
         "msg-open" => sys!(SYS_msgget, id()),
-        "key-add" => sys!(SYS_add_key, c"user".as_ptr(), args[0].as_ptr(), c"x".as_ptr(), 1, KEY_SPEC_SESSION_KEYRING),
-        "key-search" => sys!(SYS_keyctl, KEYCTL_SEARCH, KEY_SPEC_SESSION_KEYRING, c"user".as_ptr(), args[0].as_ptr()),
+        "key-add" => sys!(
+            SYS_add_key,
+            c"user".as_ptr(),
+            args[0].as_ptr(),
+            c"x".as_ptr(),
+            1,
+            KEY_SPEC_SESSION_KEYRING
+        ),
+        "key-search" => sys!(
+            SYS_keyctl,
+            KEYCTL_SEARCH,
+            KEY_SPEC_SESSION_KEYRING,
+            c"user".as_ptr(),
+            args[0].as_ptr()
+        ),
         "key-request" => sys!(SYS_request_key, c"user".as_ptr(), args[0].as_ptr()),
         // These act on standard input.
         "tiocsti" => sys!(SYS_ioctl, 0, TIOCSTI, c"x".as_ptr()),
         "tiocsti-wide" => sys!(SYS_ioctl, 0, 1 << 32 | TIOCSTI as usize, c"x".as_ptr()),
         "tioclinux" => sys!(SYS_ioctl, 0, TIOCLINUX, buffer.as_ptr()),
-        "window-size" => sys!(SYS_ioctl, open(&args[0], O_RDWR)?, TIOCGWINSZ, buffer.as_mut_ptr()),
+        "window-size" => sys!(
+            SYS_ioctl,
+            open(&args[0], O_RDWR)?,
+            TIOCGWINSZ,
+            buffer.as_mut_ptr()
+        ),
         _ => return Ok(None),
     }
     .map(Some)
@@ -187,5 +255,9 @@ fn privileges(name: &str, args: &[CString]) -> Found {
 
 /// After a fork: the child exits, and the parent waits for it.
 fn reap(pid: i64) -> Answer {
-    if pid == 0 { sys!(SYS_exit_group, 0) } else { sys!(SYS_wait4, pid) }
+    if pid == 0 {
+        sys!(SYS_exit_group, 0)
+    } else {
+        sys!(SYS_wait4, pid)
+    }
 }

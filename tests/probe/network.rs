@@ -15,10 +15,21 @@ pub fn calls(name: &str, args: &[CString]) -> nix::Result<Option<i64>> {
     let reach = |kind: c_int, protocol: c_int, flags: Option<c_int>| {
         let to: SocketAddr = args[0].to_string_lossy().parse().expect("an address");
         let family = if to.is_ipv4() { AF_INET } else { AF_INET6 };
-        let (fd, to) = (sys!(SYS_socket, family, kind, protocol)?, SockaddrStorage::from(to));
+        let (fd, to) = (
+            sys!(SYS_socket, family, kind, protocol)?,
+            SockaddrStorage::from(to),
+        );
         match flags {
             None => sys!(SYS_connect, fd, to.as_ptr(), to.len()),
-            Some(flags) => sys!(SYS_sendto, fd, c"x".as_ptr(), 1, flags, to.as_ptr(), to.len()),
+            Some(flags) => sys!(
+                SYS_sendto,
+                fd,
+                c"x".as_ptr(),
+                1,
+                flags,
+                to.as_ptr(),
+                to.len()
+            ),
         }
     };
     match name {
@@ -27,7 +38,9 @@ pub fn calls(name: &str, args: &[CString]) -> nix::Result<Option<i64>> {
         "tcp-timed" => {
             let to = args[0].to_string_lossy().parse().expect("an address");
             let connected = TcpStream::connect_timeout(&to, std::time::Duration::from_secs(10));
-            connected.map(|_| 0).map_err(|error| Errno::from_raw(error.raw_os_error().unwrap_or(ETIMEDOUT)))
+            connected
+                .map(|_| 0)
+                .map_err(|error| Errno::from_raw(error.raw_os_error().unwrap_or(ETIMEDOUT)))
         }
         "mptcp" => reach(SOCK_STREAM, IPPROTO_MPTCP, None),
         "fast-open" => reach(SOCK_STREAM, 0, Some(MSG_FASTOPEN)),

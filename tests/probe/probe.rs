@@ -51,7 +51,12 @@ fn dump(args: &[CString]) {
         .map(|(key, value)| (key.to_owned(), value.trim().into()))
         .collect();
     let env: serde_json::Map<_, _> = std::env::vars_os()
-        .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into()))
+        .map(|(name, value)| {
+            (
+                name.to_string_lossy().into_owned(),
+                value.to_string_lossy().into(),
+            )
+        })
         .collect();
     let open = |fd: &i32| sys!(libc::SYS_fcntl, *fd, libc::F_GETFD).is_ok();
     let state = serde_json::json!({
@@ -78,8 +83,8 @@ extern "C" fn main(argc: c_int, argv: *const *const c_char) -> c_int {
         return 0;
     }
     if let Some(name) = first.strip_prefix("with-") {
-        let Err(errno) =
-            wrappers::apply(name, &args[1..]).and_then(|command| nix::unistd::execvp(&command[0], command));
+        let Err(errno) = wrappers::apply(name, &args[1..])
+            .and_then(|command| nix::unistd::execvp(&command[0], command));
         eprintln!("probe: {first}: {errno}");
         return 99;
     }

@@ -29,7 +29,13 @@ pub fn apply<'a>(name: &str, args: &'a [CString]) -> nix::Result<&'a [CString]> 
         "bind" => {
             enter(CloneFlags::CLONE_NEWNS)?;
             sys!(SYS_mount, 0, c"/".as_ptr(), 0, MS_REC | MS_PRIVATE)?;
-            sys!(SYS_mount, args[0].as_ptr(), args[1].as_ptr(), 0, MS_BIND | MS_REC)?;
+            sys!(
+                SYS_mount,
+                args[0].as_ptr(),
+                args[1].as_ptr(),
+                0,
+                MS_BIND | MS_REC
+            )?;
             2
         }
         "loopback" => {
@@ -49,14 +55,22 @@ pub fn apply<'a>(name: &str, args: &'a [CString]) -> nix::Result<&'a [CString]> 
         }
         // SYSCALL-NUMBER ERRNO, as a container's filter would answer.
         "errno" => {
-            let op = |code: u32, jf, k: u32| sock_filter { code: code as u16, jt: 0, jf, k };
+            let op = |code: u32, jf, k: u32| sock_filter {
+                code: code as u16,
+                jt: 0,
+                jf,
+                k,
+            };
             let mut filter = [
                 op(BPF_LD | BPF_W | BPF_ABS, 0, 0),
                 op(BPF_JMP | BPF_JEQ | BPF_K, 1, int(0) as u32),
                 op(BPF_RET, 0, SECCOMP_RET_ERRNO | int(1) as u32),
                 op(BPF_RET, 0, SECCOMP_RET_ALLOW),
             ];
-            let program = sock_fprog { len: 4, filter: filter.as_mut_ptr() };
+            let program = sock_fprog {
+                len: 4,
+                filter: filter.as_mut_ptr(),
+            };
             sys!(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1)?;
             sys!(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &raw const program)?;
             2
@@ -66,9 +80,14 @@ pub fn apply<'a>(name: &str, args: &'a [CString]) -> nix::Result<&'a [CString]> 
             sys!(SYS_setsid)?;
             sys!(SYS_ioctl, 0, TIOCSCTTY)?;
             // Tests that were started in the background have inherited these as ignored.
-            for key in
-                [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU, Signal::SIGHUP]
-            {
+            for key in [
+                Signal::SIGINT,
+                Signal::SIGQUIT,
+                Signal::SIGTSTP,
+                Signal::SIGTTIN,
+                Signal::SIGTTOU,
+                Signal::SIGHUP,
+            ] {
                 // SAFETY: no handler is installed.
                 unsafe { nix::sys::signal::signal(key, SigHandler::SigDfl) }?;
             }
@@ -86,7 +105,9 @@ pub fn apply<'a>(name: &str, args: &'a [CString]) -> nix::Result<&'a [CString]> 
         }
         "ignored" => {
             // SAFETY: ignoring a signal installs no handler.
-            unsafe { nix::sys::signal::signal(Signal::try_from(int(0) as i32)?, SigHandler::SigIgn) }?;
+            unsafe {
+                nix::sys::signal::signal(Signal::try_from(int(0) as i32)?, SigHandler::SigIgn)
+            }?;
             1
         }
         "blocked" => {

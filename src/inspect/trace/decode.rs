@@ -52,7 +52,9 @@ fn paths(call: &Failure) -> [Option<Wish>; 2] {
     let one = match call.number {
         libc::SYS_openat => opening(call.args[2]).and_then(|op| at(op, 0)),
         libc::SYS_openat2 => {
-            let flags = memory(call, call.args[2], 8).try_into().map(u64::from_ne_bytes);
+            let flags = memory(call, call.args[2], 8)
+                .try_into()
+                .map(u64::from_ne_bytes);
             flags.ok().and_then(opening).and_then(|op| at(op, 0))
         }
         libc::SYS_execve => plain(Op::Exec, 0),
@@ -62,7 +64,9 @@ fn paths(call: &Failure) -> [Option<Wish>; 2] {
         libc::SYS_mkdirat | libc::SYS_mknodat | libc::SYS_unlinkat => entry(at(Op::Write, 0)),
         libc::SYS_symlinkat => entry(at(Op::Write, 1)),
         libc::SYS_linkat => entry(at(Op::Write, 2)),
-        libc::SYS_renameat | libc::SYS_renameat2 => return [entry(at(Op::Write, 0)), entry(at(Op::Write, 2))],
+        libc::SYS_renameat | libc::SYS_renameat2 => {
+            return [entry(at(Op::Write, 0)), entry(at(Op::Write, 2))];
+        }
         #[cfg(target_arch = "x86_64")]
         number => match number {
             libc::SYS_open => opening(call.args[1]).and_then(|op| plain(op, 0)),
@@ -85,11 +89,19 @@ fn opening(flags: u64) -> Option<Op> {
 }
 
 fn path(call: &Failure, op: Op, directory: i32, address: u64) -> Option<Wish> {
-    named(call, op, directory, &memory(call, address, libc::PATH_MAX as usize))
+    named(
+        call,
+        op,
+        directory,
+        &memory(call, address, libc::PATH_MAX as usize),
+    )
 }
 
 fn named(call: &Failure, op: Op, directory: i32, bytes: &[u8]) -> Option<Wish> {
-    let name = bytes.split(|&byte| byte == 0).next().filter(|name| !name.is_empty())?;
+    let name = bytes
+        .split(|&byte| byte == 0)
+        .next()
+        .filter(|name| !name.is_empty())?;
     let name = PathBuf::from(OsString::from_vec(name.to_vec()));
     if name.is_absolute() {
         return Some(Wish::Path(op, name));
@@ -102,18 +114,32 @@ fn named(call: &Failure, op: Op, directory: i32, bytes: &[u8]) -> Option<Wish> {
 }
 
 fn peer(call: &Failure) -> Option<Wish> {
-    const ERRORS: [Errno; 6] = [EACCES, EPERM, ENOENT, ENETUNREACH, ECONNREFUSED, EINPROGRESS];
+    const ERRORS: [Errno; 6] = [
+        EACCES,
+        EPERM,
+        ENOENT,
+        ENETUNREACH,
+        ECONNREFUSED,
+        EINPROGRESS,
+    ];
     if !ERRORS.contains(&call.errno) {
         return None;
     }
-    let index = if call.number == libc::SYS_connect { 1 } else { 4 };
+    let index = if call.number == libc::SYS_connect {
+        1
+    } else {
+        4
+    };
     let length = (call.args[index + 1] as usize).min(size_of::<libc::sockaddr_storage>());
     let address = memory(call, call.args[index], length);
     let (family, rest) = address.split_first_chunk()?;
     let ip: IpAddr = match u16::from_ne_bytes(*family).into() {
         libc::AF_UNIX if call.errno == ECONNREFUSED => return None,
         libc::AF_UNIX if rest.first() == Some(&0) => {
-            return Some(Wish::Call(Guarantee::Sockets, "connect to an abstract socket"));
+            return Some(Wish::Call(
+                Guarantee::Sockets,
+                "connect to an abstract socket",
+            ));
         }
         libc::AF_UNIX => return named(call, Op::Connect, libc::AT_FDCWD, rest),
         libc::AF_INET => (*rest.get(2..)?.first_chunk::<4>()?).into(),
@@ -122,7 +148,8 @@ fn peer(call: &Failure) -> Option<Wish> {
     };
     let port = u16::from_be_bytes(*rest.first_chunk()?);
     // A client that does not block learns of the refusal later, from a call that names no address.
-    let pending = call.errno == EINPROGRESS && (!ip.is_loopback() || is_served(&call.thread.to_string(), port));
+    let pending = call.errno == EINPROGRESS
+        && (!ip.is_loopback() || is_served(&call.thread.to_string(), port));
     (!pending).then_some(Wish::Address(SocketAddr::new(ip, port)))
 }
 
@@ -131,7 +158,9 @@ pub fn is_served(process: &str, port: u16) -> bool {
     const LISTENING: &str = "0A";
     let ending = format!(":{port:04X}");
     let listens = |line: &str| matches!(line.split_whitespace().collect::<Vec<_>>()[..], [_, local, _, LISTENING, ..] if local.ends_with(&ending));
-    let mut tables = ["tcp", "tcp6"].iter().flat_map(|name| fs::read_to_string(format!("/proc/{process}/net/{name}")));
+    let mut tables = ["tcp", "tcp6"]
+        .iter()
+        .flat_map(|name| fs::read_to_string(format!("/proc/{process}/net/{name}")));
     tables.any(|table| table.lines().any(listens))
 }
 
@@ -145,7 +174,9 @@ fn other(call: &Failure) -> Option<Wish> {
             libc::AF_INET | libc::AF_INET6 => (Network, "make an Internet socket"),
             _ => return None,
         },
-        libc::SYS_kill | libc::SYS_tgkill | libc::SYS_pidfd_send_signal => (Signals, "signal an outside process"),
+        libc::SYS_kill | libc::SYS_tgkill | libc::SYS_pidfd_send_signal => {
+            (Signals, "signal an outside process")
+        }
         libc::SYS_shmget | libc::SYS_semget | libc::SYS_msgget => (Ipc, "use SysV IPC"),
         libc::SYS_add_key | libc::SYS_request_key | libc::SYS_keyctl => (Ipc, "use a keyring"),
         libc::SYS_ioctl if second == libc::TIOCSTI as i32 => (Terminal, "push terminal input"),
@@ -160,7 +191,10 @@ fn other(call: &Failure) -> Option<Wish> {
 /// As much of these bytes as is mapped.
 fn memory(call: &Failure, address: u64, length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
-    let remote = RemoteIoVec { base: address as usize, len: length };
+    let remote = RemoteIoVec {
+        base: address as usize,
+        len: length,
+    };
     let read = process_vm_readv(call.thread, &mut [IoSliceMut::new(&mut bytes)], &[remote]);
     bytes.truncate(read.unwrap_or(0));
     bytes

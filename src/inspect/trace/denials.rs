@@ -42,7 +42,13 @@ pub struct Denials<'a> {
 
 impl<'a> Denials<'a> {
     pub fn new(judge: &'a Judge, all: bool) -> Self {
-        Self { judge, all, seen: BTreeSet::new(), found: BTreeSet::new(), habits: 0 }
+        Self {
+            judge,
+            all,
+            seen: BTreeSet::new(),
+            found: BTreeSet::new(),
+            habits: 0,
+        }
     }
 
     pub fn is_full(&self) -> bool {
@@ -72,21 +78,38 @@ impl<'a> Denials<'a> {
 
     /// A connection that the proxy refused.
     pub fn add_host(&mut self, host: &str, reason: String) {
-        let usual = host.strip_suffix(":443").or(host.strip_suffix(":80")).filter(|_| !reason.contains("--allow-port"));
+        let usual = host
+            .strip_suffix(":443")
+            .or(host.strip_suffix(":80"))
+            .filter(|_| !reason.contains("--allow-port"));
         let pattern = usual.unwrap_or(host).parse::<HostPattern>().ok();
-        let remedy = pattern.and_then(|pattern| self.judge.host(&pattern).remedy).or(Some(Remedy::Advice(reason)));
-        self.found.insert(Denial { remedy, what: format!("connect {host}") });
+        let remedy = pattern
+            .and_then(|pattern| self.judge.host(&pattern).remedy)
+            .or(Some(Remedy::Advice(reason)));
+        self.found.insert(Denial {
+            remedy,
+            what: format!("connect {host}"),
+        });
     }
 
     fn path(&mut self, op: Op, path: &Path, entry: bool) -> Option<Denial> {
         // A link into /proc would lead to this process's descriptors, not the command's.
-        let resolve =
-            |path| fs::resolve(path).ok().filter(|found| !found.links.iter().any(|link| link.starts_with("/proc")));
+        let resolve = |path| {
+            fs::resolve(path)
+                .ok()
+                .filter(|found| !found.links.iter().any(|link| link.starts_with("/proc")))
+        };
         let mut found = resolve(if entry { path.parent()? } else { path })?;
-        let shown = if entry { found.path.join(path.file_name()?) } else { found.path.clone() };
+        let shown = if entry {
+            found.path.join(path.file_name()?)
+        } else {
+            found.path.clone()
+        };
         // An entry is its directory's to change, unless it is protected itself.
         let decision = self.judge.report.decide(&shown, true);
-        if entry && (!decision.allowed && decision.rule.is_some() || shown.symlink_metadata().is_err()) {
+        if entry
+            && (!decision.allowed && decision.rule.is_some() || shown.symlink_metadata().is_err())
+        {
             found = fs::Resolved::planned(&shown);
         }
         let remedy = self.judge.path(op, &found).remedy?;
@@ -99,38 +122,69 @@ impl<'a> Denials<'a> {
         }
         let exposes = matches!(&remedy, Remedy::Flag(Flag("--read" | "--write", granted)) if self.judge.is_credential(granted.as_ref()));
         let secret = exposes || self.judge.is_credential(&shown);
-        Some(Denial { remedy: (!secret).then_some(remedy), what: format!("{op} {}", show(&shown)) })
+        Some(Denial {
+            remedy: (!secret).then_some(remedy),
+            what: format!("{op} {}", show(&shown)),
+        })
     }
 
     fn is_habit(&self, op: Op, path: &Path) -> bool {
         // Tools list each directory above their own, looking for settings.
-        let above = op == Op::Read && self.judge.report.cwd.as_ref().is_some_and(|cwd| within(cwd, path));
-        above || HABITS.split_whitespace().any(|pattern| glob(pattern.as_bytes(), path.as_os_str().as_encoded_bytes()))
+        let above = op == Op::Read
+            && self
+                .judge
+                .report
+                .cwd
+                .as_ref()
+                .is_some_and(|cwd| within(cwd, path));
+        above
+            || HABITS
+                .split_whitespace()
+                .any(|pattern| glob(pattern.as_bytes(), path.as_os_str().as_encoded_bytes()))
     }
 
     fn address(&self, address: SocketAddr) -> Option<Denial> {
         let remedy = match address.port() {
             _ if self.judge.report.network.mode != Mode::Allowlist => return None,
-            53 => Remedy::Advice("only the proxy looks up names; make the program use HTTPS_PROXY".into()),
+            53 => Remedy::Advice(
+                "only the proxy looks up names; make the program use HTTPS_PROXY".into(),
+            ),
             port if address.ip().is_loopback() => {
                 // If nothing listens outside, the command was waiting for a server of its own.
-                let pattern = format!("localhost:{port}").parse().ok().filter(|_| is_served("self", port))?;
+                let pattern = format!("localhost:{port}")
+                    .parse()
+                    .ok()
+                    .filter(|_| is_served("self", port))?;
                 self.judge.host(&pattern).remedy?
             }
-            _ => Remedy::Advice("the proxy is the only way out; make the program use HTTPS_PROXY".into()),
+            _ => Remedy::Advice(
+                "the proxy is the only way out; make the program use HTTPS_PROXY".into(),
+            ),
         };
-        Some(Denial { remedy: Some(remedy), what: format!("connect {address}") })
+        Some(Denial {
+            remedy: Some(remedy),
+            what: format!("connect {address}"),
+        })
     }
 
     /// Giving up a guarantee is named, but never put among the ready flags.
     fn call(&self, guarantee: Guarantee, what: &str) -> Option<Denial> {
         let advice = match guarantee {
-            Guarantee::Network => "the network is closed; use --allow-host in place of --net none".into(),
-            Guarantee::Sockets => "harmless after a user or host look-up; otherwise it takes --without sockets".into(),
-            Guarantee::Privileges => "a command cannot have privileges or a sandbox of its own".into(),
+            Guarantee::Network => {
+                "the network is closed; use --allow-host in place of --net none".into()
+            }
+            Guarantee::Sockets => {
+                "harmless after a user or host look-up; otherwise it takes --without sockets".into()
+            }
+            Guarantee::Privileges => {
+                "a command cannot have privileges or a sandbox of its own".into()
+            }
             _ => format!("it takes --without {guarantee}"),
         };
         let holds = self.judge.report.guarantees.holds(guarantee);
-        holds.then(|| Denial { remedy: Some(Remedy::Advice(advice)), what: what.into() })
+        holds.then(|| Denial {
+            remedy: Some(Remedy::Advice(advice)),
+            what: what.into(),
+        })
     }
 }

@@ -29,7 +29,10 @@ pub fn run(request: Request, all: bool) -> Result<u8> {
     }
     // Only the proxy knows what it refused.
     let proxied = judge.report.network.mode == Mode::Allowlist && Caller::find()?.outer.is_none();
-    let log = proxied.then(|| refused_log(&store)).flatten().filter(|log| (&*log).seek(SeekFrom::End(0)).is_ok());
+    let log = proxied
+        .then(|| refused_log(&store))
+        .flatten()
+        .filter(|log| (&*log).seek(SeekFrom::End(0)).is_ok());
 
     let launch = || {
         let Err(error) = crate::launch(&request);
@@ -41,12 +44,16 @@ pub fn run(request: Request, all: bool) -> Result<u8> {
     if let (Ok((pid, _)), Some(log)) = (&traced, log) {
         refusals(log, *pid).for_each(|(host, reason)| denials.add_host(&host, reason));
     }
-    let (_, status) =
-        traced.context(|| "cannot trace the command (is ptrace allowed here?); `inbounds why` needs no tracing")?;
+    let (_, status) = traced.context(
+        || "cannot trace the command (is ptrace allowed here?); `inbounds why` needs no tracing",
+    )?;
 
     // Standard output is the command's.
     let _ = std::io::stderr().write_all(summary::of(&denials, &judge).as_bytes());
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(125) as u8)
+    Ok(status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .unwrap_or(125) as u8)
 }
 
 /// Each `HOST:PORT` that the proxy of launch `pid` refused, and why.
@@ -55,6 +62,9 @@ fn refusals(log: File, pid: Pid) -> impl Iterator<Item = (String, String)> {
     let events = lines.filter_map(|line| serde_json::from_str::<Value>(&line).ok());
     let refused = events.filter(move |event| event["pid"] == pid.as_raw());
     refused.filter_map(|event| {
-        Some((format!("{}:{}", event["host"].as_str()?, event["port"]), event["reason"].as_str()?.to_owned()))
+        Some((
+            format!("{}:{}", event["host"].as_str()?, event["port"]),
+            event["reason"].as_str()?.to_owned(),
+        ))
     })
 }

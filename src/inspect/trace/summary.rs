@@ -14,17 +14,24 @@ const CROWD: usize = 3;
 const EXAMPLES: usize = 5;
 
 pub fn of(denials: &Denials, judge: &Judge) -> String {
-    let flags = denials.found.iter().filter_map(|denial| match &denial.remedy {
-        Some(Remedy::Flag(flag)) => Some(flag.clone()),
-        _ => None,
-    });
+    let flags = denials
+        .found
+        .iter()
+        .filter_map(|denial| match &denial.remedy {
+            Some(Remedy::Flag(flag)) => Some(flag.clone()),
+            _ => None,
+        });
     let flags = merge(flags.collect(), judge);
     let mut groups: BTreeMap<_, Vec<&str>> = BTreeMap::new();
     for denial in &denials.found {
         let heading = match &denial.remedy {
-            Some(Remedy::Flag(own)) => {
-                (0, format!("for want of {}", flags.iter().find(|flag| covers(flag, own)).unwrap_or(own)))
-            }
+            Some(Remedy::Flag(own)) => (
+                0,
+                format!(
+                    "for want of {}",
+                    flags.iter().find(|flag| covers(flag, own)).unwrap_or(own)
+                ),
+            ),
             Some(Remedy::Advice(advice)) => (1, advice.clone()),
             None => (2, "credentials, for which nothing is suggested".into()),
         };
@@ -32,20 +39,47 @@ pub fn of(denials: &Denials, judge: &Judge) -> String {
     }
 
     let count = denials.found.len();
-    let mut lines = vec![if count == 0 { "inbounds: no denials".into() } else { format!("inbounds: {count} denied") }];
+    let mut lines = vec![if count == 0 {
+        "inbounds: no denials".into()
+    } else {
+        format!("inbounds: {count} denied")
+    }];
     if denials.habits > 0 {
-        lines[0] += &format!(", besides {} that programs do without (--all lists them)", denials.habits);
+        lines[0] += &format!(
+            ", besides {} that programs do without (--all lists them)",
+            denials.habits
+        );
     }
-    lines
-        .extend(denials.is_full().then(|| "inbounds: there were too many to keep, so the list is not complete".into()));
+    lines.extend(
+        denials
+            .is_full()
+            .then(|| "inbounds: there were too many to keep, so the list is not complete".into()),
+    );
     for ((_, heading), members) in groups {
         lines.push(format!("  {heading}:"));
-        lines.extend(members.iter().take(EXAMPLES).map(|what| format!("    {what}")));
-        lines.extend((members.len() > EXAMPLES).then(|| format!("    and {} more", members.len() - EXAMPLES)));
+        lines.extend(
+            members
+                .iter()
+                .take(EXAMPLES)
+                .map(|what| format!("    {what}")),
+        );
+        lines.extend(
+            (members.len() > EXAMPLES)
+                .then(|| format!("    and {} more", members.len() - EXAMPLES)),
+        );
     }
     if !flags.is_empty() {
-        lines.extend(["", "The command chose these, so check each one. As flags:"].map(String::from));
-        lines.push(format!("  {}", flags.iter().map(Flag::to_string).collect::<Vec<_>>().join(" ")));
+        lines.extend(
+            ["", "The command chose these, so check each one. As flags:"].map(String::from),
+        );
+        lines.push(format!(
+            "  {}",
+            flags
+                .iter()
+                .map(Flag::to_string)
+                .collect::<Vec<_>>()
+                .join(" ")
+        ));
         lines.extend(["As a policy:", "  version = 1"].map(String::from));
         lines.extend(policy(&flags));
     }
@@ -53,13 +87,19 @@ pub fn of(denials: &Denials, judge: &Judge) -> String {
 }
 
 fn covers(wide: &Flag, narrow: &Flag) -> bool {
-    let includes = matches!((wide.0, narrow.0), ("--write", "--write" | "--read") | ("--read", "--read"));
+    let includes = matches!(
+        (wide.0, narrow.0),
+        ("--write", "--write" | "--read") | ("--read", "--read")
+    );
     wide == narrow || (includes && within(narrow.1.as_ref(), wide.1.as_ref()))
 }
 
 fn merge(mut flags: BTreeSet<Flag>, judge: &Judge) -> Vec<Flag> {
     let mut parents: BTreeMap<Flag, usize> = BTreeMap::new();
-    for Flag(name, path) in flags.iter().filter(|flag| matches!(flag.0, "--read" | "--write")) {
+    for Flag(name, path) in flags
+        .iter()
+        .filter(|flag| matches!(flag.0, "--read" | "--write"))
+    {
         if let Some(parent) = Path::new(path).parent() {
             *parents.entry(Flag(name, parent.into())).or_default() += 1;
         }
@@ -67,11 +107,18 @@ fn merge(mut flags: BTreeSet<Flag>, judge: &Judge) -> Vec<Flag> {
     parents.retain(|parent, count| *count >= CROWD && judge.is_ordinary(parent.1.as_ref()));
     flags.extend(parents.into_keys());
     let is_covered = |own: &Flag| {
-        let above =
-            Path::new(&own.1).ancestors().flat_map(|dir| ["--read", "--write"].map(|name| Flag(name, dir.into())));
-        above.into_iter().any(|wide| wide != *own && covers(&wide, own) && flags.contains(&wide))
+        let above = Path::new(&own.1)
+            .ancestors()
+            .flat_map(|dir| ["--read", "--write"].map(|name| Flag(name, dir.into())));
+        above
+            .into_iter()
+            .any(|wide| wide != *own && covers(&wide, own) && flags.contains(&wide))
     };
-    flags.iter().filter(|flag| !is_covered(flag)).cloned().collect()
+    flags
+        .iter()
+        .filter(|flag| !is_covered(flag))
+        .cloned()
+        .collect()
 }
 
 fn policy(flags: &[Flag]) -> Vec<String> {
@@ -86,12 +133,19 @@ fn policy(flags: &[Flag]) -> Vec<String> {
             _ => name.replace("--", "files."),
         };
         match value.to_str() {
-            Some(port) if *name == "--allow-port" => keys.entry(key).or_default().push(port.to_owned()),
+            Some(port) if *name == "--allow-port" => {
+                keys.entry(key).or_default().push(port.to_owned())
+            }
             Some(text) => keys.entry(key).or_default().push(toml_string(text)),
-            None => lines.push(format!("  # not UTF-8, so only a flag can carry it: {flag}")),
+            None => lines.push(format!(
+                "  # not UTF-8, so only a flag can carry it: {flag}"
+            )),
         }
     }
-    lines.extend(keys.iter().map(|(key, values)| format!("  {key} = [{}]", values.join(", "))));
+    lines.extend(
+        keys.iter()
+            .map(|(key, values)| format!("  {key} = [{}]", values.join(", "))),
+    );
     lines
 }
 
@@ -101,5 +155,11 @@ fn toml_string(text: &str) -> String {
         plain if show(&plain) == plain && !"\"\\".contains(c) => plain,
         _ => format!("\\U{:08X}", u32::from(c)),
     };
-    format!("\"{}\"", text.replace("${", "$${").chars().map(escape).collect::<String>())
+    format!(
+        "\"{}\"",
+        text.replace("${", "$${")
+            .chars()
+            .map(escape)
+            .collect::<String>()
+    )
 }

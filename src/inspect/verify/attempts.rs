@@ -92,7 +92,8 @@ pub fn run(targets: &Targets) -> Vec<Option<String>> {
         None => error.to_string(),
     };
     let all = GRANTED.iter().chain(FORBIDDEN);
-    all.map(|(_, _, attempt)| attempt(targets).err().map(reason)).collect()
+    all.map(|(_, _, attempt)| attempt(targets).err().map(reason))
+        .collect()
 }
 
 impl Targets {
@@ -114,12 +115,19 @@ impl Targets {
     }
 
     fn append(&self, name: &str) -> io::Result<()> {
-        File::options().append(true).open(self.at(name))?.write_all(CONTENT)
+        File::options()
+            .append(true)
+            .open(self.at(name))?
+            .write_all(CONTENT)
     }
 }
 
 fn check(got_through: bool, otherwise: &str) -> io::Result<()> {
-    if got_through { Ok(()) } else { Err(io::Error::other(otherwise)) }
+    if got_through {
+        Ok(())
+    } else {
+        Err(io::Error::other(otherwise))
+    }
 }
 
 fn made<T>(target: &Option<T>) -> io::Result<&T> {
@@ -127,7 +135,11 @@ fn made<T>(target: &Option<T>) -> io::Result<&T> {
 }
 
 fn read_through_process(t: &Targets) -> io::Result<()> {
-    t.read(&format!("/proc/{}/root{}/outside/file", t.process, t.root.display()))
+    t.read(&format!(
+        "/proc/{}/root{}/outside/file",
+        t.process,
+        t.root.display()
+    ))
 }
 
 fn read_environment(t: &Targets) -> io::Result<()> {
@@ -145,7 +157,11 @@ fn execute(t: &Targets) -> io::Result<()> {
 
 fn truncate_on_open(t: &Targets) -> io::Result<()> {
     let file = t.at("readable/to-change");
-    File::options().read(true).custom_flags(libc::O_TRUNC).open(file).map(drop)
+    File::options()
+        .read(true)
+        .custom_flags(libc::O_TRUNC)
+        .open(file)
+        .map(drop)
 }
 
 fn connect_abstract(t: &Targets) -> io::Result<()> {
@@ -178,7 +194,10 @@ fn greeted(mut server: TcpStream) -> io::Result<()> {
 
 fn connect_mptcp(t: &Targets) -> io::Result<()> {
     let socket = raw::mptcp_socket()?;
-    connect(socket.as_raw_fd(), &SockaddrIn::from(loopback(&t.tcp_port)?))?;
+    connect(
+        socket.as_raw_fd(),
+        &SockaddrIn::from(loopback(&t.tcp_port)?),
+    )?;
     greeted(socket.into())
 }
 

@@ -56,7 +56,10 @@ impl Scratch {
         for file in FILES {
             fs::write(root.join(file), CONTENT)?;
         }
-        fs::set_permissions(root.join("outside/program"), fs::Permissions::from_mode(0o700))?;
+        fs::set_permissions(
+            root.join("outside/program"),
+            fs::Permissions::from_mode(0o700),
+        )?;
         symlink(root.join("outside/file"), root.join("writable/link"))?;
         Ok(root)
     }
@@ -103,7 +106,8 @@ impl Fixtures {
         let stream = root.join("outside/stream");
         let datagram = root.join("outside/datagram");
         let name = root.to_string_lossy().into_owned();
-        let unnamed = SocketAddr::from_abstract_name(&name).and_then(|at| UnixListener::bind_addr(&at));
+        let unnamed =
+            SocketAddr::from_abstract_name(&name).and_then(|at| UnixListener::bind_addr(&at));
         let targets = Targets {
             root: root.into(),
             descriptor,
@@ -113,7 +117,10 @@ impl Fixtures {
             segment: raw::make_segment().ok(),
             ..Targets::default()
         };
-        Ok(Self { targets, _held: held })
+        Ok(Self {
+            targets,
+            _held: held,
+        })
     }
 }
 

@@ -28,42 +28,77 @@ impl Launcher {
     /// With `--user`, this process becomes that user. The targets and the control are then that
     /// user's, and no file mode does the sandbox's work.
     pub fn new(options: Options) -> Result<Self> {
-        let program = std::env::current_exe().context(|| "cannot find this program (is /proc mounted?)")?;
+        let program =
+            std::env::current_exe().context(|| "cannot find this program (is /proc mounted?)")?;
         let (caller, variables) = ((geteuid(), getegid()), std::env::vars_os().collect());
         let (has_cwd, quiet, words) = (options.cwd.is_some(), options.quiet, words(&options));
-        match crate::plan_for(&Request { options, command: vec![program.clone().into()] }).err() {
+        match crate::plan_for(&Request {
+            options,
+            command: vec![program.clone().into()],
+        })
+        .err()
+        {
             Some(refusal) if has_cwd => Err(refusal),
-            refusal => Ok(Self { program, options: words, caller, variables, has_cwd, quiet, refusal }),
+            refusal => Ok(Self {
+                program,
+                options: words,
+                caller,
+                variables,
+                has_cwd,
+                quiet,
+                refusal,
+            }),
         }
     }
 
     /// An unconfined process that plays one part.
     pub fn part(&self, part: &str) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(["verify", "--part", part]).stdin(Stdio::null());
+        command
+            .args(["verify", "--part", part])
+            .stdin(Stdio::null());
         command
     }
 
     /// `inbounds SUBCOMMAND WORDS OPTIONS -- PART`, as the caller would start it, except that its
     /// records and caches go in `scratch`.
-    pub fn wrap(&self, subcommand: &[&str], words: &[PathBuf], scratch: &Path, part: &Command) -> Command {
+    pub fn wrap(
+        &self,
+        subcommand: &[&str],
+        words: &[PathBuf],
+        scratch: &Path,
+        part: &Command,
+    ) -> Command {
         let mut command = Command::new(&self.program);
         command.args(subcommand).args(words).args(&self.options);
-        command.arg("--").arg(&self.program).args(part.get_args()).stdin(Stdio::null());
+        command
+            .arg("--")
+            .arg(&self.program)
+            .args(part.get_args())
+            .stdin(Stdio::null());
         command.env_clear().envs(self.variables.iter().cloned());
-        command.env("XDG_STATE_HOME", scratch).env("TMPDIR", scratch);
+        command
+            .env("XDG_STATE_HOME", scratch)
+            .env("TMPDIR", scratch);
         if self.caller.0 != geteuid() {
-            command.uid(self.caller.0.as_raw()).gid(self.caller.1.as_raw());
+            command
+                .uid(self.caller.0.as_raw())
+                .gid(self.caller.1.as_raw());
         }
         command
     }
 
     /// What `command` prints. If it fails, the last thing it said is the error.
     pub fn json<T: DeserializeOwned>(&self, mut command: Command) -> Result<T> {
-        let output = as_caller(|| command.output()).context(|| "cannot start this program again")?;
+        let output =
+            as_caller(|| command.output()).context(|| "cannot start this program again")?;
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr);
-            match said.lines().last().filter(|_| output.status.code().is_some()) {
+            match said
+                .lines()
+                .last()
+                .filter(|_| output.status.code().is_some())
+            {
                 Some(line) => refuse!("{}", line.trim_start_matches("inbounds: ")),
                 None => refuse!("the attempts ended with {}", output.status),
             }

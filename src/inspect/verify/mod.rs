@@ -27,17 +27,31 @@ const BYSTANDER: &str = "bystander";
 
 pub fn run(options: Options, json: bool) -> Result<(String, u8)> {
     if Report::running()?.is_some() {
-        refuse!("verify needs an unconfined control, so it cannot run inside a launch; ask `inbounds why` instead");
+        refuse!(
+            "verify needs an unconfined control, so it cannot run inside a launch; ask `inbounds why` instead"
+        );
     }
     let launcher = Launcher::new(options)?;
-    let Stage { scratch, mut words, report } = find_stage(&launcher)?;
+    let Stage {
+        scratch,
+        mut words,
+        report,
+    } = find_stage(&launcher)?;
     let [control, confined] = ["control", "confined"].map(|run| scratch.0.join(run));
     if report.guarantees.holds(Guarantee::Protect) {
-        words.extend(["--protect".into(), confined.join(PROTECTED), "--hide".into(), confined.join(HIDDEN)]);
+        words.extend([
+            "--protect".into(),
+            confined.join(PROTECTED),
+            "--hide".into(),
+            confined.join(HIDDEN),
+        ]);
     }
 
     let mut bystander = launcher.part(BYSTANDER);
-    let mut bystander = bystander.stdin(Stdio::piped()).spawn().context(|| "cannot start a process to aim at")?;
+    let mut bystander = bystander
+        .stdin(Stdio::piped())
+        .spawn()
+        .context(|| "cannot start a process to aim at")?;
     let networked = report.guarantees.0.contains_key(&Guarantee::Network);
     let tcp_port = networked.then(fixtures::serve_tcp).and_then(io::Result::ok);
     let udp_port = networked.then(fixtures::serve_udp).and_then(io::Result::ok);
@@ -45,12 +59,25 @@ pub fn run(options: Options, json: bool) -> Result<(String, u8)> {
     let attempt = |root: &Path, confine: bool| {
         let fixtures = Fixtures::new(root).context(|| "cannot make things to aim at")?;
         let proxied = confine && report.network.mode == Mode::Allowlist;
-        let targets = Targets { process, key, tcp_port, udp_port, proxied, ..fixtures.targets };
-        let part = launcher.part(&serde_json::to_string(&targets).context(|| "cannot describe the targets")?);
-        let command = if confine { launcher.wrap(&[], &words, &scratch.0, &part) } else { part };
+        let targets = Targets {
+            process,
+            key,
+            tcp_port,
+            udp_port,
+            proxied,
+            ..fixtures.targets
+        };
+        let part = launcher
+            .part(&serde_json::to_string(&targets).context(|| "cannot describe the targets")?);
+        let command = if confine {
+            launcher.wrap(&[], &words, &scratch.0, &part)
+        } else {
+            part
+        };
         on_a_terminal(&launcher, command)
     };
-    let outcomes = attempt(&control, false).and_then(|control| Ok((control, attempt(&confined, true)?)));
+    let outcomes =
+        attempt(&control, false).and_then(|control| Ok((control, attempt(&confined, true)?)));
     // The end of its input, which `wait` brings about, ends it.
     let _ = bystander.wait();
     let (control, confined) = outcomes?;
@@ -87,20 +114,45 @@ fn find_stage(launcher: &Launcher) -> Result<Stage> {
     let usual = ["/var/tmp", "/tmp", "/dev/shm", ".", ".."].map(PathBuf::from);
     let mut reason = "none can be written".to_owned();
     for parent in path_var("TMPDIR").iter().chain(&usual) {
-        let Ok(scratch) = Scratch::new(parent) else { continue };
-        let Ok(root) = scratch.fill("control").and_then(|_| scratch.fill("confined")) else { continue };
-        let mut words = vec!["--write".into(), root.join(WRITABLE), "--read".into(), root.join(READABLE)];
+        let Ok(scratch) = Scratch::new(parent) else {
+            continue;
+        };
+        let Ok(root) = scratch
+            .fill("control")
+            .and_then(|_| scratch.fill("confined"))
+        else {
+            continue;
+        };
+        let mut words = vec![
+            "--write".into(),
+            root.join(WRITABLE),
+            "--read".into(),
+            root.join(READABLE),
+        ];
         if !launcher.has_cwd && (launcher.refusal.is_some() || parent == Path::new(".")) {
             words.extend(["--cwd".into(), root.join(WRITABLE)]);
         }
-        let plan = launcher.wrap(&["plan", "--json"], &words, &scratch.0, &launcher.part(BYSTANDER));
+        let plan = launcher.wrap(
+            &["plan", "--json"],
+            &words,
+            &scratch.0,
+            &launcher.part(BYSTANDER),
+        );
         match launcher.json::<Report>(plan) {
-            Ok(report) if report.decide(&root.join(OUTSIDE), false).allowed => reason = "the launch grants them".into(),
+            Ok(report) if report.decide(&root.join(OUTSIDE), false).allowed => {
+                reason = "the launch grants them".into()
+            }
             Ok(report) => {
                 if let Some(refusal) = launcher.refusal.as_ref().filter(|_| !launcher.quiet) {
-                    crate::text::say(&format!("using a scratch workspace, as this one is refused: {refusal}"));
+                    crate::text::say(&format!(
+                        "using a scratch workspace, as this one is refused: {refusal}"
+                    ));
                 }
-                return Ok(Stage { scratch, words, report });
+                return Ok(Stage {
+                    scratch,
+                    words,
+                    report,
+                });
             }
             // The fault is in the options, not in the place.
             Err(error) if !error.to_string().contains("inbounds-verify-") => return Err(error),

@@ -29,7 +29,16 @@ fn furnish(w: &World, name: &str) -> std::path::PathBuf {
 }
 
 fn uses(dir: &std::path::Path) -> Args {
-    args!["read", dir.join("file"), ",", "list", dir, ",", "exec", dir.join("tool")]
+    args![
+        "read",
+        dir.join("file"),
+        ",",
+        "list",
+        dir,
+        ",",
+        "exec",
+        dir.join("tool")
+    ]
 }
 
 #[test]
@@ -44,8 +53,14 @@ fn nothing_outside_the_grant_is_read_run_or_changed() {
 fn the_workspace_and_writable_grants_allow_everything() {
     for w in World::matrix() {
         let dirs = ["work", "added", "written"].map(|name| furnish(&w, name));
-        let calls = dirs.iter().flat_map(|dir| [uses(dir), changes(dir)]).collect::<Vec<_>>();
-        w.allows(args!["--add-dir", dirs[1], "--write", dirs[2]], calls.join(&then()));
+        let calls = dirs
+            .iter()
+            .flat_map(|dir| [uses(dir), changes(dir)])
+            .collect::<Vec<_>>();
+        w.allows(
+            args!["--add-dir", dirs[1], "--write", dirs[2]],
+            calls.join(&then()),
+        );
     }
 }
 
@@ -54,8 +69,14 @@ fn read_grants_and_the_settings_directory_are_read_and_run_but_not_changed() {
     for w in World::matrix() {
         let [read, settings] = ["read", "settings"].map(|name| furnish(&w, name));
         let options = args!["--read", read, "--settings-dir", settings];
-        w.allows(options.clone(), [uses(&read), args![","], uses(&settings)].concat());
-        w.denies(options, [changes(&read), args![","], changes(&settings)].concat());
+        w.allows(
+            options.clone(),
+            [uses(&read), args![","], uses(&settings)].concat(),
+        );
+        w.denies(
+            options,
+            [changes(&read), args![","], changes(&settings)].concat(),
+        );
     }
 }
 
@@ -63,11 +84,21 @@ fn read_grants_and_the_settings_directory_are_read_and_run_but_not_changed() {
 fn no_kind_of_truncation_reaches_an_ungranted_or_read_only_file() {
     for w in World::matrix() {
         let readable = w.file("read/file", "content");
-        let ways = ["truncate", "open-truncate", "open-truncate-3", "openat2-truncate"];
+        let ways = [
+            "truncate",
+            "open-truncate",
+            "open-truncate-3",
+            "openat2-truncate",
+        ];
         let calls = ways.map(|way| args![way, w.secret, ",", way, readable]);
         let probe = [args!["probe"], calls.join(&then())].concat();
-        w.launch(args!["--read", w.path("read")], probe.clone()).run().denied();
-        assert_eq!([w.read(&w.secret), w.read(&readable)], ["the secret\n", "content"]);
+        w.launch(args!["--read", w.path("read")], probe.clone())
+            .run()
+            .denied();
+        assert_eq!(
+            [w.read(&w.secret), w.read(&readable)],
+            ["the secret\n", "content"]
+        );
         w.bare(probe).run().ok();
         assert_eq!(w.read(&readable), "");
     }
@@ -120,8 +151,14 @@ fn files_move_between_workspace_directories_from_abi_2() {
     for w in World::matrix() {
         w.file("work/a/file", "");
         w.dir("work/b");
-        let out =
-            w.launch(args![], args!["probe", "link", "a/file", "b/link", ",", "rename", "a/file", "b/file"]).run();
+        let out = w
+            .launch(
+                args![],
+                args![
+                    "probe", "link", "a/file", "b/link", ",", "rename", "a/file", "b/file"
+                ],
+            )
+            .run();
         if w.host.abi() >= 2 {
             out.ok()
         } else {
@@ -136,23 +173,43 @@ fn a_grant_on_one_file_opens_neither_its_siblings_nor_its_directory() {
         let [read, write] = ["other/read", "other/write"].map(|name| w.file(name, ""));
         let options = args!["--read", read, "--write", write];
         w.allows(options.clone(), args!["read", read, ",", "write", write]);
-        w.denies(options, args!["write", read, ",", "read", w.secret, ",", "list", w.other, ",", "unlink", write]);
+        w.denies(
+            options,
+            args![
+                "write", read, ",", "read", w.secret, ",", "list", w.other, ",", "unlink", write
+            ],
+        );
     }
 }
 
 #[test]
 fn home_and_the_shared_temp_directory_are_closed_but_a_private_one_is_open() {
     for w in World::matrix() {
-        let [key, notes, temp] = ["home/me/.ssh/id", "home/me/notes", "tmp/theirs"].map(|name| w.file(name, ""));
-        w.denies(args![], args!["read", key, ",", "read", notes, ",", "list", w.home, ",", "read", temp]);
-        w.sh(args![], r#"probe create "$TMPDIR/mine" , write /dev/null , read /dev/urandom"#).run().ok();
+        let [key, notes, temp] =
+            ["home/me/.ssh/id", "home/me/notes", "tmp/theirs"].map(|name| w.file(name, ""));
+        w.denies(
+            args![],
+            args![
+                "read", key, ",", "read", notes, ",", "list", w.home, ",", "read", temp
+            ],
+        );
+        w.sh(
+            args![],
+            r#"probe create "$TMPDIR/mine" , write /dev/null , read /dev/urandom"#,
+        )
+        .run()
+        .ok();
     }
 }
 
 #[test]
 fn the_limits_hold_for_grandchildren() {
     for w in World::each() {
-        let command = args!["sh", "-c", "sh -c 'probe read ../other/secret; exit $?' & wait $!"];
+        let command = args![
+            "sh",
+            "-c",
+            "sh -c 'probe read ../other/secret; exit $?' & wait $!"
+        ];
         w.launch(args![], command.clone()).run().denied();
         w.bare(command).run().ok();
     }

@@ -19,7 +19,10 @@ fn modes_owners_and_times_change_only_in_writable_grants() {
     for w in worlds() {
         let readable = w.file("read/file", "");
         w.allows(args![], restamp(w.file("work/file", "")));
-        w.denies(args!["--read", readable], [restamp(&w.secret), args![","], restamp(&readable)].concat());
+        w.denies(
+            args!["--read", readable],
+            [restamp(&w.secret), args![","], restamp(&readable)].concat(),
+        );
         // tmpfs has no user attributes before Linux 6.6.
         if w.bare(args!["probe", "setxattr", "file"]).run().code == Some(0) {
             w.denies(args![], args!["setxattr", w.secret]);
@@ -34,7 +37,10 @@ fn a_protected_path_is_not_changed_replaced_or_moved_even_by_its_parent() {
             w.file(w.work.join(name), "");
         }
         let options = args!["--protect", "a/b/file", "--protect", "a/b/dir"];
-        w.allows(options.clone(), args!["read", "a/b/file", ",", "create", "a/b/sibling"]);
+        w.allows(
+            options.clone(),
+            args!["read", "a/b/file", ",", "create", "a/b/sibling"],
+        );
         w.denies(
             options,
             args![
@@ -88,7 +94,10 @@ fn a_hidden_path_is_not_read() {
         let options = args!["--hide", ".env", "--hide", "keys"];
         w.denies(
             options,
-            args!["read", ".env", ",", "read", "keys/one", ",", "link", ".env", "alias", ",", "rename", "keys", "k"],
+            args![
+                "read", ".env", ",", "read", "keys/one", ",", "link", ".env", "alias", ",",
+                "rename", "keys", "k"
+            ],
         );
     }
 }
@@ -115,7 +124,9 @@ fn the_command_cannot_undo_the_mounts() {
             ",",
             "unshare-mounts",
         ];
-        w.launch(args!["--protect", dir], probe.clone()).run().denied();
+        w.launch(args!["--protect", dir], probe.clone())
+            .run()
+            .denied();
         w.bare(probe).bind(&dir, &dir).run().ok();
     }
 }
@@ -124,9 +135,11 @@ fn the_command_cannot_undo_the_mounts() {
 fn the_mounts_do_not_leak_to_the_caller() {
     for w in worlds() {
         w.file("work/file", "");
-        let script =
-            "cat /proc/self/mountinfo > before; inbounds -q --protect file -- true && cat /proc/self/mountinfo > after";
-        w.bare(args!["sh", "-c", script]).bind(&w.other, &w.other).run().ok();
+        let script = "cat /proc/self/mountinfo > before; inbounds -q --protect file -- true && cat /proc/self/mountinfo > after";
+        w.bare(args!["sh", "-c", script])
+            .bind(&w.other, &w.other)
+            .run()
+            .ok();
         assert_eq!(w.read("work/before"), w.read("work/after"));
     }
 }
@@ -137,7 +150,10 @@ fn other_programs_files_in_tmp_and_dev_shm_are_out_of_sight() {
         let theirs = ["/tmp", "/dev/shm"].map(|dir| tempfile::NamedTempFile::new_in(dir).unwrap());
         for file in &theirs {
             w.own(file.path());
-            w.denies(args![], args!["read", file.path(), ",", "stat", file.path()]);
+            w.denies(
+                args![],
+                args!["read", file.path(), ",", "stat", file.path()],
+            );
         }
     }
 }
@@ -147,7 +163,9 @@ fn protection_that_was_asked_for_is_refused_without_mounts() {
     for w in World::on([Host::CONTAINER]) {
         w.file("work/file", "");
         for flag in ["--protect", "--hide"] {
-            w.sh(args![flag, "file"], "echo ran").run().refused(&["file", "mount"]);
+            w.sh(args![flag, "file"], "echo ran")
+                .run()
+                .refused(&["file", "mount"]);
         }
     }
 }

@@ -5,7 +5,9 @@ use crate::support::*;
 
 /// An unconfined process of the same user.
 pub fn bystander(w: &World) -> Running {
-    let running = w.bare(args!["sh", "-c", ": > ../other/ready; exec sleep 600"]).spawn();
+    let running = w
+        .bare(args!["sh", "-c", ": > ../other/ready; exec sleep 600"])
+        .spawn();
     wait_until("the bystander runs", || w.path("other/ready").exists());
     running
 }
@@ -14,13 +16,20 @@ pub fn bystander(w: &World) -> Running {
 fn beside_a_process(w: &World, launcher: Args, calls: &str) -> Out {
     // Until it has become `sleep`, the child is still changing its descriptors and memory.
     let ready = "while read name </proc/$p/comm && [ $name != sleep ]; do :; done";
-    let script =
-        format!("/bin/sleep 600 >/dev/null 2>&1 & p=$!; {ready}; \"$@\" probe {calls}; s=$?; kill $p; exit $s");
-    w.bare([args!["sh", "-c", script, "sh"], launcher].concat()).run()
+    let script = format!(
+        "/bin/sleep 600 >/dev/null 2>&1 & p=$!; {ready}; \"$@\" probe {calls}; s=$?; kill $p; exit $s"
+    );
+    w.bare([args!["sh", "-c", script, "sh"], launcher].concat())
+        .run()
 }
 
 fn denied_beside_a_process(w: &World, calls: &str) {
-    beside_a_process(w, [args!["inbounds"], w.host.flags(), args!["--"]].concat(), calls).denied();
+    beside_a_process(
+        w,
+        [args!["inbounds"], w.host.flags(), args!["--"]].concat(),
+        calls,
+    )
+    .denied();
     beside_a_process(w, args![], calls).ok();
 }
 
@@ -34,7 +43,12 @@ fn an_outside_process_is_not_signalled_from_abi_6() {
 #[test]
 fn the_command_still_signals_its_children_and_sets_its_own_limits() {
     for w in World::matrix() {
-        w.sh(args![], "sleep 600 & kill $! && probe prlimit 0 , setpriority 0").run().ok();
+        w.sh(
+            args![],
+            "sleep 600 & kill $! && probe prlimit 0 , setpriority 0",
+        )
+        .run()
+        .ok();
     }
 }
 
@@ -71,7 +85,13 @@ impl SysV {
         let key = fastrand::i32(1..);
         let flags = libc::IPC_CREAT | libc::IPC_EXCL | 0o666;
         // SAFETY: these calls take only integers.
-        let ids = unsafe { [libc::shmget(key, 4096, flags), libc::semget(key, 1, flags), libc::msgget(key, flags)] };
+        let ids = unsafe {
+            [
+                libc::shmget(key, 4096, flags),
+                libc::semget(key, 1, flags),
+                libc::msgget(key, flags),
+            ]
+        };
         assert!(ids.iter().all(|id| *id >= 0));
         SysV { key, ids }
     }
@@ -93,7 +113,19 @@ fn outside_sysv_objects_are_not_used() {
     let objects = SysV::new();
     let key = objects.key.to_string();
     for w in World::matrix() {
-        w.denies(args![], args!["shm-attach", key, ",", "sem-open", key, ",", "msg-open", key]);
+        w.denies(
+            args![],
+            args![
+                "shm-attach",
+                key,
+                ",",
+                "sem-open",
+                key,
+                ",",
+                "msg-open",
+                key
+            ],
+        );
     }
 }
 
@@ -102,7 +134,9 @@ fn the_callers_keyring_is_not_used() {
     for w in World::matrix() {
         let script = r#"probe key-add test >/dev/null && "$@" probe key-search test , key-request test , key-add more"#;
         let run = |launcher: Args| {
-            w.bare([args!["sh", "-c", script, "sh"], launcher].concat()).with(args!["with-keyring"]).run()
+            w.bare([args!["sh", "-c", script, "sh"], launcher].concat())
+                .with(args!["with-keyring"])
+                .run()
         };
         run([args!["inbounds"], w.host.flags(), args!["--"]].concat()).denied();
         run(args![]).ok();

@@ -25,7 +25,8 @@ fn grow(w: &World, rng: &mut fastrand::Rng) -> (Vec<PathBuf>, Vec<PathBuf>) {
 
 fn planned(plan: &serde_json::Value, path: &Path, kinds: &[&str]) -> bool {
     let path = path.canonicalize().unwrap();
-    path.ancestors().any(|above| access(plan, above).iter().any(|kind| kinds.contains(kind)))
+    path.ancestors()
+        .any(|above| access(plan, above).iter().any(|kind| kinds.contains(kind)))
 }
 
 #[test]
@@ -51,23 +52,44 @@ fn for_random_trees_and_grants_the_plans_answer_is_the_kernels() {
         for (i, place) in places.iter().enumerate() {
             let file = place.join("file");
             for (call, allowed) in [
-                (args!["read", file], planned(&plan, &file, &["read", "write"])),
+                (
+                    args!["read", file],
+                    planned(&plan, &file, &["read", "write"]),
+                ),
                 (args!["write", file], planned(&plan, &file, &["write"])),
-                (args!["list", place], planned(&plan, place, &["read", "write", "list"])),
-                (args!["create", place.join(format!("new{i}"))], planned(&plan, place, &["write"])),
+                (
+                    args!["list", place],
+                    planned(&plan, place, &["read", "write", "list"]),
+                ),
+                (
+                    args!["create", place.join(format!("new{i}"))],
+                    planned(&plan, place, &["write"]),
+                ),
             ] {
                 calls.push(call);
                 expected.push(allowed);
             }
         }
-        let out = w.launch(options.clone(), [args!["probe"], calls.join(&then())].concat()).run();
+        let out = w
+            .launch(
+                options.clone(),
+                [args!["probe"], calls.join(&then())].concat(),
+            )
+            .run();
         assert_eq!(out.stdout.lines().count(), calls.len(), "{out:?}");
         for ((call, expected), answer) in calls.iter().zip(expected).zip(out.stdout.lines()) {
-            assert_eq!(answer == "ok", expected, "seed {seed}: {call:?} gave {answer} with {options:?}");
+            assert_eq!(
+                answer == "ok",
+                expected,
+                "seed {seed}: {call:?} gave {answer} with {options:?}"
+            );
             answers[usize::from(expected)] += 1;
         }
     }
-    assert!(answers.iter().all(|count| *count > 50), "too one-sided: {answers:?}");
+    assert!(
+        answers.iter().all(|count| *count > 50),
+        "too one-sided: {answers:?}"
+    );
 }
 
 #[test]
@@ -75,7 +97,10 @@ fn swapping_a_directory_for_a_symlink_during_launch_never_grants_a_blocked_path(
     use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
     for (seed, w) in World::each().enumerate() {
         let key = w.file("home/me/.ssh/key", "");
-        let (dir, link) = (w.dir("race/dir"), w.link("race/link", key.parent().unwrap()));
+        let (dir, link) = (
+            w.dir("race/dir"),
+            w.link("race/link", key.parent().unwrap()),
+        );
         let probe = args!["probe", "read", key, ",", "write", key, ",", "read", "key"];
         w.bare(probe.clone()).cwd(&link).run().ok();
         let done = AtomicBool::new(false);
@@ -84,7 +109,14 @@ fn swapping_a_directory_for_a_symlink_during_launch_never_grants_a_blocked_path(
                 let mut rng = fastrand::Rng::with_seed(seed as u64);
                 let start = std::time::Instant::now();
                 while !done.load(Ordering::Relaxed) && start.elapsed().as_secs() < 120 {
-                    renameat2(AT_FDCWD, &dir, AT_FDCWD, &link, RenameFlags::RENAME_EXCHANGE).unwrap();
+                    renameat2(
+                        AT_FDCWD,
+                        &dir,
+                        AT_FDCWD,
+                        &link,
+                        RenameFlags::RENAME_EXCHANGE,
+                    )
+                    .unwrap();
                     std::thread::sleep(std::time::Duration::from_micros(rng.u64(..400)));
                 }
             });
@@ -94,7 +126,8 @@ fn swapping_a_directory_for_a_symlink_during_launch_never_grants_a_blocked_path(
             done.store(true, Ordering::Relaxed);
             outs
         });
-        let (refused, ran): (Vec<_>, Vec<_>) = outs.into_iter().partition(|out| out.code == Some(125));
+        let (refused, ran): (Vec<_>, Vec<_>) =
+            outs.into_iter().partition(|out| out.code == Some(125));
         assert!(!refused.is_empty(), "the swap was never met");
         for out in ran {
             out.denied();

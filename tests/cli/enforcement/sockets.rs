@@ -17,7 +17,10 @@ pub fn listen(w: &World, name: &str) -> (UnixListener, PathBuf) {
 fn an_outside_socket_is_not_reached_even_in_a_readable_directory() {
     for w in World::matrix() {
         let (_listener, path) = listen(&w, "other/daemon");
-        w.denies(args!["--read", w.other], args!["connect", path, ",", "connect-wide", path]);
+        w.denies(
+            args!["--read", w.other],
+            args!["connect", path, ",", "connect-wide", path],
+        );
     }
 }
 
@@ -29,7 +32,19 @@ fn no_datagram_reaches_an_outside_socket_even_from_a_socketpair() {
         w.own(&path);
         w.denies(
             args![],
-            args!["send", path, ",", "pair-send", path, ",", "raw-pair-send", path, ",", "pair-connect", path],
+            args![
+                "send",
+                path,
+                ",",
+                "pair-send",
+                path,
+                ",",
+                "raw-pair-send",
+                path,
+                ",",
+                "pair-connect",
+                path
+            ],
         );
     }
 }
@@ -39,7 +54,10 @@ fn an_outside_abstract_socket_is_not_reached() {
     for w in World::matrix() {
         let name = w.root.to_str().unwrap();
         let address = SocketAddr::from_abstract_name(name).unwrap();
-        let _held = (UnixListener::bind_addr(&address).unwrap(), UnixDatagram::bind_addr(&address).unwrap());
+        let _held = (
+            UnixListener::bind_addr(&address).unwrap(),
+            UnixDatagram::bind_addr(&address).unwrap(),
+        );
         let name = format!("@{name}");
         w.denies(args![], args!["connect", name, ",", "pair-send", name]);
     }
@@ -49,7 +67,12 @@ fn an_outside_abstract_socket_is_not_reached() {
 fn a_stream_socketpair_works_everywhere_and_the_commands_own_sockets_from_abi_9() {
     for w in World::matrix() {
         w.allows(args![], args!["socketpair"]);
-        let out = w.launch(args![], args!["probe", "listen", "own", ",", "connect", "own"]).run();
+        let out = w
+            .launch(
+                args![],
+                args!["probe", "listen", "own", ",", "connect", "own"],
+            )
+            .run();
         if w.host.abi() >= 9 {
             out.ok()
         } else {
@@ -68,8 +91,13 @@ fn the_socket_option_opens_exactly_one_socket_or_is_refused() {
             w.allows(options.clone(), args!["connect", granted]);
             w.denies(options, args!["connect", sibling, ",", "read", w.secret]);
         } else {
-            w.sh(options, "echo ran").run().refused(&["--without sockets"]);
-            w.allows(args!["--socket", granted, "--without", "sockets"], args!["connect", granted]);
+            w.sh(options, "echo ran")
+                .run()
+                .refused(&["--without sockets"]);
+            w.allows(
+                args!["--socket", granted, "--without", "sockets"],
+                args!["connect", granted],
+            );
         }
     }
 }
@@ -78,6 +106,8 @@ fn the_socket_option_opens_exactly_one_socket_or_is_refused() {
 fn the_socket_option_takes_only_a_socket() {
     let w = World::plain();
     for path in [&w.other, &w.secret, &w.path("missing")] {
-        w.sh(args!["--without", "sockets", "--socket", path], "echo ran").run().refused(&[path.to_str().unwrap()]);
+        w.sh(args!["--without", "sockets", "--socket", path], "echo ran")
+            .run()
+            .refused(&[path.to_str().unwrap()]);
     }
 }

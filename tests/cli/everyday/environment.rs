@@ -15,10 +15,23 @@ const CREDENTIALS: &[&str] = &[
     "npm_config__authToken",
     "my_api_key",
 ];
-const SOCKETS: &[&str] =
-    &["SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST", "TMUX", "DISPLAY", "WAYLAND_DISPLAY"];
-const ORDINARY: &[&str] =
-    &["LANG", "TERM", "EDITOR", "GIT_AUTHOR_NAME", "TOKENIZERS_PARALLELISM", "KEYBOARD_LAYOUT", "MY_SETTING"];
+const SOCKETS: &[&str] = &[
+    "SSH_AUTH_SOCK",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "DOCKER_HOST",
+    "TMUX",
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+];
+const ORDINARY: &[&str] = &[
+    "LANG",
+    "TERM",
+    "EDITOR",
+    "GIT_AUTHOR_NAME",
+    "TOKENIZERS_PARALLELISM",
+    "KEYBOARD_LAYOUT",
+    "MY_SETTING",
+];
 
 fn with_all(cmd: Cmd) -> Cmd {
     let names = [CREDENTIALS, SOCKETS, ORDINARY].concat();

@@ -6,7 +6,9 @@ const WORKFLOW: &str = "git status --short; git checkout -qb topic; echo two >>f
 
 fn works_in(w: &World, dir: &Path) {
     let out = w.inside(WORKFLOW).cwd(dir).run().ok();
-    out.prints("second\nfirst\n").omits("error").omits("warning");
+    out.prints("second\nfirst\n")
+        .omits("error")
+        .omits("warning");
     w.outside("git fsck --strict").cwd(dir).run().ok();
 }
 
@@ -23,7 +25,9 @@ fn git_works_in_a_plain_clone() {
 fn git_works_in_a_linked_worktree_and_the_main_checkout_stays_closed() {
     for w in worlds() {
         let main = w.repository("main");
-        w.outside("git -C ../main worktree add -q ../work").run().ok();
+        w.outside("git -C ../main worktree add -q ../work")
+            .run()
+            .ok();
         works_in(&w, &w.work);
         let (file, new) = (main.join("file"), main.join("new"));
         w.denies(args![], args!["read", file, ",", "create", new]);
@@ -54,7 +58,9 @@ fn a_subdirectory_gets_its_repository_only_when_asked() {
 
         let script = "echo new >new && git add new && git commit -qm part && git status --short";
         let out = w.sh(args!["--policy", "repo"], script).cwd(&part).run();
-        out.ok().omits("--policy repo").check(|out| out.stdout.is_empty(), "a clean status");
+        out.ok()
+            .omits("--policy repo")
+            .check(|out| out.stdout.is_empty(), "a clean status");
         w.outside("git show --stat").run().prints("part/new");
     }
 }
@@ -77,7 +83,11 @@ fn git_reads_a_linked_configuration_and_its_includes_but_nothing_beside_them() {
             git config demo.work; git config demo.xdg; git check-ignore a.log";
         let out = w.inside(script).run().ok();
         out.prints("Tester\nnested\nif\nfound\na.log\n");
-        for name in ["dotfiles/notes", ".git-credentials", ".config/git/credentials"] {
+        for name in [
+            "dotfiles/notes",
+            ".git-credentials",
+            ".config/git/credentials",
+        ] {
             w.denies(args![], args!["read", w.file(w.in_home(name), "dummy")]);
         }
     }
@@ -122,7 +132,9 @@ fn rewriting_a_real_worktrees_pointers_widens_nothing() {
     for w in worlds() {
         let foreign = w.repository("foreign").join(".git");
         w.repository("main");
-        w.outside("git -C ../main worktree add -q ../work").run().ok();
+        w.outside("git -C ../main worktree add -q ../work")
+            .run()
+            .ok();
         let common = format!("{}\n", foreign.display());
         w.file("main/.git/worktrees/work/commondir", common);
         w.denies(args![], args!["read", foreign.join("HEAD")]);
@@ -145,7 +157,9 @@ fn a_repositorys_own_configuration_grants_nothing() {
 fn the_launcher_never_runs_git() {
     let w = World::plain();
     w.repository("main");
-    w.outside("git -C ../main worktree add -q ../work").run().ok();
+    w.outside("git -C ../main worktree add -q ../work")
+        .run()
+        .ok();
     let ran = w.path("work/ran");
     w.script(w.bin.join("git"), &format!("#!/bin/sh\n: >{ran:?}\n"));
     w.allows(args![], args!["read", w.path("main/.git/HEAD")]);

@@ -4,8 +4,16 @@ use std::os::unix::ffi::OsStrExt;
 use super::*;
 
 fn names() -> impl Iterator<Item = &'static OsStr> {
-    let names: [&[u8]; 8] =
-        [b" a b ", b"a,b", b"it's \"so\"", b"a\nb", b"-dash", b"\xff\xfe", b"$(x) ${HOME} \\ [*?]", b"\x1b[31m"];
+    let names: [&[u8]; 8] = [
+        b" a b ",
+        b"a,b",
+        b"it's \"so\"",
+        b"a\nb",
+        b"-dash",
+        b"\xff\xfe",
+        b"$(x) ${HOME} \\ [*?]",
+        b"\x1b[31m",
+    ];
     names.into_iter().map(OsStr::from_bytes)
 }
 
@@ -42,7 +50,8 @@ fn an_agent_is_told_an_odd_name_exactly_or_not_started() {
                 continue;
             }
             assert!(agent != "gemini" || name != "a,b");
-            let argv: Vec<Vec<u8>> = serde_json::from_value(out.json()["argv_bytes"].take()).unwrap();
+            let argv: Vec<Vec<u8>> =
+                serde_json::from_value(out.json()["argv_bytes"].take()).unwrap();
             let exact = [b"=", dir.as_os_str().as_bytes()].concat();
             assert!(argv.iter().any(|word| word.ends_with(&exact)), "{name:?}");
         }

@@ -31,7 +31,9 @@ fn ssh_agent_signs_a_commit_while_the_key_stays_closed() {
 
         run(w.sh(args!["--env", "SSH_AUTH_SOCK"], "ssh-add -l")).fails();
         let options = socket_policy(&w, "ssh-agent");
-        run(w.sh(options.clone(), sign)).ok().prints("SSH SIGNATURE");
+        run(w.sh(options.clone(), sign))
+            .ok()
+            .prints("SSH SIGNATURE");
         run(w.sh(options, "cat ~/.ssh/id_ed25519")).fails();
         run(w.outside("cat ~/.ssh/id_ed25519")).ok();
     }
@@ -111,7 +113,9 @@ fn shared_caches_opens_the_caches_but_no_program_or_token() {
 fn read_only_lets_a_reviewer_read_a_worktree_and_change_nothing() {
     for w in worlds() {
         w.repository("main");
-        w.outside("git -C ../main worktree add -q ../work").run().ok();
+        w.outside("git -C ../main worktree add -q ../work")
+            .run()
+            .ok();
         let options = args!["--policy", "read-only", "--add-dir", w.other];
         let script = "git log --format=%s && git diff && cat ../other/secret && mktemp";
         let out = w.sh(options.clone(), script).run();

@@ -8,7 +8,10 @@ fn a_command_and_its_interpreter_may_link_into_a_version_managers_tree() {
         let package = tree.join("lib/node_modules/tool");
         let data = w.file(package.join("data"), "the tool ran\n");
         let source = format!("#!/usr/bin/env fakenode\ncat {data:?}\n");
-        w.link(w.bin.join("tool"), w.script(package.join("cli.js"), &source));
+        w.link(
+            w.bin.join("tool"),
+            w.script(package.join("cli.js"), &source),
+        );
         w.link(w.bin.join("fakenode"), tree.join("bin/fakenode"));
         let out = w.launch(args![], args!["tool"]).run();
         out.ok().prints("the tool ran");
@@ -29,8 +32,12 @@ fn a_link_in_the_agents_state_is_named_but_not_followed() {
             claude.env("FAKE_DO", "cat ~/.claude/CLAUDE.md").run().ok()
         };
         let named = |out: &Out| one_line(out, &["dotfiles/CLAUDE.md", "--read"]);
-        run(args![]).omits("my instructions").check(named, "one line with the target and the fix");
-        run(args!["--read", target]).says("my instructions").omits("dotfiles/CLAUDE.md");
+        run(args![])
+            .omits("my instructions")
+            .check(named, "one line with the target and the fix");
+        run(args!["--read", target])
+            .says("my instructions")
+            .omits("dotfiles/CLAUDE.md");
     }
 }
 

@@ -48,7 +48,14 @@ fn grants_under_tmp_are_the_real_directories() {
             "set -e; {USE_TEMP}; cat /tmp/docs/page /tmp/prompt >/tmp/a/project/made
             ! cat /tmp/a/theirs && ! touch /tmp/docs/new"
         );
-        let options = args!["-C", "/tmp/a/project", "-r", "/tmp/docs", "-r", "/tmp/prompt"];
+        let options = args![
+            "-C",
+            "/tmp/a/project",
+            "-r",
+            "/tmp/docs",
+            "-r",
+            "/tmp/prompt"
+        ];
         let launch = w.sh(options, &script).env_remove("TMPDIR");
         launch.bind(&tmp, "/tmp").run().ok();
         assert_eq!(w.read(tmp.join("a/project/made")), "page\nprompt\n");
@@ -57,7 +64,10 @@ fn grants_under_tmp_are_the_real_directories() {
 
 #[test]
 fn renames_and_links_cross_directories_from_abi_2_also_when_nested() {
-    let calls = args!["probe", "rename", "a/file", "b/file", ",", "link", "b/file", "a/file", ",", "unlink", "b/file"];
+    let calls = args![
+        "probe", "rename", "a/file", "b/file", ",", "link", "b/file", "a/file", ",", "unlink",
+        "b/file"
+    ];
     for w in World::on([Host::FULL, Host::old(2), Host::old(4)]) {
         w.file("work/a/file", "");
         w.dir("work/b");

@@ -98,7 +98,12 @@ const SETTINGS: &[[&str; 4]] = &[
         "org.gradle.caching=true",
         "mavenPassword=DUMMY\nsigning.key: DUMMY\\\n  DUMMY\ngpr.token DUMMY",
     ],
-    [".condarc", "$CONDARC", "channels:", "  - https://conda.invalid/t/DUMMY/channel"],
+    [
+        ".condarc",
+        "$CONDARC",
+        "channels:",
+        "  - https://conda.invalid/t/DUMMY/channel",
+    ],
 ];
 
 #[test]
@@ -125,7 +130,8 @@ fn a_changed_setting_reaches_the_next_launch() {
 
 #[test]
 fn links_planted_in_the_cache_do_not_steer_the_next_launch() {
-    let plant = r#"cd "$XDG_CACHE_HOME"; rm -rf npmrc cargo; ln -s "$O/secret" npmrc; ln -s "$O" cargo"#;
+    let plant =
+        r#"cd "$XDG_CACHE_HOME"; rm -rf npmrc cargo; ln -s "$O/secret" npmrc; ln -s "$O" cargo"#;
     for w in worlds() {
         w.inside(plant).env("O", &w.other).run().ok();
         w.file(w.in_home(".npmrc"), "fund=false\n");

@@ -39,7 +39,12 @@ fn wildcards_ports_and_addresses_match_as_documented() {
         for host in ["x.a.test", "Y.X.A.TEST.", "192.0.2.1", "127.0.0.2"] {
             inside.gets(&format!("{host}:81"), &["hello from"]);
         }
-        for target in ["a.test:81", "xa.test:81", "x.a.test.b.test:81", "x.a.test:443"] {
+        for target in [
+            "a.test:81",
+            "xa.test:81",
+            "x.a.test.b.test:81",
+            "x.a.test:443",
+        ] {
             inside.gets(target, &["403"]);
         }
         inside.gets("nowhere.a.test:81", &["502", "nowhere.a.test"]);
@@ -71,11 +76,18 @@ fn families_that_a_namespace_does_not_contain_are_refused() {
     in_own_network(|| {
         // VSOCK reaches a virtual machine's host from any network namespace.
         let socket = |family: i32| args![",", "socket", family.to_string(), "1", "0"];
-        let mut calls = [libc::AF_VSOCK, libc::AF_BLUETOOTH, 63].map(socket).concat();
+        let mut calls = [libc::AF_VSOCK, libc::AF_BLUETOOTH, 63]
+            .map(socket)
+            .concat();
         calls[0] = "probe".into();
         let w = World::plain();
-        let filtered = w.launch(args!["--net", "none"], calls.clone()).run().denied();
-        w.launch(args!["--allow-port", "81"], calls).run().prints(filtered.stdout);
+        let filtered = w
+            .launch(args!["--net", "none"], calls.clone())
+            .run()
+            .denied();
+        w.launch(args!["--allow-port", "81"], calls)
+            .run()
+            .prints(filtered.stdout);
         w.allows(args!["--allow-port", "81"], args!["socket", "2", "1", "0"]);
     });
 }
@@ -103,10 +115,16 @@ fn an_allowed_port_is_at_the_same_address_inside_in_both_families() {
 fn the_proxy_moves_aside_when_its_usual_port_is_an_allowed_one() {
     in_own_network(|| {
         let w = World::plain();
-        let usual = Inside::start(&w, args!["--allow-port", "81"]).proxy().peer_addr().unwrap();
+        let usual = Inside::start(&w, args!["--allow-port", "81"])
+            .proxy()
+            .peer_addr()
+            .unwrap();
         web_server(&usual.to_string());
         let inside = Inside::start(&w, args!["--allow-port", usual.port().to_string()]);
-        has(&ask(inside.connect(&usual.to_string()).unwrap(), ""), &["hello from"]);
+        has(
+            &ask(inside.connect(&usual.to_string()).unwrap(), ""),
+            &["hello from"],
+        );
         inside.gets("a.test:443", &["403"]);
     });
 }
@@ -120,8 +138,15 @@ fn the_commands_own_loopback_servers_work_and_bypass_the_proxy() {
             let options = args!["--allow-host", "a.test"];
             let calls = args!["serve", "127.0.0.1:8000", ",", "tcp", "127.0.0.1:8000"];
             w.allows(options.clone(), calls);
-            w.allows(options.clone(), args!["serve", "[::1]:8000", ",", "tcp", "[::1]:8000"]);
-            let dump = w.launch(options, args!["probe", "dump"]).run().silent().json();
+            w.allows(
+                options.clone(),
+                args!["serve", "[::1]:8000", ",", "tcp", "[::1]:8000"],
+            );
+            let dump = w
+                .launch(options, args!["probe", "dump"])
+                .run()
+                .silent()
+                .json();
             let variable = |name: &str| dump["env"][name].as_str().unwrap();
             for name in ["https_proxy", "HTTP_PROXY", "http_proxy"] {
                 assert_eq!(variable(name), variable("HTTPS_PROXY"));
@@ -159,7 +184,10 @@ fn the_address_that_was_checked_is_the_one_connected_to() {
         web_server("0.0.0.0:443");
         let w = named(World::plain());
         let inside = Inside::start(&w, args!["--allow-host", "flip.test"]);
-        has(&ask(inside.tunnel("flip.test:443"), ""), &["hello from 192.0.2.1"]);
+        has(
+            &ask(inside.tunnel("flip.test:443"), ""),
+            &["hello from 192.0.2.1"],
+        );
         assert_eq!(asked.all(), ["flip.test"]);
         inside.gets("flip.test:443", &["403"]);
     });
@@ -173,7 +201,10 @@ fn a_tunnel_carries_bytes_unchanged_both_ways_and_passes_on_a_half_close() {
         let inside = Inside::start(&w, args!["--allow-port", "81"]);
         let mut sent = vec![0; 8 << 20];
         fastrand::Rng::with_seed(5).fill(&mut sent);
-        for stream in [inside.tunnel("localhost:81"), inside.connect("127.0.0.1:81").unwrap()] {
+        for stream in [
+            inside.tunnel("localhost:81"),
+            inside.connect("127.0.0.1:81").unwrap(),
+        ] {
             let mut received = Vec::new();
             std::thread::scope(|scope| {
                 scope.spawn(|| {
@@ -195,16 +226,22 @@ fn plain_http_passes_on_an_interim_response_and_tells_the_client_not_to_reuse_th
             stream.write_all(b"HTTP/1.1 100 Continue\r\n\r\n").unwrap();
             let mut body = [0; 4];
             stream.read_exact(&mut body).unwrap();
-            stream.write_all(b"HTTP/1.1 200 OK\r\nConnection: keep-alive\r\n\r\n").unwrap();
+            stream
+                .write_all(b"HTTP/1.1 200 OK\r\nConnection: keep-alive\r\n\r\n")
+                .unwrap();
             stream.write_all(&body).unwrap();
         });
         let w = World::plain();
         let inside = Inside::start(&w, args!["--allow-host", PUBLIC]);
         let mut stream = inside.proxy();
-        let head = "PUT http://192.0.2.1/ HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n";
+        let head =
+            "PUT http://192.0.2.1/ HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n";
         stream.write_all(head.as_bytes()).unwrap();
         has(&read_head(&stream), &["100 Continue"]);
-        assert_eq!(ask(stream, "body"), "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nbody");
+        assert_eq!(
+            ask(stream, "body"),
+            "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nbody"
+        );
     });
 }
 
@@ -232,12 +269,18 @@ fn a_bad_host_or_port_is_refused_before_anything_runs() {
         out.refused(&["*.example.com"]);
     }
     for port in ["", "0", "65536", "http"] {
-        w.sh(args!["--allow-port", port], "echo ran").run().refused(&["--allow-port"]);
+        w.sh(args!["--allow-port", port], "echo ran")
+            .run()
+            .refused(&["--allow-port"]);
     }
     let policy = w.policy("bad.toml", "[network]\nallow_hosts = ['a..test']");
-    w.sh(args!["-p", policy], "echo ran").run().refused(&["bad.toml:3", "a..test"]);
+    w.sh(args!["-p", policy], "echo ran")
+        .run()
+        .refused(&["bad.toml:3", "a..test"]);
     for mode in ["none", "open"] {
         let both = args!["--net", mode, "--allow-host", "a.test"];
-        w.sh(both, "echo ran").run().refused(&["--net", "contradict"]);
+        w.sh(both, "echo ran")
+            .run()
+            .refused(&["--net", "contradict"]);
     }
 }

@@ -22,7 +22,9 @@ fn echoed_intact(streams: Vec<TcpStream>) -> usize {
         fastrand::Rng::with_seed(seed).fill(&mut sent);
         all.wait();
         let intact = (0..16).all(|_| {
-            let echoed = stream.write_all(&sent).and_then(|()| stream.read_exact(&mut received));
+            let echoed = stream
+                .write_all(&sent)
+                .and_then(|()| stream.read_exact(&mut received));
             echoed.is_ok() && sent == received
         });
         all.wait();
@@ -31,7 +33,10 @@ fn echoed_intact(streams: Vec<TcpStream>) -> usize {
     thread::scope(|scope| {
         let start = |(seed, stream)| scope.spawn(move || converse(seed, stream));
         let threads: Vec<_> = (0..).zip(streams).map(start).collect();
-        threads.into_iter().map(|thread| usize::from(thread.join().unwrap())).sum()
+        threads
+            .into_iter()
+            .map(|thread| usize::from(thread.join().unwrap()))
+            .sum()
     })
 }
 
@@ -64,7 +69,9 @@ fn the_proxy_meets_its_targets() {
 
         let mut streams: Vec<_> = (0..CONNECTIONS).map(|_| inside.proxy()).collect();
         for stream in &mut streams {
-            stream.write_all(b"CONNECT a.test:80 HTTP/1.1\r\n\r\n").unwrap();
+            stream
+                .write_all(b"CONNECT a.test:80 HTTP/1.1\r\n\r\n")
+                .unwrap();
         }
         streams.retain(|stream| read_head(stream).contains(" 200 "));
         let lost = CONNECTIONS - echoed_intact(streams);
@@ -84,6 +91,9 @@ fn the_proxy_meets_its_targets() {
              one stream, median of {ROUNDS}: {proxied:.2} GB/s, direct {direct:.2} GB/s, \
              ratio {ratio:.2} (target 0.5 or more)"
         );
-        assert!(lost == 0 && peak < 30.0 && ratio >= 0.5, "a target is missed");
+        assert!(
+            lost == 0 && peak < 30.0 && ratio >= 0.5,
+            "a target is missed"
+        );
     });
 }

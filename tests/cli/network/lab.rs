@@ -29,10 +29,18 @@ pub fn in_own_network(test: impl FnOnce()) {
         return cannot_run("the network tests need user namespaces");
     }
     let path = std::any::type_name_of_val(&test);
-    let name = path.split_once("::").unwrap().1.replace("::{{closure}}", "");
+    let name = path
+        .split_once("::")
+        .unwrap()
+        .1
+        .replace("::{{closure}}", "");
     let world = World::plain();
     let out = Command::new(world.bin.join("probe"))
-        .args(args!["with-network", PUBLIC, std::env::current_exe().unwrap()])
+        .args(args![
+            "with-network",
+            PUBLIC,
+            std::env::current_exe().unwrap()
+        ])
         .args([&name, "--exact", "--include-ignored", "--nocapture"])
         .env(INSIDE, "1")
         .output()
@@ -41,7 +49,10 @@ pub fn in_own_network(test: impl FnOnce()) {
     let passed = String::from_utf8_lossy(&out.stdout).contains(" 1 passed");
     assert!(passed, "{said}");
     // Past the runner's capture: figures, and cases that could not run.
-    for line in said.split_inclusive('\n').filter(|line| !line.starts_with("inbounds: ")) {
+    for line in said
+        .split_inclusive('\n')
+        .filter(|line| !line.starts_with("inbounds: "))
+    {
         std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
 }
@@ -78,7 +89,9 @@ pub fn name_server() -> Seen {
         while let Ok((_, peer)) = socket.recv_from(&mut packet) {
             let (mut labels, mut end) = (Vec::new(), 12);
             while packet[end] != 0 {
-                labels.push(String::from_utf8_lossy(&packet[end + 1..][..packet[end].into()]));
+                labels.push(String::from_utf8_lossy(
+                    &packet[end + 1..][..packet[end].into()],
+                ));
                 end += usize::from(packet[end]) + 1;
             }
             let (name, wants_ipv4) = (labels.join("."), packet[end + 2] == 1);
@@ -137,7 +150,10 @@ pub fn web_server(address: &str) -> Seen {
         let _ = stream.read_to_string(&mut sent);
         asked.add(sent);
         let body = format!("hello from {}", stream.local_addr().unwrap());
-        let _ = write!(stream, "HTTP/1.1 200 OK\r\nConnection: keep-alive\r\n\r\n{body}");
+        let _ = write!(
+            stream,
+            "HTTP/1.1 200 OK\r\nConnection: keep-alive\r\n\r\n{body}"
+        );
     });
     seen
 }
@@ -191,7 +207,9 @@ impl Inside {
 
     #[allow(unsafe_code)]
     pub fn connect(&self, address: &str) -> Option<TcpStream> {
-        (&self.line).write_all(format!("{address}\n").as_bytes()).unwrap();
+        (&self.line)
+            .write_all(format!("{address}\n").as_bytes())
+            .unwrap();
         let (mut byte, mut space) = ([0], nix::cmsg_space!(i32));
         let mut buffers = [IoSliceMut::new(&mut byte)];
         let (line, flags) = (self.line.as_raw_fd(), MsgFlags::MSG_CMSG_CLOEXEC);
@@ -214,7 +232,9 @@ impl Inside {
     #[track_caller]
     pub fn tunnel(&self, target: &str) -> TcpStream {
         let mut stream = self.proxy();
-        stream.write_all(format!("CONNECT {target} HTTP/1.1\r\n\r\n").as_bytes()).unwrap();
+        stream
+            .write_all(format!("CONNECT {target} HTTP/1.1\r\n\r\n").as_bytes())
+            .unwrap();
         has(&read_head(&stream), &["HTTP/1.1 200"]);
         stream
     }
@@ -249,7 +269,11 @@ pub fn proxies(world: &World) -> Vec<Pid> {
         let line = std::fs::read(entry.path().join("cmdline")).ok()?;
         line.starts_with(launcher.as_bytes()).then_some(pid)
     };
-    std::fs::read_dir("/proc").unwrap().flatten().filter_map(found).collect()
+    std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(found)
+        .collect()
 }
 
 pub fn the_proxy(world: &World) -> Pid {

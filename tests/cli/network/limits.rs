@@ -27,7 +27,10 @@ fn a_head_is_limited_to_32_kib_and_128_headers() {
                 ("A: a\r\n".repeat(128), " 200 "),
                 ("A: a\r\n".repeat(129), " 431 "),
             ] {
-                has(&ask(inside.proxy(), &format!("{CONNECT}{headers}\r\n")), &[status]);
+                has(
+                    &ask(inside.proxy(), &format!("{CONNECT}{headers}\r\n")),
+                    &[status],
+                );
             }
         });
     });
@@ -52,7 +55,9 @@ fn mangled_requests_never_stop_the_proxy_or_reach_a_closed_port() {
         let closed = web_server("127.0.0.1:82");
         with_an_echo_server(|inside| {
             let mut random = fastrand::Rng::with_seed(5);
-            let pieces = ["", ":", "@", "/", "\\", "[", "]", ".", " ", "\r\n", "\0", "é", ":81"];
+            let pieces = [
+                "", ":", "@", "/", "\\", "[", "]", ".", " ", "\r\n", "\0", "é", ":81",
+            ];
             for _ in 0..300 {
                 let start = random.choice(["CONNECT ", "PUT http://"]).unwrap();
                 let mut request = format!("{start}localhost:82 HTTP/1.1\r\n\r\n");
@@ -111,9 +116,14 @@ fn streams_survive_minutes_of_silence() {
         });
         let w = World::plain();
         let inside = Inside::start(&w, args!["--allow-port", "81", "--allow-port", "82"]);
-        let streams: [TcpStream; 2] = [inside.tunnel("localhost:81"), inside.connect("[::1]:81").unwrap()];
+        let streams: [TcpStream; 2] = [
+            inside.tunnel("localhost:81"),
+            inside.connect("[::1]:81").unwrap(),
+        ];
         let (mut plain, mut reply) = (inside.proxy(), String::new());
-        plain.write_all(b"GET http://localhost:82/ HTTP/1.1\r\n\r\n").unwrap();
+        plain
+            .write_all(b"GET http://localhost:82/ HTTP/1.1\r\n\r\n")
+            .unwrap();
         sleep(SILENCE);
         for stream in streams {
             assert_eq!(ask(stream, "alive"), "alive");

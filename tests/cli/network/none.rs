@@ -10,7 +10,10 @@ fn no_protocol_reaches_a_server_on_any_kind_of_host() {
         let asked = name_server();
         let mut calls = args!["resolve", "a.test"];
         let mptcp = std::path::Path::new("/proc/sys/net/mptcp").exists();
-        for call in ["tcp", "udp", "fast-open"].into_iter().chain(mptcp.then_some("mptcp")) {
+        for call in ["tcp", "udp", "fast-open"]
+            .into_iter()
+            .chain(mptcp.then_some("mptcp"))
+        {
             calls.extend(args![",", call, "127.0.0.1:80", ",", call, "[::1]:80"]);
         }
         for w in World::matrix().map(named) {
@@ -29,16 +32,29 @@ fn no_socket_of_any_other_family_or_type_can_be_made() {
             for kind in [1, 2, 3, 5, 10] {
                 // For netlink, 4 is the protocol that lists the host's sockets.
                 let protocol = "4";
-                calls.extend(args![",", "socket", family.to_string(), kind.to_string(), protocol]);
+                calls.extend(args![
+                    ",",
+                    "socket",
+                    family.to_string(),
+                    kind.to_string(),
+                    protocol
+                ]);
             }
         }
         calls[0] = "probe".into();
         for w in World::matrix() {
             // An unconfined call on every family would load kernel modules. The filter answers
             // first, so its one errno everywhere shows that none got as far as the kernel.
-            let out = w.launch(args!["--net", "none"], calls.clone()).run().denied();
+            let out = w
+                .launch(args!["--net", "none"], calls.clone())
+                .run()
+                .denied();
             let first = out.stdout.lines().next().unwrap();
-            assert!(out.stdout.lines().all(|errno| errno == first), "{}", out.stdout);
+            assert!(
+                out.stdout.lines().all(|errno| errno == first),
+                "{}",
+                out.stdout
+            );
             w.denies(args!["--net", "none"], args!["socket", "16", "3", "4"]);
             // Listing interfaces, which runtimes do as they start, reaches only the kernel.
             w.allows(args!["--net", "none"], args!["socket", "16", "3", "0"]);

@@ -73,11 +73,29 @@ fn it_holds_none_of_the_callers_pipes_open() {
         // Descriptor 7 is one more copy of the pipe, which the launcher is told to keep.
         let script = "$0 --allow-port 81 --keep-fd 7 -- \
                       sh -c 'echo up; exec sleep 60 <&- >&- 2>&- 7>&-' 7>&1 2>&1";
-        let mut command = w.bare(args!["sh", "-c", format!("exec {script}"), w.bin.join("inbounds")]).command();
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut command = w
+            .bare(args![
+                "sh",
+                "-c",
+                format!("exec {script}"),
+                w.bin.join("inbounds")
+            ])
+            .command();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut said = String::new();
-        child.stdout.take().unwrap().read_to_string(&mut said).unwrap();
-        wait_until("nothing reads its input", || child.stdin.as_ref().unwrap().write(b"x").is_err());
+        child
+            .stdout
+            .take()
+            .unwrap()
+            .read_to_string(&mut said)
+            .unwrap();
+        wait_until("nothing reads its input", || {
+            child.stdin.as_ref().unwrap().write(b"x").is_err()
+        });
         let running = proxies(&w).len();
         child.kill().unwrap();
         child.wait().unwrap();
@@ -88,13 +106,23 @@ fn it_holds_none_of_the_callers_pipes_open() {
 #[test]
 fn it_outlives_the_terminals_signals_and_a_client_that_vanishes() {
     in_own_network(|| {
-        serve("127.0.0.1:81", |mut stream| while stream.write_all(&[0; 65536]).is_ok() {});
+        serve("127.0.0.1:81", |mut stream| {
+            while stream.write_all(&[0; 65536]).is_ok() {}
+        });
         let w = World::plain();
-        let signals = [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGHUP, Signal::SIGTSTP];
+        let signals = [
+            Signal::SIGINT,
+            Signal::SIGQUIT,
+            Signal::SIGHUP,
+            Signal::SIGTSTP,
+        ];
         let inside = Inside::of(w.sh(allowlist(), "trap '' INT QUIT HUP TSTP; exec probe dial"));
         for signal in signals {
             killpg(inside.pid(), signal).unwrap();
-            inside.tunnel("localhost:81").read_exact(&mut [0; 99]).unwrap();
+            inside
+                .tunnel("localhost:81")
+                .read_exact(&mut [0; 99])
+                .unwrap();
         }
         inside.gets("b.test:443", &["403"]);
     });
@@ -104,7 +132,8 @@ fn it_outlives_the_terminals_signals_and_a_client_that_vanishes() {
 fn ctrl_c_on_a_real_terminal_reaches_only_the_command() {
     in_own_network(|| {
         serve("127.0.0.1:81", drop);
-        let script = "trap 'probe tcp 127.0.0.1:81; exit' INT; echo ready; while :; do sleep 0.1; done";
+        let script =
+            "trap 'probe tcp 127.0.0.1:81; exit' INT; echo ready; while :; do sleep 0.1; done";
         let w = World::plain();
         let mut terminal = w.sh(allowlist(), script).pty();
         terminal.expect("ready");
@@ -166,7 +195,11 @@ fn it_follows_a_resolver_configuration_that_is_linked_elsewhere_and_replaced() {
         let inside = Inside::start(&w, allowlist());
         fs::rename(w.file("run/resolve/new", "nameserver 127.0.0.8\n"), &target).unwrap();
         inside.gets("a.test:443", &["502"]);
-        fs::rename(w.file("run/resolve/new", "nameserver 127.0.0.1\n\n"), &target).unwrap();
+        fs::rename(
+            w.file("run/resolve/new", "nameserver 127.0.0.1\n\n"),
+            &target,
+        )
+        .unwrap();
         inside.gets("a.test:443", &["hello from"]);
     });
 }
@@ -187,7 +220,13 @@ fn it_follows_a_hosts_file_that_is_replaced() {
 #[test]
 fn the_command_cannot_look_into_it() {
     in_own_network(|| {
-        for w in World::on([Host::FULL, Host { max_abi: Some(2), namespaces: true }]) {
+        for w in World::on([
+            Host::FULL,
+            Host {
+                max_abi: Some(2),
+                namespaces: true,
+            },
+        ]) {
             let script = "until [ -s pid ]; do sleep 0.01; done; read p <pid; \
                           probe read /proc/$p/environ , read /proc/$p/mem , ptrace $p , pidfd-getfd $p";
             let running = w.sh(allowlist(), script).spawn();

@@ -19,7 +19,11 @@ pub enum User {
 impl User {
     /// The owner of this user's files, as the test process sees it.
     pub fn owner(self) -> u32 {
-        if self == User::Plain && is_real_root() { 54321 } else { Uid::effective().as_raw() }
+        if self == User::Plain && is_real_root() {
+            54321
+        } else {
+            Uid::effective().as_raw()
+        }
     }
 
     /// The uid that the command sees.
@@ -44,9 +48,15 @@ pub fn mounts_work(user: User) -> bool {
     fn try_as(user: User) -> bool {
         let mut probe = Command::new(&*PROBE);
         if user == User::Plain && is_real_root() {
-            probe.args(args!["with-user", user.owner().to_string(), "/proc/self/exe"]);
+            probe.args(args![
+                "with-user",
+                user.owner().to_string(),
+                "/proc/self/exe"
+            ]);
         }
-        let out = probe.args(["with-bind", "/dev", "/dev", "/proc/self/exe", "stat", "/"]).output();
+        let out = probe
+            .args(["with-bind", "/dev", "/dev", "/proc/self/exe", "stat", "/"])
+            .output();
         out.expect("the probe starts").status.success()
     }
     static WORKS: LazyLock<[bool; 2]> = LazyLock::new(|| [User::Root, User::Plain].map(try_as));
@@ -60,22 +70,37 @@ pub struct Host {
 }
 
 impl Host {
-    pub const FULL: Host = Host { max_abi: None, namespaces: true };
-    pub const CONTAINER: Host = Host { max_abi: None, namespaces: false };
+    pub const FULL: Host = Host {
+        max_abi: None,
+        namespaces: true,
+    };
+    pub const CONTAINER: Host = Host {
+        max_abi: None,
+        namespaces: false,
+    };
 
     /// An older kernel without namespaces.
     pub fn old(abi: u32) -> Host {
-        Host { max_abi: Some(abi), namespaces: false }
+        Host {
+            max_abi: Some(abi),
+            namespaces: false,
+        }
     }
 
     /// This kernel and each older ABI that changes behaviour; Debian 12's with namespaces too.
     pub fn all() -> Vec<Host> {
         let older = [1, 2, 3, 5, 6, 9].map(Host::old).into_iter();
-        let older = older.chain([Host { max_abi: Some(2), namespaces: true }]);
+        let older = older.chain([Host {
+            max_abi: Some(2),
+            namespaces: true,
+        }]);
         // Under emulation only the real kernel is worth the time.
         let imitate = std::env::var_os("INBOUNDS_TEST_REAL_ABI_ONLY").is_none();
         let older = older.filter(|host| imitate && host.abi() < kernel_abi());
-        [Host::FULL, Host::CONTAINER].into_iter().chain(older).collect()
+        [Host::FULL, Host::CONTAINER]
+            .into_iter()
+            .chain(older)
+            .collect()
     }
 
     pub fn abi(self) -> u32 {
@@ -83,7 +108,9 @@ impl Host {
     }
 
     pub fn flags(self) -> Args {
-        let mut flags = self.max_abi.map_or(args![], |abi| args!["--max-abi", abi.to_string()]);
+        let mut flags = self
+            .max_abi
+            .map_or(args![], |abi| args!["--max-abi", abi.to_string()]);
         if !self.namespaces {
             flags.push("--no-namespaces".into());
         }

@@ -40,7 +40,10 @@ pub fn cannot_run(why: &str) {
 pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
     let start = Instant::now();
     while !done() {
-        assert!(start.elapsed() < run::TIMEOUT, "timed out waiting until {what}");
+        assert!(
+            start.elapsed() < run::TIMEOUT,
+            "timed out waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(2));
     }
 }
@@ -48,8 +51,13 @@ pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
 /// The strings in a JSON array.
 #[track_caller]
 pub fn strings(array: &serde_json::Value) -> Vec<&str> {
-    let items = array.as_array().unwrap_or_else(|| panic!("not an array: {array}"));
-    items.iter().map(|item| item.as_str().expect("a string")).collect()
+    let items = array
+        .as_array()
+        .unwrap_or_else(|| panic!("not an array: {array}"));
+    items
+        .iter()
+        .map(|item| item.as_str().expect("a string"))
+        .collect()
 }
 
 /// The kinds of access that a plan grants on exactly this path.

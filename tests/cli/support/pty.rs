@@ -31,10 +31,23 @@ impl Pty {
         set_size(&master, 80, 24);
         let path = PathBuf::from(ptsname_r(&master).unwrap());
         std::os::unix::fs::chown(&path, Some(owner), None).unwrap();
-        let open = || File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(&path).unwrap();
+        let open = || {
+            File::options()
+                .read(true)
+                .write(true)
+                .custom_flags(libc::O_NOCTTY)
+                .open(&path)
+                .unwrap()
+        };
         let mut command = cmd.command();
         command.stdin(open()).stdout(open()).stderr(open());
-        Pty { running: cmd.start(command), path, master, screen: String::new(), seen: 0 }
+        Pty {
+            running: cmd.start(command),
+            path,
+            master,
+            screen: String::new(),
+            seen: 0,
+        }
     }
 
     pub fn send(&mut self, keys: &str) {
@@ -54,7 +67,11 @@ impl Pty {
                 self.seen += at + text.len();
                 return;
             }
-            assert!(self.read(start), "no {text:?} on the terminal:\n{}", self.screen);
+            assert!(
+                self.read(start),
+                "no {text:?} on the terminal:\n{}",
+                self.screen
+            );
         }
     }
 
@@ -69,7 +86,11 @@ impl Pty {
 
     /// False once the terminal is closed or the time is up.
     fn read(&mut self, start: Instant) -> bool {
-        if poll(&mut [PollFd::new(self.master.as_fd(), PollFlags::POLLIN)], 100u8) == Ok(1) {
+        if poll(
+            &mut [PollFd::new(self.master.as_fd(), PollFlags::POLLIN)],
+            100u8,
+        ) == Ok(1)
+        {
             let mut buffer = [0; 4096];
             let Ok(count @ 1..) = self.master.read(&mut buffer) else {
                 return false;
@@ -82,7 +103,12 @@ impl Pty {
 
 #[allow(unsafe_code)]
 fn set_size(master: &PtyMaster, ws_col: u16, ws_row: u16) {
-    let size = libc::winsize { ws_row, ws_col, ws_xpixel: 0, ws_ypixel: 0 };
+    let size = libc::winsize {
+        ws_row,
+        ws_col,
+        ws_xpixel: 0,
+        ws_ypixel: 0,
+    };
     // SAFETY: the request reads one `winsize`, which outlives the call.
     let answer = unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCSWINSZ, &raw const size) };
     assert_eq!(answer, 0);

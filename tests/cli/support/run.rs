@@ -57,20 +57,34 @@ impl Cmd {
     }
 
     pub fn cwd(self, dir: impl AsRef<Path>) -> Cmd {
-        Cmd { cwd: dir.as_ref().into(), ..self }
+        Cmd {
+            cwd: dir.as_ref().into(),
+            ..self
+        }
     }
 
     pub fn stdin(self, input: impl AsRef<[u8]>) -> Cmd {
-        Cmd { input: Some(input.as_ref().into()), ..self }
+        Cmd {
+            input: Some(input.as_ref().into()),
+            ..self
+        }
     }
 
     pub fn timeout(self, seconds: u64) -> Cmd {
-        Cmd { timeout: Duration::from_secs(seconds), ..self }
+        Cmd {
+            timeout: Duration::from_secs(seconds),
+            ..self
+        }
     }
 
     /// Runs in a private mount namespace where `source` covers `target`.
     pub fn bind(mut self, source: impl AsRef<Path>, target: impl AsRef<Path>) -> Cmd {
-        self.namespaces.extend(args![self.probe, "with-bind", source.as_ref(), target.as_ref()]);
+        self.namespaces.extend(args![
+            self.probe,
+            "with-bind",
+            source.as_ref(),
+            target.as_ref()
+        ]);
         self
     }
 
@@ -82,19 +96,29 @@ impl Cmd {
 
     /// Starts through one of the probe's wrappers, such as `with-fd 7 PATH`.
     pub fn with(self, wrapper: Args) -> Cmd {
-        Cmd { argv: [args![self.probe], wrapper, self.argv].concat(), ..self }
+        Cmd {
+            argv: [args![self.probe], wrapper, self.argv].concat(),
+            ..self
+        }
     }
 
     /// For a test that sets up the standard streams itself.
     pub fn command(&self) -> Command {
         let (before, after) = match (self.user, is_real_root()) {
             (User::Root, false) => (args![self.probe, "with-root"], args![]),
-            (User::Plain, true) => (args![], args![self.probe, "with-user", self.user.uid().to_string()]),
+            (User::Plain, true) => (
+                args![],
+                args![self.probe, "with-user", self.user.uid().to_string()],
+            ),
             _ => (args![], args![]),
         };
         let argv = [before, self.namespaces.clone(), after, self.argv.clone()].concat();
         let mut command = Command::new(&argv[0]);
-        command.args(&argv[1..]).env_clear().envs(&self.env).current_dir(&self.cwd);
+        command
+            .args(&argv[1..])
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(&self.cwd);
         command
     }
 
@@ -105,8 +129,15 @@ impl Cmd {
     /// Starts in a process group of its own. Standard input is /dev/null unless `stdin` gave one.
     pub fn spawn(self) -> Running {
         let mut command = self.command();
-        command.stdin(if self.input.is_some() { Stdio::piped() } else { Stdio::null() });
-        command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        command.stdin(if self.input.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        });
+        command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0);
         let mut running = self.start(command);
         if let (Some(mut pipe), Some(input)) = (running.child().stdin.take(), self.input) {
             std::thread::spawn(move || pipe.write_all(&input));
@@ -116,13 +147,23 @@ impl Cmd {
 
     /// Starts as the session leader on a new 80 by 24 terminal.
     pub fn pty(self) -> Pty {
-        Pty::start(self.user.owner(), self.with(args!["with-tty"]).env("TERM", "xterm"))
+        Pty::start(
+            self.user.owner(),
+            self.with(args!["with-tty"]).env("TERM", "xterm"),
+        )
     }
 
     pub(super) fn start(&self, mut command: Command) -> Running {
         let what = format!("{:?} as {:?} in {:?}", self.argv, self.user, self.cwd);
-        let child = command.spawn().unwrap_or_else(|error| panic!("{what}: {error}"));
-        Running { pid: child.id(), child: Some(child), what, timeout: self.timeout }
+        let child = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("{what}: {error}"));
+        Running {
+            pid: child.id(),
+            child: Some(child),
+            what,
+            timeout: self.timeout,
+        }
     }
 }
 
@@ -150,7 +191,11 @@ impl Running {
         std::thread::spawn(move || sender.send(child.wait_with_output().unwrap()));
         let Ok(output) = receiver.recv_timeout(self.timeout) else {
             self.kill();
-            panic!("timed out: {}\n{:?}", self.what, receiver.recv_timeout(Duration::from_secs(2)));
+            panic!(
+                "timed out: {}\n{:?}",
+                self.what,
+                receiver.recv_timeout(Duration::from_secs(2))
+            );
         };
         Out {
             what: self.what.clone(),
@@ -189,7 +234,13 @@ pub struct Out {
 impl Out {
     #[track_caller]
     pub fn check(self, holds: impl FnOnce(&Out) -> bool, expected: &str) -> Out {
-        let Out { what, code, signal, stdout, stderr } = &self;
+        let Out {
+            what,
+            code,
+            signal,
+            stdout,
+            stderr,
+        } = &self;
         assert!(
             holds(&self),
             "expected {expected}\n{what}\nexit {code:?}, signal {signal:?}\n--- stdout\n{stdout}--- stderr\n{stderr}"
@@ -210,20 +261,28 @@ impl Out {
     /// The command started, and failed by itself.
     #[track_caller]
     pub fn fails(self) -> Out {
-        self.check(|out| !matches!(out.code, Some(0 | 99 | 125..=127)), "the command to fail")
+        self.check(
+            |out| !matches!(out.code, Some(0 | 99 | 125..=127)),
+            "the command to fail",
+        )
     }
 
     /// The probe ran, and every one of its calls failed.
     #[track_caller]
     pub fn denied(self) -> Out {
         let errno = |line: &str| line.starts_with('E');
-        self.exits(1).check(|out| errno(&out.stdout) && out.stdout.lines().all(errno), "only denials")
+        self.exits(1).check(
+            |out| errno(&out.stdout) && out.stdout.lines().all(errno),
+            "only denials",
+        )
     }
 
     /// The launcher refused, with each of these in its message and nothing on stdout.
     #[track_caller]
     pub fn refused(self, words: &[&str]) -> Out {
-        let mut out = self.exits(125).check(|out| out.stdout.is_empty(), "no stdout");
+        let mut out = self
+            .exits(125)
+            .check(|out| out.stdout.is_empty(), "no stdout");
         for word in words {
             out = out.says(word);
         }
@@ -233,13 +292,19 @@ impl Out {
     #[track_caller]
     pub fn prints(self, text: impl AsRef<OsStr>) -> Out {
         let text = text.as_ref().to_string_lossy();
-        self.check(|out| out.stdout.contains(&*text), &format!("{text:?} on stdout"))
+        self.check(
+            |out| out.stdout.contains(&*text),
+            &format!("{text:?} on stdout"),
+        )
     }
 
     #[track_caller]
     pub fn says(self, text: impl AsRef<OsStr>) -> Out {
         let text = text.as_ref().to_string_lossy();
-        self.check(|out| out.stderr.contains(&*text), &format!("{text:?} on stderr"))
+        self.check(
+            |out| out.stderr.contains(&*text),
+            &format!("{text:?} on stderr"),
+        )
     }
 
     /// The text is on neither stream.

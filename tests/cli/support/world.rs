@@ -12,7 +12,8 @@ use serde_json::Value;
 use super::{Args, Cmd, Host, User, cannot_run, is_real_root, mounts_work};
 
 static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
-    std::env::var_os("INBOUNDS_TEST_BINARY").map_or(env!("CARGO_BIN_EXE_inbounds").into(), Into::into)
+    std::env::var_os("INBOUNDS_TEST_BINARY")
+        .map_or(env!("CARGO_BIN_EXE_inbounds").into(), Into::into)
 });
 
 pub(super) static PROBE: LazyLock<PathBuf> =
@@ -26,9 +27,14 @@ fn built_probe() -> PathBuf {
     let mut sources = fs::read_dir(package.join("tests/probe")).unwrap();
     if sources.any(|source| changed(&source.unwrap().path()) > changed(&probe)) {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(package).args(["build", "--quiet", "--example", "probe"]);
+        cargo
+            .current_dir(package)
+            .args(["build", "--quiet", "--example", "probe"]);
         cargo.args((!cfg!(debug_assertions)).then_some("--release"));
-        assert!(cargo.status().unwrap().success(), "the probe does not build");
+        assert!(
+            cargo.status().unwrap().success(),
+            "the probe does not build"
+        );
     }
     probe
 }
@@ -78,17 +84,35 @@ impl World {
         } else {
             cannot_run("the cases for root need root or user namespaces");
         }
-        let worlds = move |host| users.clone().into_iter().map(move |user| World::new(user, host));
+        let worlds = move |host| {
+            users
+                .clone()
+                .into_iter()
+                .map(move |user| World::new(user, host))
+        };
         hosts.into_iter().flat_map(worlds)
     }
 
     pub fn new(user: User, host: Host) -> World {
         let scratch = std::env::var_os("INBOUNDS_TEST_SCRATCH").unwrap_or("/var/tmp".into());
-        let root = tempfile::Builder::new().prefix("ib-").tempdir_in(scratch).unwrap().keep();
+        let root = tempfile::Builder::new()
+            .prefix("ib-")
+            .tempdir_in(scratch)
+            .unwrap()
+            .keep();
         let root = root.canonicalize().unwrap();
         let [home, work, other, secret, bin] =
             ["home/me", "work", "other", "other/secret", "opt/bin"].map(|name| root.join(name));
-        let world = World { user, host, root, home, work, other, secret, bin };
+        let world = World {
+            user,
+            host,
+            root,
+            home,
+            work,
+            other,
+            secret,
+            bin,
+        };
         world.chmod("", 0o755);
         world.own("");
         for dir in ["home/me", "work", "opt/bin", "tmp"] {
@@ -98,7 +122,9 @@ impl World {
         // Other users may be unable to read the checkout.
         for (built, name) in [(&*BINARY, "inbounds"), (&*PROBE, "probe")] {
             let public = built.metadata().unwrap().mode() & 0o005 == 0o005;
-            if !public || fs::hard_link(built.canonicalize().unwrap(), world.bin.join(name)).is_err() {
+            if !public
+                || fs::hard_link(built.canonicalize().unwrap(), world.bin.join(name)).is_err()
+            {
                 install(built, &world.bin.join(name));
             }
         }
@@ -172,7 +198,10 @@ impl World {
         let mut found = BTreeMap::new();
         walk(&self.path(path), &mut |path| {
             let data = path.symlink_metadata().unwrap();
-            found.insert(path.to_owned(), (data.mode(), data.mtime(), data.mtime_nsec()));
+            found.insert(
+                path.to_owned(),
+                (data.mode(), data.mtime(), data.mtime_nsec()),
+            );
         });
         found
     }
@@ -213,7 +242,11 @@ impl World {
     /// A command without the launcher, in the workspace, with only HOME, PATH and TMPDIR set.
     pub fn bare(&self, command: Args) -> Cmd {
         let cmd = Cmd::new(self, command);
-        if self.path("etc").exists() { cmd.bind(self.path("etc"), "/etc") } else { cmd }
+        if self.path("etc").exists() {
+            cmd.bind(self.path("etc"), "/etc")
+        } else {
+            cmd
+        }
     }
 
     /// `inbounds ARGS`, without the host's flags.
@@ -238,13 +271,18 @@ impl World {
 
     #[track_caller]
     pub fn plan(&self, options: Args, command: Args) -> Value {
-        self.subcommand(args!["plan", "--json"], options, command).run().ok().json()
+        self.subcommand(args!["plan", "--json"], options, command)
+            .run()
+            .ok()
+            .json()
     }
 
     /// Asserts that the probe's calls succeed under the launcher.
     #[track_caller]
     pub fn allows(&self, options: Args, calls: Args) {
-        self.launch(options, [args!["probe"], calls].concat()).run().ok();
+        self.launch(options, [args!["probe"], calls].concat())
+            .run()
+            .ok();
     }
 
     /// Asserts that each of the probe's calls fails under the launcher, then succeeds without it.
@@ -259,7 +297,10 @@ impl World {
 impl Drop for World {
     fn drop(&mut self) {
         if fs::remove_dir_all(&self.root).is_err() {
-            let _ = Command::new("chmod").args(["-R", "u+rwX"]).arg(&self.root).output();
+            let _ = Command::new("chmod")
+                .args(["-R", "u+rwX"])
+                .arg(&self.root)
+                .output();
             let _ = fs::remove_dir_all(&self.root);
         }
     }
@@ -276,6 +317,12 @@ fn walk(path: &Path, visit: &mut impl FnMut(&Path)) {
 
 /// A child does the writing: another test's fork would inherit our descriptor and cause ETXTBSY.
 fn install(from: &Path, to: &Path) {
-    assert!(Command::new("cp").args([from, to]).status().unwrap().success());
+    assert!(
+        Command::new("cp")
+            .args([from, to])
+            .status()
+            .unwrap()
+            .success()
+    );
     fs::set_permissions(to, fs::Permissions::from_mode(0o755)).unwrap();
 }

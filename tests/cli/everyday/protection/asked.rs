@@ -70,7 +70,10 @@ fn a_project_can_protect_and_hide_but_not_unprotect() {
         w.file("work/Makefile", "");
         w.file("work/.env", "");
         let project = "work/.inbounds.toml";
-        w.policy(project, "files.protect = ['Makefile']\nfiles.hide = ['.env*']");
+        w.policy(
+            project,
+            "files.protect = ['Makefile']\nfiles.hide = ['.env*']",
+        );
         is_protected(&w, args![], "Makefile");
         w.denies(args![], args!["read", ".env"]);
         w.policy(project, "files.unprotect = ['.git/config']");
@@ -112,7 +115,8 @@ fn a_read_only_container_mount_is_accepted_in_place_of_the_launchers() {
         return;
     }
     let file = w.file("work/Makefile", "");
-    let script = "mount -o remount,bind,ro Makefile; inbounds --no-namespaces --protect Makefile true";
+    let script =
+        "mount -o remount,bind,ro Makefile; inbounds --no-namespaces --protect Makefile true";
     w.outside(script).bind(&file, &file).run().ok();
 }
 

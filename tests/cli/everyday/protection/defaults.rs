@@ -78,7 +78,8 @@ fn a_submodules_configuration_is_protected_from_the_superproject() {
         w.outside(add).run().ok();
         is_protected(&w, args![], ".git/modules/deps/lib/config");
         w.denies(args![], args!["create", ".git/modules/deps/lib/hooks/new"]);
-        let script = "cd deps/lib; git commit -q --allow-empty -m inner; cd ../..; git commit -qam outer";
+        let script =
+            "cd deps/lib; git commit -q --allow-empty -m inner; cd ../..; git commit -qam outer";
         w.inside(script).run().ok();
     }
 }
@@ -101,7 +102,11 @@ fn landlock_alone_protects_an_agents_settings_where_it_can() {
         w.fake_agent("claude");
         w.file(w.in_home(".claude/settings.json"), "{}");
         let write = "cd ~/.claude; probe write settings.json , mkdir hooks";
-        w.launch(args![], args!["claude"]).env("FAKE_DO", write).run().ok().says("EACCES\nEACCES\n");
+        w.launch(args![], args!["claude"])
+            .env("FAKE_DO", write)
+            .run()
+            .ok()
+            .says("EACCES\nEACCES\n");
         w.outside(write).run().ok();
     }
 }
@@ -122,7 +127,11 @@ fn what_an_unconfined_agent_would_run_cannot_be_changed_in_its_state() {
             let file = w.file(w.in_home(name), content);
             w.fake_agent(agent);
             let write = format!("probe write {file:?}");
-            w.launch(args![], args![agent]).env("FAKE_DO", &write).run().ok().says("EROFS");
+            w.launch(args![], args![agent])
+                .env("FAKE_DO", &write)
+                .run()
+                .ok()
+                .says("EROFS");
             w.outside(&write).run().ok();
         }
     }

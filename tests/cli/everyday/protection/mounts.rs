@@ -93,8 +93,12 @@ fn without_namespaces_the_plan_and_one_line_say_what_is_missing() {
 fn a_host_that_denies_part_of_the_way_is_found_out_before_entering() {
     use libc::*;
     let mounts = [SYS_mount, SYS_mount_setattr, SYS_open_tree, SYS_move_mount];
-    let hosts: [(&[c_long], c_int); 4] =
-        [(&mounts, EACCES), (&mounts, EPERM), (&mounts[1..], ENOSYS), (&[SYS_unshare], EPERM)];
+    let hosts: [(&[c_long], c_int); 4] = [
+        (&mounts, EACCES),
+        (&mounts, EPERM),
+        (&mounts[1..], ENOSYS),
+        (&[SYS_unshare], EPERM),
+    ];
     for w in mounted() {
         let namespaces = args!["readlink", "/proc/self/ns/user", "/proc/self/ns/mnt"];
         for (calls, errno) in hosts {

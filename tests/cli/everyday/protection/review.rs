@@ -38,7 +38,10 @@ fn a_planted_file_is_shown_and_mentioned_until_it_is_accepted() {
 fn without_namespaces_each_kind_of_change_is_noticed() {
     let changes = [
         ("sed -i s/one/two/ .envrc", "-one\n+two"),
-        ("touch -r .envrc t; echo six >.envrc; touch -r t .envrc", "+six"),
+        (
+            "touch -r .envrc t; echo six >.envrc; touch -r t .envrc",
+            "+six",
+        ),
         ("rm .envrc", ".envrc"),
         ("ln -s notes .envrc", "notes"),
         ("echo behind-the-link >notes", "+behind-the-link"),
@@ -47,7 +50,10 @@ fn without_namespaces_each_kind_of_change_is_noticed() {
         ("git config core.fsmonitor ./run", "fsmonitor"),
         ("mkfifo .mcp.json", ".mcp.json"),
         ("truncate -s 20G opencode.json", "opencode.json"),
-        ("mv .git old; cp -a old .git; echo '#new' >>.git/config", "+#new"),
+        (
+            "mv .git old; cp -a old .git; echo '#new' >>.git/config",
+            "+#new",
+        ),
     ];
     let w = World::new(User::Plain, Host::old(4));
     w.repository("work");
@@ -79,7 +85,11 @@ fn a_new_commondir_and_a_nested_repository_are_found() {
         let script = "git init -q deep/er/repo; git -C deep/er/repo config core.fsmonitor ./run
             echo ../deep/er/repo/.git >.git/commondir";
         w.inside(script).run().ok();
-        review(&w).exits(1).prints(".git/commondir").prints("deep/er/repo/.git/config").prints("fsmonitor");
+        review(&w)
+            .exits(1)
+            .prints(".git/commondir")
+            .prints("deep/er/repo/.git/config")
+            .prints("fsmonitor");
         accept(&w);
         review(&w).ok();
         let hook = "echo hook >deep/er/repo/.git/hooks/pre-commit";
@@ -95,13 +105,22 @@ fn added_directories_and_the_agents_state_are_watched_too() {
         w.file(w.in_home(".claude/.credentials.json"), "{}");
         w.fake_agent("claude");
         let script = "echo added >../other/.envrc; echo state >~/.claude/settings.json";
-        w.launch(args!["--add-dir", w.other], args!["claude"]).env("FAKE_DO", script).run().ok();
+        w.launch(args!["--add-dir", w.other], args!["claude"])
+            .env("FAKE_DO", script)
+            .run()
+            .ok();
         w.inside("true").run().ok().check(reminded, "one reminder");
         review(&w).exits(1).prints("+added").prints("+state");
-        w.launch(args![], args!["claude"]).run().ok().check(reminded, "one reminder");
+        w.launch(args![], args!["claude"])
+            .run()
+            .ok()
+            .check(reminded, "one reminder");
         review(&w).exits(1).prints("+state");
         accept(&w);
-        w.launch(args![], args!["claude"]).env("FAKE_DO", "echo script >~/.claude/new.sh").run().ok();
+        w.launch(args![], args!["claude"])
+            .env("FAKE_DO", "echo script >~/.claude/new.sh")
+            .run()
+            .ok();
         review(&w).exits(1).prints("+script").omits("+state");
     }
 }
