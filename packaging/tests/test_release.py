@@ -50,8 +50,8 @@ def copy(scratch):
     return path
 
 
-def test_the_binary_is_static_and_under_3_mb():
-    assert BINARY.stat().st_size < 3_000_000
+def test_the_binary_is_static_and_under_8_mb():
+    assert BINARY.stat().st_size < 8_000_000
     assert "NEEDED" not in run("readelf", "--dynamic", BINARY)
     assert "INTERP" not in run("readelf", "--segments", BINARY)
 

@@ -1,4 +1,4 @@
-//! The measurements behind benches/proxy.
+//! The measurements behind tests/benchmarks/proxy.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -54,7 +54,7 @@ fn median(mut values: Vec<f64>) -> f64 {
 }
 
 #[test]
-#[ignore = "a benchmark: run benches/proxy"]
+#[ignore = "a benchmark: run tests/benchmarks/proxy"]
 fn the_proxy_meets_its_targets() {
     in_own_network(|| {
         raise_descriptor_limit();
