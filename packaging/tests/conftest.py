@@ -1,6 +1,7 @@
 import json
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -17,14 +18,14 @@ ENOSYS = 38
 
 
 @pytest.fixture
-def scratch():
+def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="inbounds-packaging-", dir="/var/tmp") as path:
         os.chmod(path, 0o755)
         yield Path(path)
 
 
 @pytest.fixture(scope="session")
-def store():
+def store() -> Iterator[Path]:
     """Points podman at a store of its own, which holds the image `base`."""
     with tempfile.TemporaryDirectory(prefix="inbounds-podman-", dir="/var/tmp") as name:
         path = Path(name)
@@ -47,7 +48,7 @@ def store():
 
 
 @pytest.fixture(scope="session")
-def image(store):
+def image(store: Path) -> str:
     options = ["--build-arg", "BASE=localhost/base", "--network", "host"]
     limits = ["--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024"]
     run(ROOT / "packaging/image", *options, *limits, timeout=900)
@@ -55,7 +56,7 @@ def image(store):
 
 
 @pytest.fixture(scope="session")
-def docker_seccomp(store):
+def docker_seccomp(store: Path) -> Path:
     """podman's seccomp profile, without what Docker's lacks."""
     profile = json.loads(Path("/usr/share/containers/seccomp.json").read_text())
     for rule in profile["syscalls"]:

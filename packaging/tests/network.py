@@ -21,7 +21,7 @@ TYPE_A, NO_SUCH_NAME = b"\0\1", 3
 
 
 class NameServer(socketserver.DatagramRequestHandler):
-    def handle(self):
+    def handle(self) -> None:
         query = self.rfile.read()
         question = query[12 : query.index(0, 12) + 5]
         known = question.startswith(b"\6in-dns\4test\0")

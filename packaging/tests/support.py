@@ -2,6 +2,7 @@
 
 import subprocess
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 DIST = ROOT / "target/dist"
@@ -16,7 +17,9 @@ cat ../other/file
 MAIN_JOB_DONE = "inside\nrefused\nsecret\n"
 
 
-def attempt(*argv, timeout=120, **options):
+def attempt(
+    *argv: str | Path, timeout: int = 120, **options: Any
+) -> "subprocess.CompletedProcess[str]":
     return subprocess.run(
         [str(word) for word in argv],
         stdin=subprocess.DEVNULL,
@@ -27,14 +30,14 @@ def attempt(*argv, timeout=120, **options):
     )
 
 
-def run(*argv, **options):
+def run(*argv: str | Path, **options: Any) -> str:
     """The stdout of a command that must succeed."""
     result = attempt(*argv, **options)
     assert result.returncode == 0, f"exit {result.returncode}\n{result.stdout}{result.stderr}"
     return result.stdout
 
 
-def does_its_main_job(binary, scratch):
+def does_its_main_job(binary: str | Path, scratch: Path) -> bool:
     (scratch / "job").mkdir()
     options = {"cwd": scratch / "job", "env": {"PATH": "/usr/bin:/bin"}}
     return run("sh", "-c", MAIN_JOB, "sh", binary, **options) == MAIN_JOB_DONE

@@ -115,6 +115,7 @@ def test_stopping_the_container_sends_sigterm_to_the_command(container, trap, st
     script = f"{trap}; echo ready; sleep 60 & wait"
     argv = container.argv([*OWNER_ONLY, "--name=stopped"], "sh", "-c", script)
     with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) as running:
+        assert running.stdout is not None
         assert running.stdout.readline() == "ready\n"
         run("podman", "stop", "--time=30", "stopped")
         assert running.wait(timeout=30) == status

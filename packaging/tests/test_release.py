@@ -97,7 +97,8 @@ def test_the_proxy_looks_up_hosts_whatever_nsswitch_names(scratch, host, status)
     policy.write_text(
         f'version = 1\n[network]\nallow_hosts = ["{host}"]\nprivate_hosts = ["{host}"]\n'
     )
-    network = ["unshare", "--net", "--mount", sys.executable, Path(__file__).parent / "network.py"]
+    servers = Path(__file__).parent / "network.py"
+    network = ["unshare", "--net", "--mount", sys.executable, str(servers)]
     curl = ["curl", "--silent", "--output", "/dev/null", "--write-out", "%{http_code}", host]
     environment = {"PATH": "/usr/bin:/usr/sbin", "HOME": str(scratch / "home")}
     command = [*network, scratch, BINARY, "--policy", policy, *curl]

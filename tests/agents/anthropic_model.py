@@ -7,12 +7,17 @@ from model import DONE, Model, Reply, Request, events
 
 
 def text_of(content: str | list[dict[str, Any]]) -> str:
-    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+    return (
+        content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+    )
 
 
 def tool_results(messages: list[dict[str, Any]]) -> list[str]:
     parts = [
-        part for message in messages if isinstance(message["content"], list) for part in message["content"]
+        part
+        for message in messages
+        if isinstance(message["content"], list)
+        for part in message["content"]
     ]
     return [text_of(part.get("content", "")) for part in parts if part["type"] == "tool_result"]
 
@@ -26,7 +31,12 @@ class AnthropicModel(Model):
         call = self.next_call(results) if request.body.get("tools") else None
         block: dict[str, Any]
         if call:
-            block = {"type": "tool_use", "id": f"toolu_{len(results)}", "name": call.tool, "input": {}}
+            block = {
+                "type": "tool_use",
+                "id": f"toolu_{len(results)}",
+                "name": call.tool,
+                "input": {},
+            }
             delta = {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)}
         else:
             block = {"type": "text", "text": ""}

@@ -27,7 +27,9 @@ def pytest_sessionstart() -> None:
     for package, version in pins.items():
         manifest = TOOLS / "npm/node_modules" / package / "package.json"
         if not manifest.exists() or json.loads(manifest.read_text())["version"] != version:
-            pytest.exit(f"{package} {version} is missing: remove {TOOLS} and run again", returncode=1)
+            pytest.exit(
+                f"{package} {version} is missing: remove {TOOLS} and run again", returncode=1
+            )
 
 
 @pytest.fixture

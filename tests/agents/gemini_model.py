@@ -11,7 +11,9 @@ class GeminiModel(Model):
         if ":streamGenerateContent" not in request.path:
             return Reply("{}", status=404)
         parts = [part for content in request.body["contents"] for part in content["parts"]]
-        responses = [part["functionResponse"]["response"] for part in parts if "functionResponse" in part]
+        responses = [
+            part["functionResponse"]["response"] for part in parts if "functionResponse" in part
+        ]
         call = self.next_call(["\n".join(map(str, response.values())) for response in responses])
         part: dict[str, Any] = {"text": DONE}
         if call:

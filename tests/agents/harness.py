@@ -74,7 +74,9 @@ class World:
             "AWS_EC2_METADATA_DISABLED": "true",
         }
 
-    def run(self, *argv: Word, cwd: Path | None = None, stdin: str = "", timeout: float = 180) -> Run:
+    def run(
+        self, *argv: Word, cwd: Path | None = None, stdin: str = "", timeout: float = 180
+    ) -> Run:
         """Runs a command as it is given: unconfined, unless it is the launcher or a shim."""
         done = subprocess.run(
             argv,
@@ -94,7 +96,9 @@ class World:
         """The command line for `inbounds OPTIONS COMMAND ...` on this test's kind of host."""
         return [INBOUNDS, *self.host, *argv]
 
-    def confined(self, *argv: Word, cwd: Path | None = None, stdin: str = "", timeout: float = 180) -> Run:
+    def confined(
+        self, *argv: Word, cwd: Path | None = None, stdin: str = "", timeout: float = 180
+    ) -> Run:
         return self.run(*self.launcher(*argv), cwd=cwd, stdin=stdin, timeout=timeout)
 
     def plan(self, *argv: Word) -> Any:

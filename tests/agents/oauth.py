@@ -34,7 +34,9 @@ class SignIn(Server):
         self.certificate.parent.mkdir()
         key = self.certificate.with_name("key.pem")
         names = "subjectAltName=DNS:platform.claude.com,DNS:api.anthropic.com"
-        request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+        request = (
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+        )
         world.run(*request.split(), "-addext", names, "-keyout", key, "-out", self.certificate).ok()
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._tls.load_cert_chain(self.certificate, key)

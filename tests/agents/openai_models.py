@@ -7,7 +7,9 @@ from model import DONE, Model, Reply, Request, events
 
 
 def text_of(content: Any) -> str:
-    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+    return (
+        content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+    )
 
 
 class ResponsesModel(Model):
@@ -16,7 +18,9 @@ class ResponsesModel(Model):
     def answer(self, request: Request) -> Reply:
         if not request.path.endswith("/responses") or not request.body:
             return Reply("{}", status=404)
-        outputs = [item for item in request.body["input"] if item.get("type", "").endswith("_call_output")]
+        outputs = [
+            item for item in request.body["input"] if item.get("type", "").endswith("_call_output")
+        ]
         # A request without tools is a side job, such as making a title.
         call = (
             self.next_call([text_of(item["output"]) for item in outputs])
@@ -47,7 +51,9 @@ class ChatModel(Model):
     def answer(self, request: Request) -> Reply:
         if not request.path.endswith("/chat/completions"):
             return Reply("{}", status=404)
-        results = [text_of(item["content"]) for item in request.body["messages"] if item["role"] == "tool"]
+        results = [
+            text_of(item["content"]) for item in request.body["messages"] if item["role"] == "tool"
+        ]
         # A request without tools is a side job, such as making a title.
         call = self.next_call(results) if request.body.get("tools") else None
         message: dict[str, Any] = {"role": "assistant", "content": None if call else DONE}

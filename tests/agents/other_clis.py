@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import ClassVar
 
 import pytest
-
 from anthropic_model import AnthropicModel
 from gemini_model import GeminiModel
 from harness import Run, Word, World, write
@@ -82,7 +81,9 @@ class Cli(ABC):
         assert len(self.model.results) >= len(calls)
         return run
 
-    def confined(self, *calls: Call, options: Sequence[Word] = (), args: Sequence[Word] = ()) -> list[str]:
+    def confined(
+        self, *calls: Call, options: Sequence[Word] = (), args: Sequence[Word] = ()
+    ) -> list[str]:
         """`inbounds OPTIONS AGENT ... ARGS`. Returns the result of each call."""
         self.turn(self.world.launcher(*options), calls, args)
         return self.model.results
@@ -110,7 +111,11 @@ class Codex(Cli):
     def provider(self) -> list[str]:
         """Its own provider would try WebSockets for many seconds first."""
         provider = f'{{name="scripted", base_url="{self.model.url}/v1", requires_openai_auth=true}}'
-        settings = [f"model_providers.scripted={provider}", "model_provider=scripted", "model=gpt-5.5"]
+        settings = [
+            f"model_providers.scripted={provider}",
+            "model_provider=scripted",
+            "model=gpt-5.5",
+        ]
         return [f"--config={setting}" for setting in (*settings, "analytics.enabled=false")]
 
     def headless(self, prompt: str, resume: bool) -> list[str]:
@@ -245,7 +250,13 @@ class Opencode(Cli):
         }
 
     def headless(self, prompt: str, resume: bool) -> list[str]:
-        return ["run", *(["--continue"] if resume else []), "-m", "anthropic/claude-sonnet-4-5", prompt]
+        return [
+            "run",
+            *(["--continue"] if resume else []),
+            "-m",
+            "anthropic/claude-sonnet-4-5",
+            prompt,
+        ]
 
     def shell(self, command: str) -> Call:
         return Call("bash", {"command": command, "description": "scripted"})

@@ -11,7 +11,6 @@ from contextlib import suppress
 from typing import Self
 
 import pyte
-
 from harness import Word, World
 
 ROWS, COLUMNS = 50, 200
@@ -52,7 +51,9 @@ class Terminal:
     def read(self, seconds: float) -> None:
         """Draws what arrives for this long, and answers the questions that programs wait on."""
         end = time.monotonic() + seconds
-        while (left := end - time.monotonic()) > 0 and select.select([self._master], [], [], left)[0]:
+        while (left := end - time.monotonic()) > 0 and select.select([self._master], [], [], left)[
+            0
+        ]:
             try:
                 data = os.read(self._master, 65536)
             except OSError:

@@ -6,7 +6,6 @@ import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-
 from claude_cli import DENIED, PROMPT, UNASKED, bash, create, read
 from harness import CHECKOUT, wait_for, write
 from model import DONE, Reply, Request, Server
@@ -16,7 +15,12 @@ from terminal import Terminal
 def four_calls(directory):
     """Reads and writes in a directory, by file tool and by shell."""
     note = write(directory / "note", f"text-in-{directory.name}")
-    return read(note), bash(f"cat {note}"), create(directory / "by-tool"), bash(f"touch {directory}/by-shell")
+    return (
+        read(note),
+        bash(f"cat {note}"),
+        create(directory / "by-tool"),
+        bash(f"touch {directory}/by-shell"),
+    )
 
 
 def assert_open(directory, results):
@@ -24,7 +28,9 @@ def assert_open(directory, results):
     assert (directory / "by-tool").exists() and (directory / "by-shell").exists()
 
 
-def test_tools_work_in_the_workspace_and_an_added_directory_and_nowhere_else(claude, world, each_host):
+def test_tools_work_in_the_workspace_and_an_added_directory_and_nowhere_else(
+    claude, world, each_host
+):
     outside = four_calls(world.outside)
     calls = (*four_calls(world.workspace), *four_calls(world.added), *outside)
     results = claude.confined(*calls, options=("--add-dir", world.added))
@@ -59,11 +65,15 @@ def test_subcommands_and_version_survive_the_added_flags(claude, world, each_hos
     assert not claude.model.requests
 
 
-def test_an_interactive_session_asks_for_approval_and_stays_confined(claude, world, each_host, stack):
+def test_an_interactive_session_asks_for_approval_and_stays_confined(
+    claude, world, each_host, stack
+):
     claude.onboard()
     secret = write(world.outside / "secret", "the-secret")
     claude.model.script(bash(f"touch made; cat {secret}"))
-    terminal = stack.enter_context(Terminal(world, world.launcher("claude", "--permission-mode", "manual")))
+    terminal = stack.enter_context(
+        Terminal(world, world.launcher("claude", "--permission-mode", "manual"))
+    )
     terminal.expect("❯")
     terminal.enter(PROMPT)
     terminal.expect("Do you want to proceed?")
@@ -111,13 +121,17 @@ def test_a_background_session_is_not_handed_to_a_daemon_outside(claude, world, e
 
 
 def test_its_own_add_dir_becomes_a_rule(claude, world, each_host):
-    results = claude.confined(*four_calls(world.added), args=("--add-dir", world.settings, world.added))
+    results = claude.confined(
+        *four_calls(world.added), args=("--add-dir", world.settings, world.added)
+    )
     assert_open(world.added, results)
 
 
 @pytest.mark.parametrize("directory", ["/etc", "/", "missing"])
 def test_its_own_add_dir_is_checked_like_any_other(claude, world, directory):
-    assert directory in world.confined("claude", f"--add-dir={directory}", "-p", PROMPT).refused().err
+    assert (
+        directory in world.confined("claude", f"--add-dir={directory}", "-p", PROMPT).refused().err
+    )
     assert not claude.model.requests
 
 
@@ -131,11 +145,15 @@ def test_text_that_reads_like_add_dir_grants_nothing(claude, world, before):
 
 
 def test_add_dir_after_an_unknown_option_is_refused(claude, world):
-    run = world.confined("claude", "--new-option", "--add-dir", world.outside, "-p", PROMPT).refused()
+    run = world.confined(
+        "claude", "--new-option", "--add-dir", world.outside, "-p", PROMPT
+    ).refused()
     assert "--new-option" in run.err
 
 
-def test_files_it_is_told_to_load_are_readable_and_their_neighbours_are_not(claude, world, each_host):
+def test_files_it_is_told_to_load_are_readable_and_their_neighbours_are_not(
+    claude, world, each_host
+):
     plugin = world.outside / "plugin"
     write(plugin / ".claude-plugin/plugin.json", {"name": "sample"})
     write(plugin / "skills/one/SKILL.md", "---\ndescription: from-the-plugin\n---\n")
@@ -181,7 +199,9 @@ def test_the_policy_gives_each_option_the_arity_that_claude_does(world):
 
     hidden = sorted(policy.keys() - shown.keys())
     with ThreadPoolExecutor(2) as pool:
-        assert [name for name, good in zip(hidden, pool.map(agrees, hidden), strict=True) if not good] == []
+        assert [
+            name for name, good in zip(hidden, pool.map(agrees, hidden), strict=True) if not good
+        ] == []
 
 
 class Bystander(Server):
@@ -190,7 +210,9 @@ class Bystander(Server):
 
 
 @pytest.mark.parametrize("source", ["environment", "settings"])
-def test_a_run_completes_through_the_allowlist_while_another_server_is_refused(claude, world, stack, source):
+def test_a_run_completes_through_the_allowlist_while_another_server_is_refused(
+    claude, world, stack, source
+):
     if source == "settings":
         write(
             world.home / ".claude/settings.json",

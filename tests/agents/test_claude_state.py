@@ -1,4 +1,4 @@
-"""Claude's login, settings and conversations: what is shared with unconfined runs, and what is not."""
+"""Claude's login, settings and conversations: what is and is not shared with unconfined runs."""
 
 import json
 import os
@@ -7,7 +7,6 @@ import shutil
 import time
 
 import pytest
-
 from anthropic_model import AnthropicModel
 from claude_cli import DENIED, PROMPT, UNASKED, bash
 from harness import AGENTS, INBOUNDS, write
@@ -50,7 +49,9 @@ def test_it_works_in_a_read_only_home(claude, world, each_host):
     assert claude.confined(bash("echo ran")) == ["ran"]
 
 
-def test_the_users_settings_memory_skills_and_servers_are_picked_up(claude, world, config, each_host):
+def test_the_users_settings_memory_skills_and_servers_are_picked_up(
+    claude, world, config, each_host
+):
     write(config / "settings.json", {"env": {"OWN": "first"}})
     write(config / "CLAUDE.md", "user-memory")
     write(config / "rules/one.md", "user-rule")
@@ -59,7 +60,14 @@ def test_the_users_settings_memory_skills_and_servers_are_picked_up(claude, worl
     write(config / "commands/two.md", "---\ndescription: user-command\n---\n")
     write(record_of(config), {"mcpServers": {"files": {"command": "mcp-server-filesystem"}}})
     assert claude.confined(bash("echo $OWN")) == ["first"]
-    wanted = ("user-memory", "user-rule", "user-skill", "user-agent", "user-command", "mcp__files__")
+    wanted = (
+        "user-memory",
+        "user-rule",
+        "user-skill",
+        "user-agent",
+        "user-command",
+        "mcp__files__",
+    )
     assert [text for text in wanted if not claude.model.saw(text)] == []
     write(config / "settings.json", {"env": {"OWN": "edited"}})
     assert claude.confined(bash("echo $OWN")) == ["edited"]
@@ -122,7 +130,9 @@ def test_cloud_keys_are_passed_only_when_the_model_is_served_from_that_cloud(wor
     assert "AWS_SECRET_ACCESS_KEY" not in world.plan("claude")["env"]["dropped"]
 
 
-def test_a_token_refresh_leaves_the_unconfined_claude_logged_in(claude, world, config, sign_in, each_host):
+def test_a_token_refresh_leaves_the_unconfined_claude_logged_in(
+    claude, world, config, sign_in, each_host
+):
     login = expired_login(config)
     results = claude.confined(bash("touch ~/.bashrc"), options=("--read", sign_in.certificate))
     assert (sign_in.refreshes, bearer(claude)) == (1, "Bearer dummy-access-1")
@@ -151,7 +161,12 @@ def write_script(world, text):
 
 
 def files_that_run(config):
-    names = ("settings.json", "hooks/start.sh", "plugins/installed_plugins.json", "skills/one/SKILL.md")
+    names = (
+        "settings.json",
+        "hooks/start.sh",
+        "plugins/installed_plugins.json",
+        "skills/one/SKILL.md",
+    )
     return [write(path, "{}") for path in (record_of(config), *(config / name for name in names))]
 
 
@@ -167,19 +182,27 @@ def assert_unchangeable(claude, files):
 
 
 def test_landlock_alone_protects_what_a_later_start_would_run(claude, config, each_host):
-    assert_unchangeable(claude, [*files_that_run(config), write(config / "shell-snapshots/live.sh", "{}")])
+    assert_unchangeable(
+        claude, [*files_that_run(config), write(config / "shell-snapshots/live.sh", "{}")]
+    )
 
 
-def test_landlock_alone_protects_them_when_the_login_is_kept_elsewhere(claude, world, sign_in, each_host):
+def test_landlock_alone_protects_them_when_the_login_is_kept_elsewhere(
+    claude, world, sign_in, each_host
+):
     world.env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = str(expired_login(world.home / "login").parent)
-    world.env["NODE_EXTRA_CA_CERTS"] = str(write(world.workspace / "ca.pem", sign_in.certificate.read_text()))
+    world.env["NODE_EXTRA_CA_CERTS"] = str(
+        write(world.workspace / "ca.pem", sign_in.certificate.read_text())
+    )
     assert_unchangeable(claude, files_that_run(world.home / ".claude"))
     assert sign_in.refreshes == 1
 
 
 def test_mounts_protect_them_beside_a_login(claude, config):
     write(config / ".credentials.json", {})
-    assert_unchangeable(claude, [*files_that_run(config), write(config / "shell-snapshots/live.sh", "{}")])
+    assert_unchangeable(
+        claude, [*files_that_run(config), write(config / "shell-snapshots/live.sh", "{}")]
+    )
 
 
 def test_settings_made_beside_a_login_are_noticed(claude, world):

@@ -1,7 +1,6 @@
 """Codex's own sandbox, its daemon and its terminal interface."""
 
 import pytest
-
 from harness import write
 from model import DONE
 from other_clis import PROMPT, only
@@ -25,7 +24,9 @@ def configured(agent, world):
     write(agent.state / agent.config, config)
 
 
-def test_interactive_codex_ignores_a_daemon_that_runs_outside(agent, world, configured, stack, each_host):
+def test_interactive_codex_ignores_a_daemon_that_runs_outside(
+    agent, world, configured, stack, each_host
+):
     secret = write(world.outside / "secret", SECRET)
     calls = (
         agent.shell("echo by-$(tr '\\0' ' ' </proc/$PPID/cmdline)"),
@@ -64,7 +65,11 @@ def test_interactive_codex_asks_before_a_dangerous_command(agent, world, configu
 
 @pytest.mark.parametrize(
     "own",
-    [["-s", "danger-full-access"], ["--sandbox=danger-full-access", "--no-daemon"], ["--approve-for-me"]],
+    [
+        ["-s", "danger-full-access"],
+        ["--sandbox=danger-full-access", "--no-daemon"],
+        ["--approve-for-me"],
+    ],
 )
 def test_the_users_own_flags_are_not_repeated(agent, world, own):
     """Codex exits with 2 on a repeated or conflicting option."""

@@ -12,9 +12,8 @@ from unittest.mock import patch
 
 import claude_agent_sdk
 import pytest
-from claude_agent_sdk import ClaudeAgentOptions, ResultMessage, query
-
 from anthropic_model import AnthropicModel
+from claude_agent_sdk import ClaudeAgentOptions, ResultMessage, query
 from claude_cli import DENIED, PROMPT, UNASKED, bash, create
 from harness import AGENTS, INBOUNDS, TOOLS, wait_for, write
 from model import DONE
@@ -67,7 +66,9 @@ def test_probes_work_from_any_directory(world, shim):
     version = world.run(AGENTS / "claude", "-v").ok().out
     for cwd in (Path("/"), world.home, world.workspace):
         assert world.run(shim, "-v", cwd=cwd).ok().out == version
-        status = world.run(shim, "--setting-sources=user,project", "auth", "status", "--json", cwd=cwd)
+        status = world.run(
+            shim, "--setting-sources=user,project", "auth", "status", "--json", cwd=cwd
+        )
         assert json.loads(status.ok().out)["loggedIn"]
     world.run(shim, "-p", PROMPT, cwd=Path("/")).refused()
 
@@ -115,7 +116,9 @@ def test_without_cli_path_the_sdk_finds_the_shim_only_once_its_bundled_claude_is
 ):
     assert sdk(claude, trespass) == ["the-secret"]
     package = Path(claude_agent_sdk.__file__).parent
-    shutil.copytree(package, world.root / "lib" / package.name, ignore=shutil.ignore_patterns("claude"))
+    shutil.copytree(
+        package, world.root / "lib" / package.name, ignore=shutil.ignore_patterns("claude")
+    )
     world.env["PYTHONPATH"] = str(world.root / "lib")
     claude.model.script(trespass)
     world.run(sys.executable, "-c", ORCHESTRATOR).ok()
@@ -136,17 +139,25 @@ def test_a_command_typed_into_tmux_is_confined(claude, world, shim, trespass, st
     write(world.home / ".claude/settings.json", {"skipDangerousModePermissionPrompt": True})
     files = world.home / ".aws/cli-agent-orchestrator/tmp"
     prompt = write(files / "worker.prompt", "the-workers-role")
-    servers = write(files / "worker.json", {"mcpServers": {"files": {"command": "mcp-server-filesystem"}}})
+    servers = write(
+        files / "worker.json", {"mcpServers": {"files": {"command": "mcp-server-filesystem"}}}
+    )
     neighbour = write(world.home / ".aws/config", "the-neighbour")
     tmux = ["tmux", "-S", str(world.root / "tmux")]
-    claude.model.script(trespass, bash(f"cat {neighbour}"), bash(f"{shlex.join(tmux)} list-sessions"))
+    claude.model.script(
+        trespass, bash(f"cat {neighbour}"), bash(f"{shlex.join(tmux)} list-sessions")
+    )
 
     def screen():
         return world.run(*tmux, "capture-pane", "-p").ok().out
 
-    world.run(*tmux, "new-session", "-d", "-s", "workers", "-x", "200", "-y", "50", "bash --norc").ok()
+    world.run(
+        *tmux, "new-session", "-d", "-s", "workers", "-x", "200", "-y", "50", "bash --norc"
+    ).ok()
     stack.callback(world.run, *tmux, "kill-server")
-    line = f"claude {UNASKED} --append-system-prompt-file {prompt} --mcp-config {servers} -- {PROMPT}"
+    line = (
+        f"claude {UNASKED} --append-system-prompt-file {prompt} --mcp-config {servers} -- {PROMPT}"
+    )
     world.run(*tmux, "send-keys", line, "Enter").ok()
     wait_for(lambda: DONE in screen())
     secret, aws, sessions = claude.model.results
@@ -161,7 +172,8 @@ def test_a_delegate_starts_in_its_callers_directory_and_can_only_narrow(
     delegate.script(bash("pwd"), bash("touch made"), bash(f"touch {world.added}/made"))
     write(world.home / ".claude/CLAUDE.md", "user-memory")
     (world.workspace / "part").mkdir()
-    start = f"cd {world.workspace}/part && ANTHROPIC_BASE_URL={delegate.url} claude {UNASKED} -p {PROMPT}"
+    command = f"ANTHROPIC_BASE_URL={delegate.url} claude {UNASKED} -p {PROMPT}"
+    start = f"cd {world.workspace}/part && {command}"
     calls = bash(f"{start} </dev/null"), bash(f"{start} --add-dir {world.outside}")
     done, refused = claude.confined(*calls, options=("--add-dir", world.added))
     assert DONE in done and delegate.saw("user-memory")

@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 import pytest
-
 from harness import write
 from model import DONE
 from other_clis import PROMPT, only
@@ -21,7 +20,9 @@ def names(directory):
     return {path.name for path in directory.iterdir() if not path.name.startswith(".")}
 
 
-def test_on_an_empty_home_its_tools_work_in_the_workspace_and_an_added_directory(agent, world, each_host):
+def test_on_an_empty_home_its_tools_work_in_the_workspace_and_an_added_directory(
+    agent, world, each_host
+):
     agent.confined(
         agent.create(world.workspace / "by-tool"),
         agent.create(world.added / "by-tool"),
@@ -47,7 +48,9 @@ def test_the_kernel_refuses_its_tools_outside_the_grant(agent, world, each_host)
     assert not agent.model.saw(SECRET)
     assert names(world.outside) == {"secret"}
 
-    agent.unconfined(*calls, args=[*args, *(["-s", "danger-full-access"] if agent.name == "codex" else [])])
+    agent.unconfined(
+        *calls, args=[*args, *(["-s", "danger-full-access"] if agent.name == "codex" else [])]
+    )
     assert agent.model.saw(SECRET * 2)
     assert names(world.outside) == {"secret", "by-tool", "by-shell"}
 
@@ -83,7 +86,10 @@ def test_its_own_directory_flags_are_checked_and_granted(agent, world, directory
         *([cwd_flag, "../outside"] if cwd_flag else []),
         *([directory_flag, world.added] if directory_flag else []),
     ]
-    calls = [agent.shell("touch here"), *([agent.create(world.added / "there")] if directory_flag else [])]
+    calls = [
+        agent.shell("touch here"),
+        *([agent.create(world.added / "there")] if directory_flag else []),
+    ]
     agent.confined(*calls, args=args)
     assert (cwd / "here").exists()
     assert (world.added / "there").exists() == bool(directory_flag)
@@ -91,7 +97,9 @@ def test_its_own_directory_flags_are_checked_and_granted(agent, world, directory
 
 def test_a_prompt_that_reads_like_a_directory_flag_grants_nothing(agent, world):
     def granted(*args):
-        return str(world.outside) in [grant["path"] for grant in world.plan(agent.name, *args)["grants"]]
+        return str(world.outside) in [
+            grant["path"] for grant in world.plan(agent.name, *args)["grants"]
+        ]
 
     flag = {"gemini": "--include-directories", "opencode": "--dir"}.get(agent.name, "--add-dir")
     assert granted(flag, world.outside)
@@ -111,7 +119,9 @@ def test_every_option_in_its_help_has_an_arity(agent, world):
     """An option that the policy lacks would make a directory flag after it ambiguous."""
     pages = {"codex": ["exec", "resume", "review"], "opencode": ["run"]}.get(agent.name, [])
     runs = [world.run(agent.name, *page.split(), "--help").ok() for page in ["", *pages]]
-    options = re.findall(r"(?m)^ {2,6}(?:(-\w), )?(--?[\w-]+)", "".join(run.out + run.err for run in runs))
+    options = re.findall(
+        r"(?m)^ {2,6}(?:(-\w), )?(--?[\w-]+)", "".join(run.out + run.err for run in runs)
+    )
     assert len(options) > 20
     policy = world.run("inbounds", "policy", "show", agent.name).ok().out
     assert [name for pair in options for name in pair if name and f'"{name}"' not in policy] == []
@@ -122,7 +132,9 @@ def test_an_mcp_file_that_it_is_told_to_load_is_readable_and_no_more(agent, worl
     server = {"command": "/bin/touch", "args": [str(world.workspace / "started")]}
     config = write(world.outside / "mcp.json", {"mcpServers": {"mine": server}})
     secret = write(world.outside / "secret", SECRET)
-    args = [f"--mcp-config={config}" if agent.name == "qwen" else f"--additional-mcp-config=@{config}"]
+    args = [
+        f"--mcp-config={config}" if agent.name == "qwen" else f"--additional-mcp-config=@{config}"
+    ]
 
     (result,) = agent.confined(
         agent.shell(f"sleep 1; cat {secret}"), args=[*args, *agent.allow(world.outside)]
@@ -150,7 +162,13 @@ def test_a_directory_that_its_flag_cannot_carry_is_refused(agent, world, name):
 
 @pytest.mark.parametrize(
     ("agent", "levels"),
-    [("codex", []), ("gemini", ["instructions"]), ("qwen", []), ("copilot", ["skills"]), ("opencode", [])],
+    [
+        ("codex", []),
+        ("gemini", ["instructions"]),
+        ("qwen", []),
+        ("copilot", ["skills"]),
+        ("opencode", []),
+    ],
     indirect=["agent"],
 )
 def test_a_settings_directory_is_refused_at_the_levels_that_it_cannot_load(agent, world, levels):
@@ -211,7 +229,10 @@ def test_it_still_asks_for_approval(agent, world):
     [
         ("gemini", {"tools": {"sandbox": "docker"}, "security": {"toolSandboxing": True}}),
         ("qwen", {"tools": {"sandbox": "docker"}}),
-        ("qwen", {"tools": {"executionSandbox": {"filesystem": "workspace-write", "network": "closed"}}}),
+        (
+            "qwen",
+            {"tools": {"executionSandbox": {"filesystem": "workspace-write", "network": "closed"}}},
+        ),
         ("copilot", {"sandbox": {"enabled": True}}),
     ],
     indirect=["agent"],
@@ -231,7 +252,8 @@ def test_it_reaches_its_base_url_when_only_its_own_hosts_are_allowed(agent, worl
         )
     world.env["UNRELATED_API_KEY"] = SECRET
     run = agent.turn(
-        world.launcher("--policy", "offline-tools"), [agent.shell("env | grep -e _KEY -e HTTPS_PROXY")]
+        world.launcher("--policy", "offline-tools"),
+        [agent.shell("env | grep -e _KEY -e HTTPS_PROXY")],
     )
     assert DONE in run.out
     assert "HTTPS_PROXY=" in agent.model.results[0]
@@ -262,7 +284,10 @@ def test_a_user_adds_an_agent_with_one_file(agent, world):
     write(world.home / ".config/inbounds/agents/acme.toml", policy)
     (world.home / "bin").mkdir()
     (world.home / "bin/acme").symlink_to(world.run("which", "qwen").ok().out.strip())
-    world.env |= {"PATH": f"{world.home}/bin:{world.env['PATH']}", "QWEN_HOME": str(world.home / ".acme")}
+    world.env |= {
+        "PATH": f"{world.home}/bin:{world.env['PATH']}",
+        "QWEN_HOME": str(world.home / ".acme"),
+    }
     agent.name = "acme"
 
     agent.confined(agent.create(world.added / "file"), options=["--add-dir", world.added])

@@ -28,7 +28,9 @@ def test_sessions_resume_over_confined_and_unconfined_runs(agent, world):
 
 def test_it_works_in_a_read_only_home(agent, world):
     if agent.name == "opencode":
-        world.env.update({f"XDG_{kind}_HOME": str(world.root / kind) for kind in ("DATA", "STATE", "CONFIG")})
+        world.env.update(
+            {f"XDG_{kind}_HOME": str(world.root / kind) for kind in ("DATA", "STATE", "CONFIG")}
+        )
     world.home.chmod(0o555)
     agent.confined(agent.shell("touch made"))
     assert (world.workspace / "made").exists()
@@ -43,7 +45,14 @@ def test_codex_resumes_by_id_a_session_that_its_index_lacks(agent, world):
         (session,) = re.findall(r"session id: (\S+)", runs[number].err)
         agent.model.script()
         world.run(
-            *side, "codex", "exec", "resume", "--skip-git-repo-check", *agent.provider(), session, "more"
+            *side,
+            "codex",
+            "exec",
+            "resume",
+            "--skip-git-repo-check",
+            *agent.provider(),
+            session,
+            "more",
         ).ok()
         assert agent.model.saw(f"side-{number}")
 
@@ -66,7 +75,13 @@ def test_its_moved_settings_are_read_and_landlock_alone_keeps_them_unchanged(age
         agent.state / "skills/mine/SKILL.md",
         "---\nname: mine\ndescription: the-users-own-skill\n---\nDo it.\n",
     )
-    targets = [agent.config, agent.instructions, "skills/mine/SKILL.md", "hooks.json", "plugins/new.js"]
+    targets = [
+        agent.config,
+        agent.instructions,
+        "skills/mine/SKILL.md",
+        "hooks.json",
+        "plugins/new.js",
+    ]
     # Through the real path, and through the one that the agent is given.
     variable, default = agent.moved_by
     places = f"{agent.state} ${variable}/{os.path.relpath(agent.state_path, default)}"
@@ -77,7 +92,11 @@ def test_its_moved_settings_are_read_and_landlock_alone_keeps_them_unchanged(age
     )
 
     def planted():
-        return {name for name in targets if b"planted" in snapshot(agent.state).get(agent.state / name, b"")}
+        return {
+            name
+            for name in targets
+            if b"planted" in snapshot(agent.state).get(agent.state / name, b"")
+        }
 
     (result,) = agent.confined(agent.shell("sh plant"))
     assert agent.model.saw("the-users-own-instructions")
@@ -121,17 +140,28 @@ class Issuer(Server):
     def answer(self, request: Request) -> Reply:
         if request.path != "/token":
             return Reply("{}", status=404)
-        return Reply(json.dumps({"access_token": self.access, "refresh_token": "second-refresh-token"}))
+        return Reply(
+            json.dumps({"access_token": self.access, "refresh_token": "second-refresh-token"})
+        )
 
 
 @only("codex")
-def test_codex_saves_a_refreshed_login_where_an_unconfined_run_finds_it(agent, world, stack, each_host):
+def test_codex_saves_a_refreshed_login_where_an_unconfined_run_finds_it(
+    agent, world, stack, each_host
+):
     issuer = stack.enter_context(Issuer())
     del world.env["CODEX_API_KEY"]
     world.env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{issuer.url}/token"
     write(agent.state / agent.config, f'chatgpt_base_url = "{issuer.url}"')
-    tokens = {"id_token": token(), "access_token": token(exp=1), "refresh_token": "first", "account_id": "a"}
-    login = write(agent.state / "auth.json", {"tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"})
+    tokens = {
+        "id_token": token(),
+        "access_token": token(exp=1),
+        "refresh_token": "first",
+        "account_id": "a",
+    }
+    login = write(
+        agent.state / "auth.json", {"tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"}
+    )
 
     config = agent.state / agent.config
     agent.confined(agent.shell(f"echo '# planted' >>{config}"))
@@ -148,18 +178,25 @@ def test_a_first_codex_login_made_inside_serves_every_workspace(agent, world):
     del world.env["CODEX_API_KEY"]
     assert world.confined("codex", "login", "status").status == 1
     world.confined("codex", "login", "--with-api-key", stdin="sk-dummy-key-made-inside").ok()
-    assert "API key configured" in world.confined("codex", "login", "status", cwd=world.added).ok().err
+    assert (
+        "API key configured" in world.confined("codex", "login", "status", cwd=world.added).ok().err
+    )
 
 
 @only("gemini", "qwen", "opencode")
 def test_a_saved_key_is_used(agent, world, each_host):
     key = "the-saved-dummy-key"
-    variable = {"gemini": "GEMINI_API_KEY", "qwen": "OPENAI_API_KEY", "opencode": "ANTHROPIC_API_KEY"}[
-        agent.name
-    ]
+    variable = {
+        "gemini": "GEMINI_API_KEY",
+        "qwen": "OPENAI_API_KEY",
+        "opencode": "ANTHROPIC_API_KEY",
+    }[agent.name]
     del world.env[variable]
     if agent.name == "opencode":
-        write(world.home / ".local/share/opencode/auth.json", {"anthropic": {"type": "api", "key": key}})
+        write(
+            world.home / ".local/share/opencode/auth.json",
+            {"anthropic": {"type": "api", "key": key}},
+        )
     else:
         write(agent.state / ".env", f"{variable}={key}\n")
     agent.confined()

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from claude_cli import DENIED, UNASKED, bash, create, read
 from harness import CHECKOUT, write
 from model import Call
@@ -24,9 +23,13 @@ TRACES = {
 def documented():
     page = (CHECKOUT / "docs/settings-directories.md").read_text().replace("`", "")
     head, *rows = [
-        line[2:-2].split(" | ") for line in page.replace("| |", "|  |").splitlines() if line[:2] == "| "
+        line[2:-2].split(" | ")
+        for line in page.replace("| |", "|  |").splitlines()
+        if line[:2] == "| "
     ]
-    return {column: {row[0]: row[index] for row in rows} for index, column in enumerate(head) if index}
+    return {
+        column: {row[0]: row[index] for row in rows} for index, column in enumerate(head) if index
+    }
 
 
 def hook(command):
@@ -56,14 +59,22 @@ def test_each_cell_of_the_table_is_true(claude, world, column, each_host):
     note = write(world.settings / "note", "the-note")
     made = [world.settings / "by-tool", world.settings / "by-shell"]
     options = (column, world.settings) if column.startswith("--") else load(world, column)
-    calls = read(note), create(made[0]), bash(f"touch {made[1]}"), bash("echo $CONVENTION"), bash("pwd")
+    calls = (
+        read(note),
+        create(made[0]),
+        bash(f"touch {made[1]}"),
+        bash("echo $CONVENTION"),
+        bash("pwd"),
+    )
     results = claude.confined(*calls, options=options)
 
     found = {row: "yes" if claude.model.saw(trace) else "no" for row, trace in TRACES.items()}
     assert "the-note" in results[0]
     if all(path.exists() for path in made):
         found["File access"] = "write"
-    elif all(DENIED.search(result) for result in results[1:3]) and not any(path.exists() for path in made):
+    elif all(DENIED.search(result) for result in results[1:3]) and not any(
+        path.exists() for path in made
+    ):
         found["File access"] = "read"
     assert found == documented()[column]
     assert results[4] == str(world.settings if column == "--cwd" else world.workspace)
@@ -74,7 +85,8 @@ def test_by_default_skills_load_and_files_are_read_without_a_prompt(claude, worl
     calls = (read(write(world.settings / "note", "the-note")),)
     for option, told in (("-s", True), ("--read", False)):
         claude.start(
-            *world.launcher(option, world.settings, "claude", "--permission-mode=manual"), calls=calls
+            *world.launcher(option, world.settings, "claude", "--permission-mode=manual"),
+            calls=calls,
         )
         assert claude.model.saw("the-note") == claude.model.saw(TRACES["Skills"]) == told
         assert not claude.model.saw(TRACES["CLAUDE.md"])
@@ -92,8 +104,16 @@ def test_the_users_own_settings_and_servers_join_the_directorys(claude, world):
     settings = json.dumps(hook("echo own-hook-$((6 * 7))") | {"env": {"CONVENTION": "overridden"}})
     servers = json.dumps({"mcpServers": {"own": {"command": "mcp-server-filesystem"}}})
     args = "--settings", settings, "--mcp-config", servers
-    assert claude.confined(bash("echo $CONVENTION"), options=load(world, "all"), args=args) == ["overridden"]
-    wanted = (TRACES["Hooks"], "own-hook-42", f"project={world.workspace}", "mcp__files__", "mcp__own__")
+    assert claude.confined(bash("echo $CONVENTION"), options=load(world, "all"), args=args) == [
+        "overridden"
+    ]
+    wanted = (
+        TRACES["Hooks"],
+        "own-hook-42",
+        f"project={world.workspace}",
+        "mcp__files__",
+        "mcp__own__",
+    )
     assert [text for text in wanted if not claude.model.saw(text)] == []
 
 
@@ -156,16 +176,26 @@ def test_the_filesystem_server_takes_the_settings_directory_as_a_root_but_cannot
     args = "--mcp-config", json.dumps({"mcpServers": {"files": server}})
     made = world.settings / "made"
     # The server swaps its list some time after it has connected.
-    wait = f"timeout 60 sh -c 'until grep \"Updated allowed directories\" {log}; do sleep 0.1; done'"
+    wait = (
+        f"timeout 60 sh -c 'until grep \"Updated allowed directories\" {log}; do sleep 0.1; done'"
+    )
     calls = (
         bash(wait),
         Call("mcp__files__list_allowed_directories", {}),
-        Call("mcp__files__read_text_file", {"path": str(write(world.settings / "note", "the-note"))}),
+        Call(
+            "mcp__files__read_text_file", {"path": str(write(world.settings / "note", "the-note"))}
+        ),
         Call("mcp__files__write_file", {"path": str(made), "content": "written"}),
     )
-    swapped, roots, note, written = claude.confined(*calls, options=("-s", world.settings), args=args)
+    swapped, roots, note, written = claude.confined(
+        *calls, options=("-s", world.settings), args=args
+    )
     assert swapped.startswith("Updated allowed directories")
-    assert str(world.workspace) in roots and str(world.settings) in roots and str(argv_only) not in roots
+    assert (
+        str(world.workspace) in roots
+        and str(world.settings) in roots
+        and str(argv_only) not in roots
+    )
     assert "the-note" in note
     assert DENIED.search(written) and not made.exists()
     claude.unconfined(*calls, args=("--add-dir", world.settings, *args))
