@@ -3,13 +3,29 @@
 use crate::audit::records;
 use crate::support::*;
 
-/// Worlds with this system policy. It must be root's, so an ordinary user tests only as root.
+/// A system policy must be root's, so an ordinary user tests only as root.
+fn users() -> Worlds {
+    if is_real_root() {
+        World::users()
+    } else {
+        World::users().needing(Need::User(User::Root))
+    }
+}
+
+fn with_system_policy(w: World, body: &str) -> World {
+    w.etc_file("inbounds/policy.toml", &format!("version = 1\n{body}\n"));
+    w
+}
+
+/// Worlds with this system policy.
 fn worlds(body: &str) -> impl Iterator<Item = World> {
-    World::users()
-        .filter(|w| is_real_root() || w.user == User::Root)
-        .inspect(move |w| {
-            w.etc_file("inbounds/policy.toml", &format!("version = 1\n{body}\n"));
-        })
+    users().map(move |w| with_system_policy(w, body))
+}
+
+/// Those of `worlds` in which the launcher can make namespaces.
+fn worlds_with_namespaces(body: &str) -> impl Iterator<Item = World> {
+    let users = users().needing(Need::Namespaces);
+    users.map(move |w| with_system_policy(w, body))
 }
 
 #[test]
@@ -118,12 +134,11 @@ fn hosts_stay_within_the_ceiling_and_the_network_is_never_open() {
         for options in [args![], args!["--allow-host", "git.corp.test"]] {
             let network = &plan(options).ok().json()["network"];
             assert_eq!(network["mode"], "allowlist");
-            assert!(
-                strings(&network["hosts"])
-                    .iter()
-                    .all(|host| host.contains(".corp.test")),
-                "{network}"
-            );
+            let hosts = strings(&network["hosts"]);
+            assert!(!hosts.is_empty(), "{network}");
+            for host in hosts {
+                assert!(host.contains(".corp.test"), "{network}");
+            }
         }
         for host in [
             "elsewhere.test",
@@ -232,7 +247,7 @@ fn a_system_policy_that_others_can_write_or_replace_is_refused() {
             w.chmod(path, tight);
             w.sh(args![], "true").run().ok();
         }
-        if is_real_root() {
+        if w.meets(Need::RealRoot) {
             std::os::unix::fs::chown(
                 w.path("etc/inbounds/policy.toml"),
                 Some(User::Plain.owner()),
@@ -303,11 +318,7 @@ fn what_the_outer_launch_did_for_the_ceiling_counts_for_a_delegate() {
         "ceiling.require = ['metadata', 'protect']",
         "guarantees = { strict = true, without = ['signals'] }",
     ];
-    for w in demands
-        .into_iter()
-        .flat_map(worlds)
-        .filter(World::has_mounts)
-    {
+    for w in demands.into_iter().flat_map(worlds_with_namespaces) {
         w.sh(args!["--add-dir", w.other], "inbounds echo ran")
             .run()
             .ok()
@@ -321,7 +332,7 @@ fn what_the_outer_launch_did_for_the_ceiling_counts_for_a_delegate() {
 #[test]
 fn why_suggests_nothing_that_the_ceiling_would_refuse() {
     let ceiling = "ceiling = { allow_hosts = ['a.test', 'b.test'], block = ['{root}/other'] }";
-    for w in worlds(ceiling).filter(World::has_mounts) {
+    for w in worlds_with_namespaces(ceiling) {
         let inside = |target| {
             w.launch(
                 args!["--allow-host", "a.test"],

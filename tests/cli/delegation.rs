@@ -11,7 +11,7 @@ fn nested(w: &World, outer: Args, inner: Args, command: Args) -> Cmd {
 
 #[test]
 fn a_delegate_works_in_its_callers_directory() {
-    for w in World::matrix().filter(|w| w.host.abi() >= 2) {
+    for w in World::matrix().needing(Need::Abi(2)) {
         w.file("work/sub/a/file", "");
         let script =
             r#"cd sub && inbounds -- sh -c 'pwd && probe rename a/file file , create "$TMPDIR/t"'"#;
@@ -186,7 +186,7 @@ fn a_delegate_reports_the_guarantees_that_it_inherits() {
 
 #[test]
 fn a_delegate_claims_the_outer_launchs_mounts_only_where_they_are_enough() {
-    for w in World::users().filter(World::has_mounts) {
+    for w in World::users().needing(Need::Namespaces) {
         let hook = w.file("work/.git/hooks/pre-commit", "");
         let required = || args!["--require", "metadata,protect"];
         nested(
@@ -224,7 +224,7 @@ fn a_delegate_claims_the_outer_launchs_mounts_only_where_they_are_enough() {
 
 #[test]
 fn a_delegate_does_not_claim_a_mount_that_was_lost_to_a_change_from_outside() {
-    for w in World::users().filter(World::has_mounts) {
+    for w in World::users().needing(Need::Namespaces) {
         let config = w.file("work/.git/config", "");
         let script = "inbounds --require protect echo before; touch ready
             until [ -e go ]; do sleep 0.01; done; inbounds --require protect echo after";

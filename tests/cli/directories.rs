@@ -30,7 +30,7 @@ fn system_directories_are_blocked_in_every_role() {
 
 #[test]
 fn root_is_blocked_from_the_same_directories_even_its_own_home() {
-    for w in World::users().filter(|w| w.user == User::Root) {
+    for w in World::users().needing(Need::User(User::Root)) {
         for dir in ["/", "/etc", "/usr/bin", "/root"] {
             blocked(&w, dir);
         }
@@ -254,8 +254,8 @@ fn a_settings_directory_inside_the_workspace_is_writable_unless_protected() {
         .run()
         .ok()
         .prints("writable");
-    if !w.has_mounts() {
-        return cannot_run("--protect needs namespaces");
+    if !w.meets(Need::Namespaces) {
+        return;
     }
     w.denies(
         args!["-s", "repo", "--protect", "repo"],

@@ -179,7 +179,7 @@ fn the_standard_streams_belong_to_the_command() {
 #[test]
 fn a_closed_standard_stream_never_becomes_one_of_the_launchers_files() {
     for w in World::each() {
-        let script = "readlink /proc/$$/fd/0 /proc/$$/fd/2; true";
+        let script = "readlink /proc/$$/fd/0 /proc/$$/fd/2; test -L /proc/$$/fd/1";
         let cmd = w.sh(args!["-v", "--audit-log", w.path("log")], script);
         let out = cmd
             .with(args!["with-closed", "0"])

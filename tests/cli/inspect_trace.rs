@@ -143,7 +143,7 @@ fn a_file_hidden_by_the_private_tmp_is_a_denial() {
 
 #[test]
 fn sockets_are_named_where_the_kernel_gets_as_far_as_the_name() {
-    for w in World::on([Host::FULL, Host::old(6)]) {
+    for w in World::on([Host::NEWEST, Host::old(6)]) {
         let socket = w.other.join("socket");
         let _server = UnixListener::bind(&socket).unwrap();
         w.own(&socket);
@@ -160,8 +160,8 @@ fn sockets_are_named_where_the_kernel_gets_as_far_as_the_name() {
 #[test]
 fn what_the_proxy_and_the_namespace_refuse_is_listed() {
     let w = World::plain();
-    if !w.has_mounts() {
-        return cannot_run("no network namespace");
+    if !w.meets(Need::Namespaces) {
+        return;
     }
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = server.local_addr().unwrap().port();
@@ -236,7 +236,7 @@ fn it_follows_a_command_that_becomes_another_user() {
     if !is_real_root() {
         return cannot_run("--user needs root");
     }
-    let w = World::new(User::Root, Host::FULL);
+    let w = World::new(User::Root, Host::NEWEST);
     trace(
         &w,
         args!["--user", "54321"],
@@ -265,8 +265,8 @@ fn where_tracing_is_forbidden_nothing_runs() {
 #[test]
 fn a_client_that_does_not_block_is_listed_unless_it_reached_a_server_of_its_own() {
     let w = World::plain();
-    if !w.has_mounts() {
-        return cannot_run("no network namespace");
+    if !w.meets(Need::Namespaces) {
+        return;
     }
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = server.local_addr().unwrap();

@@ -24,7 +24,9 @@ fn on_every_host_what_the_plan_reports_is_what_the_attempts_find() {
     for w in World::matrix() {
         let table = verify(&w, args!["--net", "none"]).run().ok().json();
         let plan = w.plan(args!["--net", "none"], args!["probe"]);
-        for (name, status) in plan["guarantees"].as_object().unwrap() {
+        let guarantees = plan["guarantees"].as_object().unwrap();
+        assert!(guarantees.contains_key("files"), "{plan}");
+        for (name, status) in guarantees {
             let row = &table["guarantees"][name];
             if status["enforced"] == true {
                 // Without privileges, some kernels let nobody push input.
@@ -162,10 +164,7 @@ fn it_notices_that_capabilities_were_kept() {
 
 #[test]
 fn it_notices_that_mounts_were_left_writable() {
-    for w in World::users() {
-        if !w.has_mounts() {
-            return cannot_run("no mount namespace");
-        }
+    for w in World::users().needing(Need::Namespaces) {
         let missed = [
             ("metadata", "change a mode"),
             ("protect", "write to a protected file"),
@@ -176,9 +175,9 @@ fn it_notices_that_mounts_were_left_writable() {
 
 #[test]
 fn it_notices_that_the_network_namespace_was_left_out() {
-    let w = World::new(User::Root, Host::FULL);
-    if !w.has_mounts() {
-        return cannot_run("no network namespace");
+    let w = World::new(User::Root, Host::NEWEST);
+    if !w.meets(Need::Namespaces) {
+        return;
     }
     let missed = [("network", "connect by TCP"), ("network", "send by UDP")];
     // The mount namespace goes too, and the mask of a hidden file would cover the proxy's /dev.
@@ -193,8 +192,8 @@ fn it_notices_that_the_network_namespace_was_left_out() {
 #[test]
 fn the_proxy_is_asked_for_a_host_that_is_not_allowed() {
     let w = World::plain();
-    if !w.has_mounts() {
-        return cannot_run("no network namespace");
+    if !w.meets(Need::Namespaces) {
+        return;
     }
     let table = verify(&w, args!["--allow-host", "allowed.test"])
         .run()

@@ -90,8 +90,8 @@ fn the_suggested_flag_is_the_narrowest_and_works() {
 #[test]
 fn a_protected_path_names_what_protects_it() {
     let w = World::plain();
-    if !w.has_mounts() {
-        return cannot_run("no mount namespace");
+    if !w.meets(Need::Namespaces) {
+        return;
     }
     let file = w.file("work/.envrc", "");
     w.allows(
@@ -140,7 +140,7 @@ fn no_flag_is_suggested_that_a_launch_would_refuse() {
 
 #[test]
 fn a_socket_gets_the_remedy_that_this_kernel_has() {
-    for w in World::on([Host::FULL, Host::old(6)]) {
+    for w in World::on([Host::NEWEST, Host::old(6)]) {
         let [outside, inside] = [&w.other, &w.work].map(|dir| dir.join("socket"));
         let _servers = [&outside, &inside].map(|path| UnixListener::bind(path).unwrap());
         w.own("");
@@ -170,8 +170,8 @@ fn a_host_is_judged_by_the_allowlist() {
     why(&w, args!["--net", "none", "https://a.test/x"])
         .exits(1)
         .prints("connect a.test:443");
-    if !w.has_mounts() {
-        return cannot_run("no network namespace");
+    if !w.meets(Need::Namespaces) {
+        return;
     }
     let listed = |target| {
         why(
@@ -224,7 +224,7 @@ fn gits_remotes_and_localhost_are_hosts_and_an_unknown_url_is_not_taken_for_a_fi
 
 #[test]
 fn it_notes_a_file_that_root_can_read_only_with_its_capabilities() {
-    for w in World::users().filter(|w| w.user == User::Root) {
+    for w in World::users().needing(Need::User(User::Root)) {
         w.chmod(w.file("work/closed", ""), 0o000);
         w.denies(args![], args!["read", "closed"]);
         why(&w, args!["closed"]).ok().prints("no capabilities");

@@ -157,7 +157,7 @@ fn an_unprotected_path_that_becomes_a_link_lifts_nothing_else() {
 
 #[test]
 fn accepting_while_a_command_runs_does_not_let_it_shed_the_projects_restrictions() {
-    let w = World::new(User::Plain, Host::old(4));
+    let w = World::new(User::Plain, Host::RESTRICTED);
     let project = w.policy("work/.inbounds.toml", "network.mode = 'none'");
     w.sh(args![], "true").run().ok();
     w.inbounds(args!["review", "--accept"]).run().ok();
@@ -173,7 +173,7 @@ fn the_projects_restrictions_outlive_a_command_that_removes_them() {
         (false, "rm .inbounds.toml"),
         (false, "echo version = 1 >.inbounds.toml"),
     ] {
-        let w = World::new(User::Plain, Host::old(4));
+        let w = World::new(User::Plain, Host::RESTRICTED);
         if !in_baseline {
             w.sh(args![], "true").run().ok();
         }

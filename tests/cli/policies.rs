@@ -362,7 +362,7 @@ fn a_user_policy_that_cannot_be_read_stops_the_launch() {
 
 #[test]
 fn a_thousand_grants_work_with_few_descriptors() {
-    for w in World::each().filter(|w| w.user == User::Plain) {
+    for w in World::each().needing(Need::User(User::Plain)) {
         let dirs: Vec<_> = (0..1000).map(|i| w.dir(format!("many/{i}"))).collect();
         let policy = w.policy(
             "many.toml",

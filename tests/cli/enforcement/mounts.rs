@@ -2,11 +2,8 @@
 
 use crate::support::*;
 
-fn worlds() -> impl Iterator<Item = World> {
-    if !mounts_work(User::Plain) {
-        cannot_run("the mount layer needs namespaces");
-    }
-    World::matrix().filter(World::has_mounts)
+fn worlds() -> Worlds {
+    World::matrix().needing(Need::Namespaces)
 }
 
 fn restamp(path: impl AsRef<std::path::Path>) -> Args {
@@ -104,7 +101,7 @@ fn a_hidden_path_is_not_read() {
 
 #[test]
 fn the_command_cannot_undo_the_mounts() {
-    for w in worlds().filter(|w| w.user == User::Root) {
+    for w in worlds().needing(Need::User(User::Root)) {
         let dir = w.dir("work/dir");
         let probe = args![
             "probe",

@@ -6,8 +6,8 @@ use crate::support::*;
 
 const NONE: &str = "0000000000000000";
 
-fn as_root() -> impl Iterator<Item = World> {
-    World::each().filter(|w| w.user == User::Root)
+fn as_root() -> Worlds {
+    World::each().needing(Need::User(User::Root))
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn a_setuid_program_gains_nothing() {
     if !is_real_root() {
         return cannot_run("only root can make a setuid program");
     }
-    for w in World::each().filter(|w| w.user == User::Plain) {
+    for w in World::each().needing(Need::User(User::Plain)) {
         let program = w.work.join("setuid");
         let copy = std::process::Command::new("cp")
             .args([&w.bin.join("probe"), &program])
@@ -181,7 +181,7 @@ fn root_keeps_none_of_its_powers() {
             args![],
             args!["read", "locked", ",", "chroot", ",", "unshare-mounts"],
         );
-        if is_real_root() {
+        if w.meets(Need::RealRoot) {
             w.denies(args![], args!["mknod-null", "device"]);
         }
     }

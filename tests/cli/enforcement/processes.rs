@@ -35,7 +35,7 @@ fn denied_beside_a_process(w: &World, calls: &str) {
 
 #[test]
 fn an_outside_process_is_not_signalled_from_abi_6() {
-    for w in World::matrix().filter(|w| w.host.abi() >= 6) {
+    for w in World::matrix().needing(Need::Abi(6)) {
         denied_beside_a_process(&w, "signal $p , pidfd-signal $p");
     }
 }
@@ -54,7 +54,7 @@ fn the_command_still_signals_its_children_and_sets_its_own_limits() {
 
 #[test]
 fn where_signals_are_stopped_so_are_changes_to_limits_and_priority() {
-    for w in World::matrix().filter(|w| w.host.abi() >= 6) {
+    for w in World::matrix().needing(Need::Abi(6)) {
         denied_beside_a_process(&w, "prlimit $p , setpriority $p");
     }
 }
@@ -69,7 +69,7 @@ fn the_environment_and_directory_of_an_outside_process_are_not_read() {
 #[test]
 fn an_outside_process_is_not_traced_or_robbed_of_descriptors() {
     // Yama may stop an ordinary user by itself, which would leave no control.
-    for w in World::matrix().filter(|w| w.user == User::Root) {
+    for w in World::matrix().needing(Need::User(User::Root)) {
         denied_beside_a_process(&w, "read /proc/$p/mem , pidfd-getfd $p , ptrace $p");
     }
 }

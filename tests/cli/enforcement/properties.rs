@@ -32,7 +32,7 @@ fn planned(plan: &serde_json::Value, path: &Path, kinds: &[&str]) -> bool {
 #[test]
 fn for_random_trees_and_grants_the_plans_answer_is_the_kernels() {
     let mut answers = [0, 0];
-    for (seed, w) in World::matrix().chain(World::each()).enumerate() {
+    for (seed, w) in World::matrix().into_iter().chain(World::each()).enumerate() {
         let mut rng = fastrand::Rng::with_seed(seed as u64);
         let (dirs, links) = grow(&w, &mut rng);
         let places = [dirs, links].concat();
@@ -95,7 +95,7 @@ fn for_random_trees_and_grants_the_plans_answer_is_the_kernels() {
 #[test]
 fn swapping_a_directory_for_a_symlink_during_launch_never_grants_a_blocked_path() {
     use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
-    for (seed, w) in World::each().enumerate() {
+    for (seed, w) in World::each().into_iter().enumerate() {
         let key = w.file("home/me/.ssh/key", "");
         let (dir, link) = (
             w.dir("race/dir"),
@@ -129,6 +129,7 @@ fn swapping_a_directory_for_a_symlink_during_launch_never_grants_a_blocked_path(
         let (refused, ran): (Vec<_>, Vec<_>) =
             outs.into_iter().partition(|out| out.code == Some(125));
         assert!(!refused.is_empty(), "the swap was never met");
+        assert!(!ran.is_empty(), "every launch was refused");
         for out in ran {
             out.denied();
         }

@@ -11,6 +11,7 @@ fn no_input_is_pushed_into_the_terminal() {
         // The kernel has refusals of its own: EIO where TIOCSTI is switched off, and ENOTTY for
         // TIOCLINUX on a pty. The filter's answer comes before those, and differs.
         assert_eq!(control.stdout.lines().count(), 3);
+        assert_eq!(confined.stdout.lines().count(), 3);
         for (confined, control) in confined.stdout.lines().zip(control.stdout.lines()) {
             assert_ne!(confined, control);
         }
@@ -31,10 +32,7 @@ fn the_terminal_is_still_read_written_and_measured() {
 
 #[test]
 fn the_users_other_terminals_are_out_of_reach_with_mounts() {
-    for w in World::users() {
-        if !w.has_mounts() {
-            return cannot_run("the mount layer needs namespaces");
-        }
+    for w in World::users().needing(Need::Namespaces) {
         let other = w.bare(args!["sleep", "600"]).pty();
         w.denies(args![], args!["read", other.path, ",", "write", other.path]);
     }

@@ -13,7 +13,7 @@ fn the_usual_devices_work() {
 fn the_terminal_can_be_reopened_and_new_ones_made() {
     let script = r#"echo a >/dev/tty; echo b >/dev/stderr; echo c >/dev/stdout; stty size </dev/tty
         echo d >"$(tty)"; script -qec 'test -t 0 && echo e' /dev/null"#;
-    for w in worlds().filter(|_| installed("script")) {
+    for w in worlds().needing(Need::Program("script")) {
         let out = w.inside(script).pty().wait();
         out.ok().prints("a\nb\nc\n24 80\nd\ne\n");
     }
@@ -35,7 +35,7 @@ fn python_process_pools_work() {
     let program = "import multiprocessing as m\n\
         for way in 'fork', 'spawn':\n    \
             with m.get_context(way).Pool(1) as pool: print(pool.map(abs, [-1, -2]))";
-    for w in worlds().filter(|_| installed("python3")) {
+    for w in worlds().needing(Need::Program("python3")) {
         let out = w.launch(args![], args!["python3", "-c", program]).run();
         out.ok().prints("[1, 2]\n[1, 2]\n");
     }

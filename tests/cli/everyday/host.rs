@@ -11,16 +11,19 @@ fn goes_on_confined(w: &World, change: impl Fn(Cmd) -> Cmd) {
 fn an_empty_home_is_fine_and_a_capable_host_prints_nothing() {
     for w in worlds() {
         goes_on_confined(&w, |cmd| cmd);
-        if w.has_mounts() && w.host.abi() >= 9 {
-            w.inside("true").run().ok().silent();
-        }
+    }
+    for w in World::three_hosts()
+        .needing(Need::Namespaces)
+        .needing(Need::Abi(6))
+    {
+        w.inside("true").run().ok().silent();
     }
 }
 
 #[test]
 fn home_may_be_unset_blank_or_missing() {
     // With a passwd entry the launcher could find, and write to, the real home.
-    for w in worlds().filter(World::can_bind) {
+    for w in worlds().needing(Need::OwnMounts) {
         w.etc_file("passwd", "");
         goes_on_confined(&w, |cmd| cmd.env_remove("HOME"));
         goes_on_confined(&w, |cmd| cmd.env("HOME", ""));
@@ -32,7 +35,7 @@ fn home_may_be_unset_blank_or_missing() {
 
 #[test]
 fn home_may_be_read_only() {
-    for host in [Host::FULL, Host::old(4)] {
+    for host in [Host::NEWEST, Host::RESTRICTED] {
         let w = World::new(User::Plain, host);
         w.file(w.in_home(".npmrc"), "fund=false\n");
         w.chmod(&w.home, 0o555);
@@ -59,10 +62,10 @@ fn home_may_lie_behind_a_link() {
 
 #[test]
 fn a_workspace_on_9p_gets_a_warning() {
-    if !installed("strace") {
+    let w = World::new(User::Plain, Host::CONTAINER);
+    if !w.meets(Need::Program("strace")) {
         return;
     }
-    let w = World::new(User::Plain, Host::CONTAINER);
     let launch = args!["inbounds", "--no-namespaces", "true"];
     w.bare(launch.clone()).run().ok().omits("9p");
     // Every file system answers with 9p's magic number.

@@ -19,28 +19,15 @@ use crate::support::*;
 
 const IDENTITY: &str = "[user]\nname = Tester\nemail = tester@example.invalid\n";
 
-/// Both users, on this host and on one like Ubuntu 24.04: an older kernel and no namespaces.
-fn worlds() -> impl Iterator<Item = World> {
-    World::on([Host::FULL, Host::old(4)])
+/// Both users, on the newest host and on the restricted one.
+fn worlds() -> Worlds {
+    World::on([Host::NEWEST, Host::RESTRICTED])
 }
 
 /// Both users, where the launcher can mount.
-fn mounted() -> impl Iterator<Item = World> {
-    World::users().filter(|w| {
-        if !w.has_mounts() {
-            cannot_run("this user cannot make a mount namespace");
-        }
-        w.has_mounts()
-    })
-}
-
-/// Whether the system has this program. Says so if not.
-fn installed(program: &str) -> bool {
-    let found = Path::new("/usr/bin").join(program).exists();
-    if !found {
-        cannot_run(&format!("{program} is not installed"));
-    }
-    found
+#[track_caller]
+fn mounted() -> Worlds {
+    World::users().needing(Need::Namespaces)
 }
 
 /// Whether one line of stderr has all of these.
@@ -58,15 +45,6 @@ impl World {
     /// The same script under the launcher.
     fn inside(&self, script: &str) -> Cmd {
         self.launch(args![], args!["sh", "-ec", script])
-    }
-
-    /// Whether the test may cover system paths in a namespace of its own. Says so if not.
-    fn can_bind(&self) -> bool {
-        let can = is_real_root() || mounts_work(self.user);
-        if !can {
-            cannot_run("the test cannot make a mount namespace");
-        }
-        can
     }
 
     fn in_home(&self, path: &str) -> PathBuf {

@@ -17,7 +17,10 @@ fn ssh_agent_signs_a_commit_while_the_key_stays_closed() {
         ssh-add -q ~/.ssh/id_ed25519; git config gpg.format ssh
         git config user.signingKey ~/.ssh/id_ed25519.pub";
     let sign = "git commit -qS --allow-empty -m signed && git cat-file commit HEAD";
-    for w in worlds().filter(|w| installed("ssh-agent") && w.can_bind()) {
+    for w in worlds()
+        .needing(Need::Program("ssh-agent"))
+        .needing(Need::OwnMounts)
+    {
         w.passwd();
         w.repository("work");
         // ssh-agent's socket usually lies in /tmp, which the mount layer replaces.
@@ -60,7 +63,7 @@ fn gh_passes_the_token_and_its_login_read_only() {
 
 #[test]
 fn gpu_opens_the_cards_devices_and_no_others() {
-    for w in worlds().filter(World::can_bind) {
+    for w in worlds().needing(Need::OwnMounts) {
         // A /dev of the test's own, where the zero device plays the card.
         let dev = w.dir("dev");
         let names = ["null", "nvidia0", "kvm"];
@@ -81,7 +84,7 @@ fn gpu_opens_the_cards_devices_and_no_others() {
 
 #[test]
 fn docker_reaches_the_socket_and_says_what_that_amounts_to() {
-    for w in worlds().filter(World::can_bind) {
+    for w in worlds().needing(Need::OwnMounts) {
         let run_dir = w.dir("run");
         let _daemon = UnixListener::bind(run_dir.join("docker.sock")).unwrap();
         w.own(&run_dir);

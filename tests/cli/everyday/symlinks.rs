@@ -49,13 +49,16 @@ fn a_protected_path_may_be_a_link_or_dangle_and_the_plan_tells_the_truth() {
         w.link("work/.vscode", &w.other);
         w.link("work/.claude", ".claude");
         let plan = w.plan(args![], args!["true"]);
+        let mut tried = 0;
         for entry in plan["protected"].as_array().unwrap() {
             let path = entry["path"].as_str().unwrap();
             if w.has_mounts() && Path::new(path).starts_with(&w.work) {
                 let calls = args!["probe", "write", path, ",", "unlink", path];
                 w.launch(args![], calls).run().denied();
+                tried += 1;
             }
         }
+        assert_eq!(tried > 0, w.has_mounts(), "{plan}");
         w.denies(args![], args!["read", ".vscode/secret"]);
         assert!(!w.path("work/missing").exists());
         if w.has_mounts() {
@@ -66,7 +69,7 @@ fn a_protected_path_may_be_a_link_or_dangle_and_the_plan_tells_the_truth() {
 
 #[test]
 fn resolv_conf_stays_readable_when_it_is_replaced_and_the_rest_of_run_is_closed() {
-    for w in worlds().filter(World::can_bind) {
+    for w in worlds().needing(Need::OwnMounts) {
         let resolver = w.file("run/systemd/resolve/stub-resolv.conf", "# first\n");
         w.file("run/other/secret", "dummy");
         w.etc_file("hostname", "test\n");

@@ -16,7 +16,7 @@ fn own_tmp(w: &World) -> PathBuf {
 
 #[test]
 fn temporary_files_work_whatever_tmpdir_is_and_other_programs_stay_closed() {
-    for w in worlds().filter(World::can_bind) {
+    for w in worlds().needing(Need::OwnMounts) {
         let tmp = own_tmp(&w);
         w.file(tmp.join("theirs"), "dummy");
         let custom = w.file("custom/theirs", "dummy");
@@ -38,7 +38,7 @@ fn temporary_files_work_whatever_tmpdir_is_and_other_programs_stay_closed() {
 
 #[test]
 fn grants_under_tmp_are_the_real_directories() {
-    for w in worlds().filter(World::can_bind) {
+    for w in worlds().needing(Need::OwnMounts) {
         let tmp = own_tmp(&w);
         w.dir(tmp.join("a/project"));
         w.file(tmp.join("a/theirs"), "dummy");
@@ -68,7 +68,7 @@ fn renames_and_links_cross_directories_from_abi_2_also_when_nested() {
         "probe", "rename", "a/file", "b/file", ",", "link", "b/file", "a/file", ",", "unlink",
         "b/file"
     ];
-    for w in World::on([Host::FULL, Host::old(2), Host::old(4)]) {
+    for w in World::on([Host::NEWEST, Host::old(2), Host::RESTRICTED]) {
         w.file("work/a/file", "");
         w.dir("work/b");
         w.launch(args![], calls.clone()).run().ok();

@@ -156,7 +156,7 @@ fn a_certificate_bundle_is_readable_but_not_its_neighbours() {
 
 #[test]
 fn a_certificate_directory_in_etc_does_not_give_root_its_private_keys() {
-    for w in worlds().filter(|w| w.user == User::Root) {
+    for w in worlds().needing(Need::User(User::Root)) {
         w.etc_file("ssl/certs/ca.pem", "public\n");
         w.chmod(w.etc_file("ssl/private/key.pem", "private\n"), 0o600);
         let script = "cat /etc/ssl/certs/ca.pem /etc/ssl/private/key.pem";

@@ -13,8 +13,7 @@ fn an_allowed_host_is_reached_and_another_is_refused_with_the_flag_to_add() {
         for port in [80, 443, 8080] {
             web_server(&format!("{PUBLIC}:{port}"));
         }
-        let hosts = Host::all().into_iter().filter(|host| host.namespaces);
-        for w in World::on(hosts).map(named) {
+        for w in World::matrix().needing(Need::Namespaces).map(named) {
             let inside = Inside::start(&w, args!["--allow-host", "a.test"]);
             inside.gets("a.test:443", &["hello from 192.0.2.1:443"]);
             inside.gets("a.test:80", &["hello from 192.0.2.1:80"]);
@@ -23,6 +22,7 @@ fn an_allowed_host_is_reached_and_another_is_refused_with_the_flag_to_add() {
             inside.gets("192.0.2.1:443", &["403", "add --allow-host 192.0.2.1\n"]);
             inside.gets("localhost:81", &["403", "add --allow-port 81\n"]);
         }
+        assert!(!asked.all().is_empty(), "the allowed name is looked up");
         let only_allowed = asked.all().iter().all(|name| name == "a.test");
         assert!(only_allowed, "a refused name is never looked up");
     });
@@ -247,7 +247,7 @@ fn plain_http_passes_on_an_interim_response_and_tells_the_client_not_to_reuse_th
 
 #[test]
 fn without_a_network_namespace_an_allowlist_is_refused_with_the_remedy() {
-    for w in World::on([Host::CONTAINER, Host::old(4)]) {
+    for w in World::on([Host::CONTAINER, Host::RESTRICTED]) {
         for options in [
             args!["--allow-host", "a.test"],
             args!["--allow-port", "81"],

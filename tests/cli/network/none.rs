@@ -65,7 +65,7 @@ fn no_socket_of_any_other_family_or_type_can_be_made() {
 
 #[test]
 fn the_guarantee_is_listed_only_when_the_network_is_limited() {
-    for w in World::on([Host::FULL, Host::old(1)]) {
+    for w in World::on([Host::NEWEST, Host::old(1)]) {
         let plan = w.plan(args!["--net", "none"], args!["true"]);
         assert_eq!(plan["guarantees"]["network"]["enforced"], true);
         assert!(w.plan(args![], args!["true"])["guarantees"]["network"].is_null());

@@ -155,8 +155,8 @@ fn it_runs_with_no_privilege_under_a_filter() {
         for w in World::users() {
             check(&w, args![], w.user.owner());
         }
-        if is_real_root() {
-            let w = World::new(User::Root, Host::FULL);
+        let w = World::new(User::Root, Host::NEWEST);
+        if w.meets(Need::RealRoot) {
             for dir in [&w.work, &w.home, &w.path("tmp")] {
                 std::os::unix::fs::chown(dir, Some(4321), Some(4321)).unwrap();
             }
@@ -221,7 +221,7 @@ fn it_follows_a_hosts_file_that_is_replaced() {
 fn the_command_cannot_look_into_it() {
     in_own_network(|| {
         for w in World::on([
-            Host::FULL,
+            Host::NEWEST,
             Host {
                 max_abi: Some(2),
                 namespaces: true,

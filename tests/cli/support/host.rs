@@ -70,37 +70,52 @@ pub struct Host {
 }
 
 impl Host {
-    pub const FULL: Host = Host {
+    /// This kernel as it is, with namespaces.
+    pub const NEWEST: Host = Host {
         max_abi: None,
         namespaces: true,
     };
+    /// Debian 13, Fedora and Arch: ABI 6, with namespaces.
+    pub const DESKTOP: Host = Host {
+        max_abi: Some(6),
+        namespaces: true,
+    };
+    /// Stock Ubuntu 24.04, and most containers and CI runners: ABI 4, without namespaces.
+    pub const RESTRICTED: Host = Host::old(4);
+    /// This kernel without namespaces.
     pub const CONTAINER: Host = Host {
         max_abi: None,
         namespaces: false,
     };
+    const DEBIAN_12: Host = Host {
+        max_abi: Some(2),
+        namespaces: true,
+    };
 
     /// An older kernel without namespaces.
-    pub fn old(abi: u32) -> Host {
+    pub const fn old(abi: u32) -> Host {
         Host {
             max_abi: Some(abi),
             namespaces: false,
         }
     }
 
-    /// This kernel and each older ABI that changes behaviour; Debian 12's with namespaces too.
+    /// This kernel, the named hosts, and each older ABI that changes behaviour.
     pub fn all() -> Vec<Host> {
-        let older = [1, 2, 3, 5, 6, 9].map(Host::old).into_iter();
-        let older = older.chain([Host {
-            max_abi: Some(2),
-            namespaces: true,
-        }]);
+        let mut hosts = vec![Host::NEWEST, Host::CONTAINER];
         // Under emulation only the real kernel is worth the time.
-        let imitate = std::env::var_os("INBOUNDS_TEST_REAL_ABI_ONLY").is_none();
-        let older = older.filter(|host| imitate && host.abi() < kernel_abi());
-        [Host::FULL, Host::CONTAINER]
-            .into_iter()
-            .chain(older)
-            .collect()
+        if std::env::var_os("INBOUNDS_TEST_REAL_ABI_ONLY").is_some() {
+            return hosts;
+        }
+        let named = [Host::DESKTOP, Host::RESTRICTED, Host::DEBIAN_12];
+        let older = [1, 2, 3, 5, 6, 9].map(Host::old);
+        for host in named.into_iter().chain(older) {
+            // A host that is not older than this kernel would repeat one of the first two.
+            if host.abi() < kernel_abi() {
+                hosts.push(host);
+            }
+        }
+        hosts
     }
 
     pub fn abi(self) -> u32 {

@@ -11,6 +11,7 @@ mod host;
 mod pty;
 mod run;
 mod world;
+mod worlds;
 
 use std::io::Write;
 use std::time::{Duration, Instant};
@@ -19,6 +20,7 @@ pub use host::{Host, User, is_real_root, kernel_abi, mounts_work};
 pub use pty::Pty;
 pub use run::{Cmd, Out, Running};
 pub use world::World;
+pub use worlds::{Need, Worlds};
 
 pub type Args = Vec<std::ffi::OsString>;
 
@@ -32,7 +34,9 @@ pub fn then() -> std::ffi::OsString {
 pub fn cannot_run(why: &str) {
     let place = std::panic::Location::caller();
     assert!(std::env::var_os("CI").is_none(), "cannot run in CI: {why}");
-    let _ = writeln!(std::io::stderr(), "NOT RUN ({place}): {why}");
+    let thread = std::thread::current();
+    let test = thread.name().unwrap_or("a test");
+    let _ = writeln!(std::io::stderr(), "NOT RUN in {test} ({place}): {why}");
 }
 
 /// Waits for something that another process does.

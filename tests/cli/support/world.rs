@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::{Args, Cmd, Host, User, cannot_run, is_real_root, mounts_work};
+use super::{Args, Cmd, Host, User, is_real_root, mounts_work};
 
 static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
     std::env::var_os("INBOUNDS_TEST_BINARY")
@@ -58,39 +58,7 @@ pub struct World {
 impl World {
     /// The unprivileged user on this host as it is.
     pub fn plain() -> World {
-        World::new(User::Plain, Host::FULL)
-    }
-
-    /// Root and the unprivileged user on this host as it is.
-    pub fn users() -> impl Iterator<Item = World> {
-        World::on([Host::FULL])
-    }
-
-    /// Both users, with and without namespaces.
-    pub fn each() -> impl Iterator<Item = World> {
-        World::on([Host::FULL, Host::CONTAINER])
-    }
-
-    /// Both users on every kind of host.
-    pub fn matrix() -> impl Iterator<Item = World> {
-        World::on(Host::all())
-    }
-
-    /// Both users on these hosts.
-    pub fn on(hosts: impl IntoIterator<Item = Host>) -> impl Iterator<Item = World> {
-        let mut users = vec![User::Plain];
-        if is_real_root() || mounts_work(User::Plain) {
-            users.push(User::Root);
-        } else {
-            cannot_run("the cases for root need root or user namespaces");
-        }
-        let worlds = move |host| {
-            users
-                .clone()
-                .into_iter()
-                .map(move |user| World::new(user, host))
-        };
-        hosts.into_iter().flat_map(worlds)
+        World::new(User::Plain, Host::NEWEST)
     }
 
     pub fn new(user: User, host: Host) -> World {

@@ -96,7 +96,7 @@ fn a_default_can_be_lifted_by_pattern_or_by_the_users_policy() {
 
 #[test]
 fn asking_without_namespaces_is_refused_with_the_container_mount_that_would_do() {
-    for w in World::on([Host::old(4)]) {
+    for w in World::on([Host::RESTRICTED]) {
         let file = w.file("work/.env", "");
         for (flag, mount) in [("--protect", ":ro"), ("--hide", "/dev/null")] {
             let out = w.sh(args![flag, ".env"], ": >ran").run();
@@ -110,8 +110,8 @@ fn asking_without_namespaces_is_refused_with_the_container_mount_that_would_do()
 
 #[test]
 fn a_read_only_container_mount_is_accepted_in_place_of_the_launchers() {
-    let w = World::new(User::Root, Host::old(4));
-    if !w.can_bind() {
+    let w = World::new(User::Root, Host::RESTRICTED);
+    if !w.meets(Need::OwnMounts) {
         return;
     }
     let file = w.file("work/Makefile", "");

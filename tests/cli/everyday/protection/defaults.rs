@@ -98,7 +98,7 @@ fn git_config_fails_until_the_protection_is_lifted() {
 
 #[test]
 fn landlock_alone_protects_an_agents_settings_where_it_can() {
-    for w in World::on([Host::old(4)]) {
+    for w in World::on([Host::RESTRICTED]) {
         w.fake_agent("claude");
         w.file(w.in_home(".claude/settings.json"), "{}");
         let write = "cd ~/.claude; probe write settings.json , mkdir hooks";

@@ -121,7 +121,7 @@ fn a_host_that_denies_part_of_the_way_is_found_out_before_entering() {
 
 #[test]
 fn ssh_accepts_the_systems_included_configuration() {
-    for w in mounted().filter(|_| installed("ssh")) {
+    for w in mounted().needing(Need::Program("ssh")) {
         w.passwd();
         w.etc_file("ssh/ssh_config", "Include /etc/ssh/ssh_config.d/*.conf\n");
         w.etc_file("ssh/ssh_config.d/corp.conf", "Port 2222\n");

@@ -55,7 +55,7 @@ fn without_namespaces_each_kind_of_change_is_noticed() {
             "+#new",
         ),
     ];
-    let w = World::new(User::Plain, Host::old(4));
+    let w = World::new(User::Plain, Host::RESTRICTED);
     w.repository("work");
     w.file("work/.envrc", "one\n");
     for (change, shown) in changes {
@@ -68,7 +68,7 @@ fn without_namespaces_each_kind_of_change_is_noticed() {
 
 #[test]
 fn ordinary_git_work_and_rewriting_the_same_content_are_no_change() {
-    let w = World::new(User::Plain, Host::old(4));
+    let w = World::new(User::Plain, Host::RESTRICTED);
     w.file("work/.envrc", "one\n");
     w.repository("work");
     let script = "git checkout -qb topic; git commit -q --allow-empty -m next; git gc -q
@@ -159,7 +159,9 @@ fn concurrent_first_launches_keep_the_record_from_before_any_of_them() {
             running.wait().ok();
         }
         let mut out = review(&w).exits(1);
-        for line in w.read("work/.envrc").lines() {
+        let planted = w.read("work/.envrc");
+        assert!(!planted.is_empty());
+        for line in planted.lines() {
             out = out.prints(format!("+{line}"));
         }
         for n in 0..8 {
@@ -170,7 +172,7 @@ fn concurrent_first_launches_keep_the_record_from_before_any_of_them() {
 
 #[test]
 fn a_kill_at_any_moment_neither_loses_nor_corrupts_the_record() {
-    let w = World::new(User::Plain, Host::old(4));
+    let w = World::new(User::Plain, Host::RESTRICTED);
     w.repository("work");
     w.inside("echo planted >.envrc").run().ok();
     let mut random = fastrand::Rng::with_seed(4);
@@ -196,10 +198,10 @@ fn a_kill_at_any_moment_neither_loses_nor_corrupts_the_record() {
 
 #[test]
 fn a_launch_does_not_walk_the_workspace() {
-    if !installed("strace") {
+    let w = World::plain();
+    if !w.meets(Need::Program("strace")) {
         return;
     }
-    let w = World::plain();
     w.file("work/src/needle/file", "");
     w.repository("work");
     let trace = |words| w.bare([args!["strace", "-y", "inbounds"], words].concat());
