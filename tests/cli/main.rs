@@ -19,6 +19,7 @@ mod inspect_trace;
 mod inspect_verify;
 mod inspect_why;
 mod later_launches;
+mod manual;
 mod mistakes;
 mod network;
 mod plan;
