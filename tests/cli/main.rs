@@ -24,6 +24,7 @@ mod mistakes;
 mod network;
 mod plan;
 mod policies;
+mod released;
 mod shims;
 mod stand_in;
 mod threat_model;
