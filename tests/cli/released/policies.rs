@@ -284,6 +284,16 @@ fn an_agent_loads_each_level_of_a_settings_directory_with_those_before_it() {
 }
 
 #[test]
+fn an_agents_policy_makes_a_directory_in_its_private_login() {
+    let Some(stage) = Stage::with_policy("agent") else {
+        return;
+    };
+    let log_in = "touch ~/.local/state/inbounds/logins/acme/acme/token";
+    let launch = stage.inbounds(args!["acme"]).env("FAKE_DO", log_in);
+    launch.run().ok();
+}
+
+#[test]
 fn an_agents_policy_warns_about_the_users_own_options() {
     let Some(stage) = Stage::with_policy("agent") else {
         return;
