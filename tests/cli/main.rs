@@ -28,3 +28,4 @@ mod released;
 mod shims;
 mod stand_in;
 mod threat_model;
+mod why_agrees;
