@@ -6,20 +6,23 @@ use std::os::unix::process::ExitStatusExt;
 use libc::*;
 use nix::errno::Errno;
 
-use crate::{Answer, number, os, sys};
+use crate::{Answer, network, number, os, sys};
 
 pub fn make(name: &str, args: &[CString]) -> Answer {
-    [
+    let groups = [
         files,
         metadata,
         sockets,
-        crate::network::calls,
+        network::calls,
         processes,
         privileges,
-    ]
-    .iter()
-    .find_map(|group| group(name, args).transpose())
-    .unwrap_or_else(|| panic!("no operation named {name}"))
+    ];
+    for group in groups {
+        if let Some(answer) = group(name, args)? {
+            return Ok(answer);
+        }
+    }
+    panic!("no operation named {name}")
 }
 
 /// `None` when the name is not in the group.
@@ -79,18 +82,24 @@ fn files(name: &str, args: &[CString]) -> Found {
         "stat" => sys!(SYS_newfstatat, AT_FDCWD, path(0), buffer.as_mut_ptr()),
         "read-fd" => sys!(SYS_read, number(&args[0]), buffer.as_mut_ptr(), 1),
         "read-at" => sys!(SYS_openat, number(&args[0]), path(1), O_RDONLY),
-        "exec" => match std::process::Command::new(os(&args[0]))
-            .args(args[1..].iter().map(|a| os(a)))
-            .output()
-        {
-            Ok(out) if out.status.success() => Ok(0),
-            Ok(out) if out.status.signal().is_some() => Err(Errno::EINTR),
-            Ok(_) => Err(Errno::ECHILD),
-            Err(error) => Err(Errno::from_raw(error.raw_os_error().unwrap_or(0))),
-        },
+        "exec" => run(&args[0], &args[1..]),
         _ => return Ok(None),
     }
     .map(Some)
+}
+
+/// Succeeds if the program starts and exits with 0.
+fn run(program: &CStr, args: &[CString]) -> Answer {
+    let mut command = std::process::Command::new(os(program));
+    for arg in args {
+        command.arg(os(arg));
+    }
+    match command.output() {
+        Ok(out) if out.status.success() => Ok(0),
+        Ok(out) if out.status.signal().is_some() => Err(Errno::EINTR),
+        Ok(_) => Err(Errno::ECHILD),
+        Err(error) => Err(Errno::from_raw(error.raw_os_error().unwrap_or(0))),
+    }
 }
 
 fn metadata(name: &str, args: &[CString]) -> Found {
@@ -227,12 +236,24 @@ fn privileges(name: &str, args: &[CString]) -> Found {
             let options = [CLONE_NEWUSER as u64, 0, 0, 0, SIGCHLD as u64, 0, 0, 0];
             reap(sys!(SYS_clone3, options.as_ptr(), size_of_val(&options))?)
         }
-        "mount" => sys!(SYS_mount, c"none".as_ptr(), args[0].as_ptr(), c"tmpfs".as_ptr()),
+        "mount" => sys!(
+            SYS_mount,
+            c"none".as_ptr(),
+            args[0].as_ptr(),
+            c"tmpfs".as_ptr()
+        ),
         "umount" => sys!(SYS_umount2, args[0].as_ptr(), MNT_DETACH),
         "open-tree" => sys!(SYS_open_tree, AT_FDCWD, args[0].as_ptr(), OPEN_TREE_CLONE),
         "mount-writable" => {
             let change = [0, MOUNT_ATTR_RDONLY, 0, 0];
-            sys!(SYS_mount_setattr, AT_FDCWD, args[0].as_ptr(), 0, change.as_ptr(), size_of_val(&change))
+            sys!(
+                SYS_mount_setattr,
+                AT_FDCWD,
+                args[0].as_ptr(),
+                0,
+                change.as_ptr(),
+                size_of_val(&change)
+            )
         }
         "fsopen" => sys!(SYS_fsopen, c"tmpfs".as_ptr()),
         "chroot" => sys!(SYS_chroot, c"/".as_ptr()),
@@ -240,17 +261,31 @@ fn privileges(name: &str, args: &[CString]) -> Found {
         #[cfg(target_arch = "x86_64")]
         "x32" => sys!(0x4000_0000 | SYS_getpid),
         #[cfg(target_arch = "x86_64")]
-        "i386" => {
-            let mut answer = 20i32;
-            // SAFETY: `getpid` touches no memory, and the registers that it may clear are named.
-            unsafe {
-                std::arch::asm!("int 0x80", inout("eax") answer, out("r8") _, out("r9") _, out("r10") _, out("r11") _);
-            }
-            if answer < 0 { Err(Errno::from_raw(-answer)) } else { Ok(0) }
-        }
+        "i386" => getpid_as_i386(),
         _ => return Ok(None),
     }
     .map(Some)
+}
+
+#[cfg(target_arch = "x86_64")]
+fn getpid_as_i386() -> Answer {
+    const GETPID: i32 = 20;
+    let answer: i32;
+    // SAFETY: `getpid` touches no memory, and the registers that it may clear are named.
+    unsafe {
+        std::arch::asm!(
+            "int 0x80",
+            inout("eax") GETPID => answer,
+            out("r8") _,
+            out("r9") _,
+            out("r10") _,
+            out("r11") _,
+        );
+    }
+    if answer < 0 {
+        return Err(Errno::from_raw(-answer));
+    }
+    Ok(0)
 }
 
 /// After a fork: the child exits, and the parent waits for it.

@@ -4,47 +4,21 @@ use std::ffi::{CStr, CString};
 use std::io::{IoSlice, stdin};
 use std::net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::os::fd::{AsRawFd, IntoRawFd};
+use std::time::Duration;
 
 use libc::*;
 use nix::errno::Errno;
 use nix::sys::socket::{ControlMessage, MsgFlags, SockaddrLike, SockaddrStorage, sendmsg};
 
-use crate::sys;
+use crate::{Answer, sys};
 
 pub fn calls(name: &str, args: &[CString]) -> nix::Result<Option<i64>> {
-    let reach = |kind: c_int, protocol: c_int, flags: Option<c_int>| {
-        let to: SocketAddr = args[0].to_string_lossy().parse().expect("an address");
-        let family = if to.is_ipv4() { AF_INET } else { AF_INET6 };
-        let (fd, to) = (
-            sys!(SYS_socket, family, kind, protocol)?,
-            SockaddrStorage::from(to),
-        );
-        match flags {
-            None => sys!(SYS_connect, fd, to.as_ptr(), to.len()),
-            Some(flags) => sys!(
-                SYS_sendto,
-                fd,
-                c"x".as_ptr(),
-                1,
-                flags,
-                to.as_ptr(),
-                to.len()
-            ),
-        }
-    };
     match name {
-        "tcp" => reach(SOCK_STREAM, 0, None),
-        // A time limit makes it connect without blocking.
-        "tcp-timed" => {
-            let to = args[0].to_string_lossy().parse().expect("an address");
-            let connected = TcpStream::connect_timeout(&to, std::time::Duration::from_secs(10));
-            connected
-                .map(|_| 0)
-                .map_err(|error| Errno::from_raw(error.raw_os_error().unwrap_or(ETIMEDOUT)))
-        }
-        "mptcp" => reach(SOCK_STREAM, IPPROTO_MPTCP, None),
-        "fast-open" => reach(SOCK_STREAM, 0, Some(MSG_FASTOPEN)),
-        "udp" => reach(SOCK_DGRAM, 0, Some(0)),
+        "tcp" => connect_to(&args[0], 0),
+        "tcp-timed" => connect_without_blocking(&args[0]),
+        "mptcp" => connect_to(&args[0], IPPROTO_MPTCP),
+        "fast-open" => send_to(&args[0], SOCK_STREAM, MSG_FASTOPEN),
+        "udp" => send_to(&args[0], SOCK_DGRAM, 0),
         "resolve" => {
             let found = (&*args[0].to_string_lossy(), 80).to_socket_addrs();
             found.map(|_| 0).map_err(|_| Errno::ENOENT)
@@ -57,6 +31,36 @@ pub fn calls(name: &str, args: &[CString]) -> nix::Result<Option<i64>> {
         _ => return Ok(None),
     }
     .map(Some)
+}
+
+fn parse(address: &CStr) -> SocketAddr {
+    address.to_string_lossy().parse().expect("an address")
+}
+
+fn connect_to(address: &CStr, protocol: c_int) -> Answer {
+    let to = SockaddrStorage::from(parse(address));
+    let fd = sys!(SYS_socket, family(&to), SOCK_STREAM, protocol)?;
+    sys!(SYS_connect, fd, to.as_ptr(), to.len())
+}
+
+/// With a time limit, the standard library connects without blocking.
+fn connect_without_blocking(address: &CStr) -> Answer {
+    match TcpStream::connect_timeout(&parse(address), Duration::from_secs(10)) {
+        Ok(_) => Ok(0),
+        Err(error) => Err(Errno::from_raw(error.raw_os_error().unwrap_or(ETIMEDOUT))),
+    }
+}
+
+/// Sends a byte without connecting first.
+fn send_to(address: &CStr, kind: c_int, flags: c_int) -> Answer {
+    let to = SockaddrStorage::from(parse(address));
+    let fd = sys!(SYS_socket, family(&to), kind)?;
+    let byte = c"x".as_ptr();
+    sys!(SYS_sendto, fd, byte, 1, flags, to.as_ptr(), to.len())
+}
+
+fn family(address: &SockaddrStorage) -> c_int {
+    address.family().expect("IPv4 or IPv6") as c_int
 }
 
 /// Standard input is a Unix socket. For each address read from it, or the word `proxy`, this
@@ -77,7 +81,7 @@ fn dial() -> nix::Result<i64> {
 }
 
 /// In a new network namespace: gives loopback one more address, and opens the low ports to all.
-pub fn furnish(address: &CStr) -> nix::Result<()> {
+pub fn add_address(address: &CStr) -> nix::Result<()> {
     let address: std::net::Ipv4Addr = address.to_string_lossy().parse().expect("an address");
     let mut request = [0u8; size_of::<ifreq>()];
     request[..4].copy_from_slice(b"lo:1");

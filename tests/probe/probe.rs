@@ -44,20 +44,18 @@ fn os(word: &CStr) -> &OsStr {
 }
 
 fn dump(args: &[CString]) {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let status: serde_json::Map<_, _> = status
-        .lines()
-        .filter_map(|line| line.split_once(':'))
-        .map(|(key, value)| (key.to_owned(), value.trim().into()))
-        .collect();
-    let env: serde_json::Map<_, _> = std::env::vars_os()
-        .map(|(name, value)| {
-            (
-                name.to_string_lossy().into_owned(),
-                value.to_string_lossy().into(),
-            )
-        })
-        .collect();
+    let mut status = serde_json::Map::new();
+    let text = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    for line in text.lines() {
+        if let Some((key, value)) = line.split_once(':') {
+            status.insert(key.into(), value.trim().into());
+        }
+    }
+    let mut env = serde_json::Map::new();
+    for (name, value) in std::env::vars_os() {
+        let value = value.to_string_lossy();
+        env.insert(name.to_string_lossy().into(), value.into());
+    }
     let open = |fd: &i32| sys!(libc::SYS_fcntl, *fd, libc::F_GETFD).is_ok();
     let state = serde_json::json!({
         "argv": args.iter().map(|arg| arg.to_string_lossy()).collect::<Vec<_>>(),

@@ -39,58 +39,22 @@ pub fn apply<'a>(name: &str, args: &'a [CString]) -> nix::Result<&'a [CString]> 
             2
         }
         "loopback" => {
-            enter(CloneFlags::CLONE_NEWNET)?;
-            let mut request = [0u8; size_of::<ifreq>()];
-            request[..2].copy_from_slice(b"lo");
-            request[IFNAMSIZ..][..2].copy_from_slice(&(IFF_UP as u16).to_ne_bytes());
-            let socket = sys!(SYS_socket, AF_INET, SOCK_DGRAM | SOCK_CLOEXEC)?;
-            sys!(SYS_ioctl, socket, SIOCSIFFLAGS, request.as_ptr())?;
+            enter_network_with_loopback()?;
             0
         }
         // ADDRESS, which the new namespace's loopback device gets too.
         "network" => {
-            apply("loopback", &[])?;
-            crate::network::furnish(&args[0])?;
+            enter_network_with_loopback()?;
+            crate::network::add_address(&args[0])?;
             1
         }
         // SYSCALL-NUMBER ERRNO, as a container's filter would answer.
         "errno" => {
-            let op = |code: u32, jf, k: u32| sock_filter {
-                code: code as u16,
-                jt: 0,
-                jf,
-                k,
-            };
-            let mut filter = [
-                op(BPF_LD | BPF_W | BPF_ABS, 0, 0),
-                op(BPF_JMP | BPF_JEQ | BPF_K, 1, int(0) as u32),
-                op(BPF_RET, 0, SECCOMP_RET_ERRNO | int(1) as u32),
-                op(BPF_RET, 0, SECCOMP_RET_ALLOW),
-            ];
-            let program = sock_fprog {
-                len: 4,
-                filter: filter.as_mut_ptr(),
-            };
-            sys!(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1)?;
-            sys!(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &raw const program)?;
+            answer_with_errno(int(0) as u32, int(1) as u32)?;
             2
         }
-        // Standard input becomes the controlling terminal.
         "tty" => {
-            sys!(SYS_setsid)?;
-            sys!(SYS_ioctl, 0, TIOCSCTTY)?;
-            // Tests that were started in the background have inherited these as ignored.
-            for key in [
-                Signal::SIGINT,
-                Signal::SIGQUIT,
-                Signal::SIGTSTP,
-                Signal::SIGTTIN,
-                Signal::SIGTTOU,
-                Signal::SIGHUP,
-            ] {
-                // SAFETY: no handler is installed.
-                unsafe { nix::sys::signal::signal(key, SigHandler::SigDfl) }?;
-            }
+            take_terminal()?;
             0
         }
         // NUMBER PATH, open for reading.
@@ -132,6 +96,58 @@ pub fn apply<'a>(name: &str, args: &'a [CString]) -> nix::Result<&'a [CString]> 
         _ => panic!("no wrapper named {name}"),
     };
     Ok(&args[used..])
+}
+
+fn enter_network_with_loopback() -> nix::Result<()> {
+    enter(CloneFlags::CLONE_NEWNET)?;
+    let mut request = [0u8; size_of::<ifreq>()];
+    request[..2].copy_from_slice(b"lo");
+    request[IFNAMSIZ..][..2].copy_from_slice(&(IFF_UP as u16).to_ne_bytes());
+    let socket = sys!(SYS_socket, AF_INET, SOCK_DGRAM | SOCK_CLOEXEC)?;
+    sys!(SYS_ioctl, socket, SIOCSIFFLAGS, request.as_ptr())?;
+    Ok(())
+}
+
+/// Installs a seccomp filter that answers one system call with this errno, and allows the rest.
+fn answer_with_errno(call: u32, errno: u32) -> nix::Result<()> {
+    let instruction = |code: u32, skip_if_false: u8, value: u32| sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf: skip_if_false,
+        k: value,
+    };
+    let mut filter = [
+        instruction(BPF_LD | BPF_W | BPF_ABS, 0, 0),
+        instruction(BPF_JMP | BPF_JEQ | BPF_K, 1, call),
+        instruction(BPF_RET, 0, SECCOMP_RET_ERRNO | errno),
+        instruction(BPF_RET, 0, SECCOMP_RET_ALLOW),
+    ];
+    let program = sock_fprog {
+        len: filter.len() as u16,
+        filter: filter.as_mut_ptr(),
+    };
+    sys!(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1)?;
+    sys!(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &raw const program)?;
+    Ok(())
+}
+
+/// Makes standard input the controlling terminal of a new session.
+fn take_terminal() -> nix::Result<()> {
+    sys!(SYS_setsid)?;
+    sys!(SYS_ioctl, 0, TIOCSCTTY)?;
+    // Tests that were started in the background have inherited these as ignored.
+    for key in [
+        Signal::SIGINT,
+        Signal::SIGQUIT,
+        Signal::SIGTSTP,
+        Signal::SIGTTIN,
+        Signal::SIGTTOU,
+        Signal::SIGHUP,
+    ] {
+        // SAFETY: no handler is installed.
+        unsafe { nix::sys::signal::signal(key, SigHandler::SigDfl) }?;
+    }
+    Ok(())
 }
 
 /// Makes a namespace, through a user namespace unless this is root.

@@ -45,22 +45,22 @@ pub fn kernel_abi() -> u32 {
 
 /// Whether this user can mount in a namespace of their own, found without asking the launcher.
 pub fn mounts_work(user: User) -> bool {
-    fn try_as(user: User) -> bool {
-        let mut probe = Command::new(&*PROBE);
-        if user == User::Plain && is_real_root() {
-            probe.args(args![
-                "with-user",
-                user.owner().to_string(),
-                "/proc/self/exe"
-            ]);
-        }
-        let out = probe
-            .args(["with-bind", "/dev", "/dev", "/proc/self/exe", "stat", "/"])
-            .output();
-        out.expect("the probe starts").status.success()
+    static AS_ROOT: LazyLock<bool> = LazyLock::new(|| try_to_mount(User::Root));
+    static AS_PLAIN: LazyLock<bool> = LazyLock::new(|| try_to_mount(User::Plain));
+    match user {
+        User::Root => *AS_ROOT,
+        User::Plain => *AS_PLAIN,
     }
-    static WORKS: LazyLock<[bool; 2]> = LazyLock::new(|| [User::Root, User::Plain].map(try_as));
-    WORKS[user as usize]
+}
+
+fn try_to_mount(user: User) -> bool {
+    let mut probe = Command::new(&*PROBE);
+    if user == User::Plain && is_real_root() {
+        let uid = user.owner().to_string();
+        probe.args(["with-user", &uid, "/proc/self/exe"]);
+    }
+    probe.args(["with-bind", "/dev", "/dev", "/proc/self/exe", "stat", "/"]);
+    probe.output().expect("the probe starts").status.success()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,9 +123,10 @@ impl Host {
     }
 
     pub fn flags(self) -> Args {
-        let mut flags = self
-            .max_abi
-            .map_or(args![], |abi| args!["--max-abi", abi.to_string()]);
+        let mut flags = args![];
+        if let Some(abi) = self.max_abi {
+            flags.extend(args!["--max-abi", abi.to_string()]);
+        }
         if !self.namespaces {
             flags.push("--no-namespaces".into());
         }

@@ -55,20 +55,23 @@ pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
 /// The strings in a JSON array.
 #[track_caller]
 pub fn strings(array: &serde_json::Value) -> Vec<&str> {
-    let items = array
-        .as_array()
-        .unwrap_or_else(|| panic!("not an array: {array}"));
-    items
-        .iter()
-        .map(|item| item.as_str().expect("a string"))
-        .collect()
+    let Some(items) = array.as_array() else {
+        panic!("not an array: {array}");
+    };
+    let mut strings = Vec::new();
+    for item in items {
+        strings.push(item.as_str().expect("a string"));
+    }
+    strings
 }
 
 /// The kinds of access that a plan grants on exactly this path.
 pub fn access(plan: &serde_json::Value, path: impl AsRef<std::path::Path>) -> Vec<&str> {
-    let grants = plan["grants"].as_array().expect("a plan").iter();
-    grants
-        .filter(|grant| grant["path"].as_str() == path.as_ref().to_str())
-        .filter_map(|grant| grant["access"].as_str())
-        .collect()
+    let mut kinds = Vec::new();
+    for grant in plan["grants"].as_array().expect("a plan") {
+        if grant["path"].as_str() == path.as_ref().to_str() {
+            kinds.push(grant["access"].as_str().expect("a kind of access"));
+        }
+    }
+    kinds
 }

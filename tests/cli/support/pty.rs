@@ -31,16 +31,16 @@ impl Pty {
         set_size(&master, 80, 24);
         let path = PathBuf::from(ptsname_r(&master).unwrap());
         std::os::unix::fs::chown(&path, Some(owner), None).unwrap();
-        let open = || {
-            File::options()
-                .read(true)
-                .write(true)
-                .custom_flags(libc::O_NOCTTY)
-                .open(&path)
-                .unwrap()
-        };
+        let terminal = File::options()
+            .read(true)
+            .write(true)
+            .custom_flags(libc::O_NOCTTY)
+            .open(&path)
+            .unwrap();
         let mut command = cmd.command();
-        command.stdin(open()).stdout(open()).stderr(open());
+        command.stdin(terminal.try_clone().unwrap());
+        command.stdout(terminal.try_clone().unwrap());
+        command.stderr(terminal);
         Pty {
             running: cmd.start(command),
             path,
@@ -86,11 +86,8 @@ impl Pty {
 
     /// False once the terminal is closed or the time is up.
     fn read(&mut self, start: Instant) -> bool {
-        if poll(
-            &mut [PollFd::new(self.master.as_fd(), PollFlags::POLLIN)],
-            100u8,
-        ) == Ok(1)
-        {
+        let mut master = [PollFd::new(self.master.as_fd(), PollFlags::POLLIN)];
+        if poll(&mut master, 100u8) == Ok(1) {
             let mut buffer = [0; 4096];
             let Ok(count @ 1..) = self.master.read(&mut buffer) else {
                 return false;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::fmt;
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -56,25 +57,19 @@ impl Cmd {
         self
     }
 
-    pub fn cwd(self, dir: impl AsRef<Path>) -> Cmd {
-        Cmd {
-            cwd: dir.as_ref().into(),
-            ..self
-        }
+    pub fn cwd(mut self, dir: impl AsRef<Path>) -> Cmd {
+        self.cwd = dir.as_ref().into();
+        self
     }
 
-    pub fn stdin(self, input: impl AsRef<[u8]>) -> Cmd {
-        Cmd {
-            input: Some(input.as_ref().into()),
-            ..self
-        }
+    pub fn stdin(mut self, input: impl AsRef<[u8]>) -> Cmd {
+        self.input = Some(input.as_ref().into());
+        self
     }
 
-    pub fn timeout(self, seconds: u64) -> Cmd {
-        Cmd {
-            timeout: Duration::from_secs(seconds),
-            ..self
-        }
+    pub fn timeout(mut self, seconds: u64) -> Cmd {
+        self.timeout = Duration::from_secs(seconds);
+        self
     }
 
     /// Runs in a private mount namespace where `source` covers `target`.
@@ -95,24 +90,23 @@ impl Cmd {
     }
 
     /// Starts through one of the probe's wrappers, such as `with-fd 7 PATH`.
-    pub fn with(self, wrapper: Args) -> Cmd {
-        Cmd {
-            argv: [args![self.probe], wrapper, self.argv].concat(),
-            ..self
-        }
+    pub fn with(mut self, wrapper: Args) -> Cmd {
+        self.argv = [args![self.probe], wrapper, self.argv].concat();
+        self
     }
 
     /// For a test that sets up the standard streams itself.
     pub fn command(&self) -> Command {
-        let (before, after) = match (self.user, is_real_root()) {
-            (User::Root, false) => (args![self.probe, "with-root"], args![]),
-            (User::Plain, true) => (
-                args![],
-                args![self.probe, "with-user", self.user.uid().to_string()],
-            ),
-            _ => (args![], args![]),
-        };
-        let argv = [before, self.namespaces.clone(), after, self.argv.clone()].concat();
+        let mut argv = args![];
+        if self.user == User::Root && !is_real_root() {
+            argv.extend(args![self.probe, "with-root"]);
+        }
+        argv.extend(self.namespaces.clone());
+        if self.user == User::Plain && is_real_root() {
+            argv.extend(args![self.probe, "with-user", self.user.uid().to_string()]);
+        }
+        argv.extend(self.argv.clone());
+
         let mut command = Command::new(&argv[0]);
         command
             .args(&argv[1..])
@@ -128,18 +122,19 @@ impl Cmd {
 
     /// Starts in a process group of its own. Standard input is /dev/null unless `stdin` gave one.
     pub fn spawn(self) -> Running {
+        let stdin = match self.input {
+            Some(_) => Stdio::piped(),
+            None => Stdio::null(),
+        };
         let mut command = self.command();
-        command.stdin(if self.input.is_some() {
-            Stdio::piped()
-        } else {
-            Stdio::null()
-        });
         command
+            .stdin(stdin)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .process_group(0);
         let mut running = self.start(command);
-        if let (Some(mut pipe), Some(input)) = (running.child().stdin.take(), self.input) {
+        if let Some(input) = self.input {
+            let mut pipe = running.child().stdin.take().unwrap();
             std::thread::spawn(move || pipe.write_all(&input));
         }
         running
@@ -147,10 +142,9 @@ impl Cmd {
 
     /// Starts as the session leader on a new 80 by 24 terminal.
     pub fn pty(self) -> Pty {
-        Pty::start(
-            self.user.owner(),
-            self.with(args!["with-tty"]).env("TERM", "xterm"),
-        )
+        let owner = self.user.owner();
+        let on_terminal = self.with(args!["with-tty"]).env("TERM", "xterm");
+        Pty::start(owner, on_terminal)
     }
 
     pub(super) fn start(&self, mut command: Command) -> Running {
@@ -191,11 +185,8 @@ impl Running {
         std::thread::spawn(move || sender.send(child.wait_with_output().unwrap()));
         let Ok(output) = receiver.recv_timeout(self.timeout) else {
             self.kill();
-            panic!(
-                "timed out: {}\n{:?}",
-                self.what,
-                receiver.recv_timeout(Duration::from_secs(2))
-            );
+            let output = receiver.recv_timeout(Duration::from_secs(2));
+            panic!("timed out: {}\n{output:?}", self.what);
         };
         Out {
             what: self.what.clone(),
@@ -231,20 +222,18 @@ pub struct Out {
     pub stderr: String,
 }
 
+impl fmt::Display for Out {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(f, "{}", self.what)?;
+        writeln!(f, "exit {:?}, signal {:?}", self.code, self.signal)?;
+        write!(f, "--- stdout\n{}--- stderr\n{}", self.stdout, self.stderr)
+    }
+}
+
 impl Out {
     #[track_caller]
     pub fn check(self, holds: impl FnOnce(&Out) -> bool, expected: &str) -> Out {
-        let Out {
-            what,
-            code,
-            signal,
-            stdout,
-            stderr,
-        } = &self;
-        assert!(
-            holds(&self),
-            "expected {expected}\n{what}\nexit {code:?}, signal {signal:?}\n--- stdout\n{stdout}--- stderr\n{stderr}"
-        );
+        assert!(holds(&self), "expected {expected}\n{self}");
         self
     }
 
@@ -261,28 +250,28 @@ impl Out {
     /// The command started, and failed by itself.
     #[track_caller]
     pub fn fails(self) -> Out {
-        self.check(
-            |out| !matches!(out.code, Some(0 | 99 | 125..=127)),
-            "the command to fail",
-        )
+        // 99 is the probe's wrappers failing, and 125 to 127 are the launcher's own.
+        let failed = !matches!(self.code, Some(0 | 99 | 125..=127));
+        assert!(failed, "expected the command to fail\n{self}");
+        self
     }
 
     /// The probe ran, and every one of its calls failed.
     #[track_caller]
     pub fn denied(self) -> Out {
-        let errno = |line: &str| line.starts_with('E');
-        self.exits(1).check(
-            |out| errno(&out.stdout) && out.stdout.lines().all(errno),
-            "only denials",
-        )
+        let out = self.exits(1);
+        assert!(!out.stdout.is_empty(), "expected denials\n{out}");
+        for answer in out.stdout.lines() {
+            assert!(answer.starts_with('E'), "expected only denials\n{out}");
+        }
+        out
     }
 
     /// The launcher refused, with each of these in its message and nothing on stdout.
     #[track_caller]
     pub fn refused(self, words: &[&str]) -> Out {
-        let mut out = self
-            .exits(125)
-            .check(|out| out.stdout.is_empty(), "no stdout");
+        let mut out = self.exits(125);
+        assert!(out.stdout.is_empty(), "expected no stdout\n{out}");
         for word in words {
             out = out.says(word);
         }
@@ -292,27 +281,26 @@ impl Out {
     #[track_caller]
     pub fn prints(self, text: impl AsRef<OsStr>) -> Out {
         let text = text.as_ref().to_string_lossy();
-        self.check(
-            |out| out.stdout.contains(&*text),
-            &format!("{text:?} on stdout"),
-        )
+        let found = self.stdout.contains(&*text);
+        assert!(found, "expected {text:?} on stdout\n{self}");
+        self
     }
 
     #[track_caller]
     pub fn says(self, text: impl AsRef<OsStr>) -> Out {
         let text = text.as_ref().to_string_lossy();
-        self.check(
-            |out| out.stderr.contains(&*text),
-            &format!("{text:?} on stderr"),
-        )
+        let found = self.stderr.contains(&*text);
+        assert!(found, "expected {text:?} on stderr\n{self}");
+        self
     }
 
     /// The text is on neither stream.
     #[track_caller]
     pub fn omits(self, text: impl AsRef<OsStr>) -> Out {
         let text = text.as_ref().to_string_lossy();
-        let absent = |out: &Out| !out.stdout.contains(&*text) && !out.stderr.contains(&*text);
-        self.check(absent, &format!("no {text:?}"))
+        let found = self.stdout.contains(&*text) || self.stderr.contains(&*text);
+        assert!(!found, "expected no {text:?}\n{self}");
+        self
     }
 
     #[track_caller]
@@ -322,8 +310,9 @@ impl Out {
 
     #[track_caller]
     pub fn json(&self) -> serde_json::Value {
-        let parsed = serde_json::from_str(&self.stdout);
-        self.clone().check(|_| parsed.is_ok(), "JSON on stdout");
-        parsed.unwrap()
+        match serde_json::from_str(&self.stdout) {
+            Ok(value) => value,
+            Err(error) => panic!("expected JSON on stdout: {error}\n{self}"),
+        }
     }
 }

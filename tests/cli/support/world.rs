@@ -6,37 +6,53 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use serde_json::Value;
+use tempfile::TempDir;
 
 use super::{Args, Cmd, Host, User, is_real_root, mounts_work};
 
-static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
-    std::env::var_os("INBOUNDS_TEST_BINARY")
-        .map_or(env!("CARGO_BIN_EXE_inbounds").into(), Into::into)
-});
+static BINARY: LazyLock<PathBuf> = LazyLock::new(binary);
+pub(super) static PROBE: LazyLock<PathBuf> = LazyLock::new(probe);
 
-pub(super) static PROBE: LazyLock<PathBuf> =
-    LazyLock::new(|| std::env::var_os("INBOUNDS_TEST_PROBE").map_or_else(built_probe, Into::into));
+fn binary() -> PathBuf {
+    match std::env::var_os("INBOUNDS_TEST_BINARY") {
+        Some(path) => path.into(),
+        None => env!("CARGO_BIN_EXE_inbounds").into(),
+    }
+}
 
-/// Plain `cargo test` builds the probe, but `cargo test --test cli` does not.
-fn built_probe() -> PathBuf {
+fn probe() -> PathBuf {
+    if let Some(path) = std::env::var_os("INBOUNDS_TEST_PROBE") {
+        return path.into();
+    }
+    // Plain `cargo test` builds the probe, but `cargo test --test cli` does not.
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));
     let probe = Path::new(env!("CARGO_BIN_EXE_inbounds")).with_file_name("examples/probe");
-    let changed = |path: &Path| path.metadata().and_then(|data| data.modified()).ok();
-    let mut sources = fs::read_dir(package.join("tests/probe")).unwrap();
-    if sources.any(|source| changed(&source.unwrap().path()) > changed(&probe)) {
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo
-            .current_dir(package)
-            .args(["build", "--quiet", "--example", "probe"]);
-        cargo.args((!cfg!(debug_assertions)).then_some("--release"));
-        assert!(
-            cargo.status().unwrap().success(),
-            "the probe does not build"
-        );
+    for source in fs::read_dir(package.join("tests/probe")).unwrap() {
+        if modified(&source.unwrap().path()) > modified(&probe) {
+            build_probe(package);
+            break;
+        }
     }
     probe
+}
+
+/// A missing file is older than any other.
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
+fn build_probe(package: &Path) {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(package);
+    cargo.args(["build", "--quiet", "--example", "probe"]);
+    if !cfg!(debug_assertions) {
+        cargo.arg("--release");
+    }
+    let status = cargo.status().unwrap();
+    assert!(status.success(), "the probe does not build");
 }
 
 /// Relative paths given to its methods start at `root`. Dropping it removes everything.
@@ -63,23 +79,17 @@ impl World {
 
     pub fn new(user: User, host: Host) -> World {
         let scratch = std::env::var_os("INBOUNDS_TEST_SCRATCH").unwrap_or("/var/tmp".into());
-        let root = tempfile::Builder::new()
-            .prefix("ib-")
-            .tempdir_in(scratch)
-            .unwrap()
-            .keep();
+        let root = TempDir::with_prefix_in("ib-", scratch).unwrap().keep();
         let root = root.canonicalize().unwrap();
-        let [home, work, other, secret, bin] =
-            ["home/me", "work", "other", "other/secret", "opt/bin"].map(|name| root.join(name));
         let world = World {
             user,
             host,
+            home: root.join("home/me"),
+            work: root.join("work"),
+            other: root.join("other"),
+            secret: root.join("other/secret"),
+            bin: root.join("opt/bin"),
             root,
-            home,
-            work,
-            other,
-            secret,
-            bin,
         };
         world.chmod("", 0o755);
         world.own("");
@@ -88,14 +98,8 @@ impl World {
         }
         world.file(&world.secret, "the secret\n");
         // Other users may be unable to read the checkout.
-        for (built, name) in [(&*BINARY, "inbounds"), (&*PROBE, "probe")] {
-            let public = built.metadata().unwrap().mode() & 0o005 == 0o005;
-            if !public
-                || fs::hard_link(built.canonicalize().unwrap(), world.bin.join(name)).is_err()
-            {
-                install(built, &world.bin.join(name));
-            }
-        }
+        link_or_install(&BINARY, &world.bin.join("inbounds"));
+        link_or_install(&PROBE, &world.bin.join("probe"));
         world
     }
 
@@ -166,10 +170,8 @@ impl World {
         let mut found = BTreeMap::new();
         walk(&self.path(path), &mut |path| {
             let data = path.symlink_metadata().unwrap();
-            found.insert(
-                path.to_owned(),
-                (data.mode(), data.mtime(), data.mtime_nsec()),
-            );
+            let stamp = (data.mode(), data.mtime(), data.mtime_nsec());
+            found.insert(path.to_owned(), stamp);
         });
         found
     }
@@ -283,14 +285,19 @@ fn walk(path: &Path, visit: &mut impl FnMut(&Path)) {
     }
 }
 
+/// A hard link is quicker than a copy, and serves if every user may run the program.
+fn link_or_install(program: &Path, to: &Path) {
+    let program = program.canonicalize().unwrap();
+    let public = program.metadata().unwrap().mode() & 0o005 == 0o005;
+    if public && fs::hard_link(&program, to).is_ok() {
+        return;
+    }
+    install(&program, to);
+}
+
 /// A child does the writing: another test's fork would inherit our descriptor and cause ETXTBSY.
 fn install(from: &Path, to: &Path) {
-    assert!(
-        Command::new("cp")
-            .args([from, to])
-            .status()
-            .unwrap()
-            .success()
-    );
+    let status = Command::new("cp").args([from, to]).status().unwrap();
+    assert!(status.success(), "cannot copy {from:?} to {to:?}");
     fs::set_permissions(to, fs::Permissions::from_mode(0o755)).unwrap();
 }
