@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-/// A world with stand-ins for the built-in agents, and for `own`, which only a user's file describes.
+/// A world with stand-ins for the built-in agents, and for `own`, which a user's file describes.
 fn world() -> World {
     let w = World::plain();
     for name in ["claude", "codex", "gemini", "own"] {
@@ -42,8 +42,11 @@ fn can(w: &World, command: Args, call: &str) -> bool {
 #[test]
 fn flags_come_from_the_settings_and_added_directories_and_from_nothing_else() {
     let w = world();
-    let [settings, added, read, write, _] =
-        ["settings", "added", "read", "write", "own"].map(|name| w.dir(name));
+    let settings = w.dir("settings");
+    let added = w.dir("added");
+    let read = w.dir("read");
+    let write = w.dir("write");
+    w.dir("own");
     w.user_policy("files.write = ['{root}/own']");
     w.link("work/alias", &added);
     let servers = format!(
@@ -405,7 +408,8 @@ fn an_agents_name_does_not_change_what_its_directories_are() {
             format!("home/me/.config/inbounds/agents/{name}.toml"),
             w.read("home/me/.config/inbounds/agents/own.toml"),
         );
-        let (command, hook) = (|| args![name, "--dir", w.other], w.file("other/.envrc", ""));
+        let command = || args![name, "--dir", w.other];
+        let hook = w.file("other/.envrc", "");
         assert!(
             can(&w, command(), &format!("write {:?}", w.secret)),
             "{name}"

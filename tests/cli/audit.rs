@@ -13,7 +13,9 @@ pub fn records(w: &World, log: impl AsRef<std::path::Path>) -> Vec<Value> {
 fn a_launch_is_one_line_that_says_who_got_what() {
     for w in World::each() {
         w.fake_agent("claude");
-        let (log, settings, policy) = (w.path("log"), w.dir("settings"), w.user_policy(""));
+        let log = w.path("log");
+        let settings = w.dir("settings");
+        let policy = w.user_policy("");
         let options = args!["--audit-log", log, "-s", settings];
         let plan = w.plan(options.clone(), args!["claude"]);
         let seen = w.launch(options, args!["claude"]).run().ok().json();

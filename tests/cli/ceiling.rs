@@ -90,7 +90,8 @@ fn no_flag_or_user_file_opens_a_path_that_the_ceiling_blocks() {
             "files.except = ['{root}/data/vault']\nfiles.write = ['{root}/data/vault']",
             "files.read = ['{root}/data']",
             "files.read = ['/']",
-            "[[copy]]\nfrom = '{root}/data/vault/key'\nto = '${cache}/key'\n[env.set]\nCOPY = '${cache}/key'",
+            "[[copy]]\nfrom = '{root}/data/vault/key'\nto = '${cache}/key'\n\
+             [env.set]\nCOPY = '${cache}/key'",
         ] {
             w.user_policy(body);
             w.sh(args![], "cat ../data/vault/key $COPY")

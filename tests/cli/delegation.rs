@@ -169,7 +169,7 @@ fn a_delegate_reports_the_guarantees_that_it_inherits() {
                 "{name}"
             );
         }
-        // The outer launch's writable grants stay writable mounts, whatever the delegate leaves out.
+        // The outer launch's writable grants stay writable mounts, whatever a delegate leaves out.
         let narrower = |command| {
             nested(
                 &w,

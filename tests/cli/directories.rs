@@ -20,7 +20,8 @@ fn blocked(w: &World, dir: impl AsRef<Path>) {
 
 #[test]
 fn system_directories_are_blocked_in_every_role() {
-    let listed = "/ /bin /sbin /usr/bin /usr/sbin /etc /var /tmp /dev /proc /sys /root /boot /lib /lib64 /usr /run";
+    let listed = "/ /bin /sbin /usr/bin /usr/sbin /etc /var /tmp /dev /proc /sys \
+        /root /boot /lib /lib64 /usr /run";
     let beneath = "/etc/ssl /proc/sys /sys/kernel /dev/pts /dev/shm /usr/lib /usr/lib/systemd";
     let w = World::plain();
     for dir in listed.split(' ').chain(beneath.split(' ')) {
@@ -188,8 +189,9 @@ fn bad_directories_are_refused_and_nothing_is_created() {
 #[test]
 fn names_are_resolved_against_the_callers_directory_not_the_workspace() {
     let w = World::plain();
-    let [project, settings, docs] =
-        ["work/project", "settings", "home/me/docs"].map(|name| w.dir(name));
+    let project = w.dir("work/project");
+    let settings = w.dir("settings");
+    let docs = w.dir("home/me/docs");
     w.link("work/deep", w.dir("settings/sub"));
     let plan = w.plan(
         args!["-C", "project/", "-s", "deep/..", "-r", "~/docs"],
@@ -205,7 +207,9 @@ fn names_are_resolved_against_the_callers_directory_not_the_workspace() {
 #[test]
 fn variables_name_the_directories_and_flags_win_over_them() {
     let w = World::plain();
-    let [a, b, settings] = ["a", "b", "settings"].map(|name| w.dir(name));
+    let a = w.dir("a");
+    let b = w.dir("b");
+    let settings = w.dir("settings");
     let run = |options| {
         w.sh(options, "pwd; ls ../settings")
             .env("INBOUNDS_CWD", &a)
@@ -318,7 +322,8 @@ fn home_is_a_workspace_without_its_dotfiles() {
 #[test]
 fn home_in_any_other_role_keeps_its_dotfiles_closed_too() {
     let w = World::plain();
-    let [key, notes] = ["home/me/.ssh/key", "home/me/notes"].map(|name| w.file(name, ""));
+    let key = w.file("home/me/.ssh/key", "");
+    let notes = w.file("home/me/notes", "");
     for flag in &DIRECTORY_FLAGS[1..] {
         w.allows(args![flag, "~"], args!["read", notes]);
         w.denies(args![flag, "~"], args!["read", key]);

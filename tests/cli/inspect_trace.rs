@@ -25,7 +25,8 @@ fn suggestions(out: &Out) -> (&str, &str) {
 fn the_flags_and_the_policy_each_make_the_command_work() {
     for w in World::each() {
         let odd = w.file("odd/it's \"a\" ${b} \\ $(touch c)\n\u{202e}", "");
-        let (out, program) = (w.dir("out"), w.script("tools/run", "#!/bin/sh\n"));
+        let out = w.dir("out");
+        let program = w.script("tools/run", "#!/bin/sh\n");
         let calls = args![
             "read",
             "../other/secret",
@@ -98,7 +99,8 @@ fn credentials_are_marked_and_never_suggested() {
 #[test]
 fn what_would_fail_anyway_and_what_programs_do_without_is_left_out() {
     let w = World::plain();
-    let (habit, closed) = (w.file("home/me/.bashrc", ""), w.file("other/closed", ""));
+    let habit = w.file("home/me/.bashrc", "");
+    let closed = w.file("other/closed", "");
     w.chmod(&closed, 0);
     let calls = args![
         "probe",
@@ -167,7 +169,8 @@ fn what_the_proxy_and_the_namespace_refuse_is_listed() {
     let port = server.local_addr().unwrap().port();
     let script = format!(
         "proxy=${{HTTPS_PROXY##*:}}; exec 3<>/dev/tcp/127.0.0.1/${{proxy%/}}
-         printf 'CONNECT other.test:443 HTTP/1.1\\r\\n\\r\\n' >&3; head -1 <&3; : </dev/tcp/127.0.0.1/{port}"
+         printf 'CONNECT other.test:443 HTTP/1.1\\r\\n\\r\\n' >&3; head -1 <&3; \
+         : </dev/tcp/127.0.0.1/{port}"
     );
     for log in [args![], args!["--audit-log", w.path("log")]] {
         let options = [args!["--allow-host", "allowed.test"], log].concat();

@@ -25,7 +25,8 @@ fn making_the_workspace_read_only_does_not_make_its_links_trusted() {
     for w in World::each() {
         w.dir("work/data");
         w.user_policy("files.read = ['{root}/work/data']");
-        let plant = "rmdir data && ln -s ../other data && printf 'version = 1\\nfiles.read_only = true' >.inbounds.toml";
+        let plant = "rmdir data && ln -s ../other data && \
+            printf 'version = 1\\nfiles.read_only = true' >.inbounds.toml";
         w.sh(args![], plant).run().ok();
         w.denies(args![], args!["read", w.secret]);
     }
@@ -54,7 +55,8 @@ fn a_named_directory_that_has_become_a_link_is_refused_until_it_is_accepted() {
 #[test]
 fn a_link_planted_from_another_workspace_is_not_followed_either() {
     for w in World::each() {
-        let (shared, second) = (w.dir("shared"), w.dir("second"));
+        let shared = w.dir("shared");
+        let second = w.dir("second");
         let plant = "sleep 0.02 && ln -s ../other sub && ln -s ../other ../shared/sub";
         w.sh(args!["--add-dir", shared], plant).run().ok();
         for link in [w.work.join("sub"), shared.join("sub")] {
@@ -87,9 +89,11 @@ fn a_link_planted_from_another_workspace_is_not_followed_either() {
 #[test]
 fn what_was_planted_from_another_workspace_chooses_no_log_and_no_installation() {
     let w = World::plain();
-    let (second, library) = (w.dir("second"), w.file("other/lib/key", "key"));
+    let second = w.dir("second");
+    let library = w.file("other/lib/key", "key");
     w.script("other/bin/tool", "#!/bin/sh\n");
-    let plant = r##"sleep 0.02; ln -s ../other/secret log; ln -s ../other/bin bin; ln -s ../other/bin/tool tool
+    let plant = r##"sleep 0.02; ln -s ../other/secret log; ln -s ../other/bin bin
+        ln -s ../other/bin/tool tool
         echo "#!$0/bin/tool" >script; chmod +x script"##;
     w.launch(args![], args!["sh", "-c", plant, w.other])
         .run()
@@ -231,9 +235,9 @@ fn a_reviewer_and_a_launch_that_can_write_leave_nothing_for_each_other() {
 #[test]
 fn review_sees_a_repository_that_was_staged_before_an_accept_and_moved_after_it() {
     let w = World::plain();
-    w.sh(args![], "sleep 0.02 && git init -q sub && git -C sub config core.fsmonitor ./run && mv sub/.git staged")
-        .run()
-        .ok();
+    let plant = "sleep 0.02 && git init -q sub && git -C sub config core.fsmonitor ./run && \
+        mv sub/.git staged";
+    w.sh(args![], plant).run().ok();
     w.inbounds(args!["review", "--accept"])
         .run()
         .ok()
@@ -314,14 +318,14 @@ fn review_sees_a_redirected_worktree_and_a_closed_directory_but_not_an_ordinary_
             .run()
             .ok()
     };
-    let first = "git init -q . && git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first";
+    let first = "git init -q . && git -c user.name=a -c user.email=a@example.com \
+        commit -q --allow-empty -m first";
     w.bare(args!["sh", "-c", first]).run().ok();
     run("git worktree add -q linked");
     w.inbounds(args!["review"]).run().ok();
 
-    run(
-        "echo ../../../x >.git/worktrees/linked/commondir && git init -q closed && chmod 311 closed",
-    );
+    run("echo ../../../x >.git/worktrees/linked/commondir && \
+         git init -q closed && chmod 311 closed");
     w.inbounds(args!["review"])
         .run()
         .exits(1)
@@ -347,10 +351,8 @@ fn hiding_a_settings_file_hides_its_copy() {
 fn a_granted_repositorys_restrictions_apply_in_its_subdirectories_and_outlive_their_file() {
     for w in World::each() {
         w.dir("work/.git");
-        let (sub, project) = (
-            w.dir("work/a/b"),
-            w.policy("work/.inbounds.toml", "env.drop = ['COLOUR']"),
-        );
+        let sub = w.dir("work/a/b");
+        let project = w.policy("work/.inbounds.toml", "env.drop = ['COLOUR']");
         let run = |options, script: &str| {
             w.sh(options, &format!("echo [$COLOUR]; {script}"))
                 .env("COLOUR", "red")

@@ -6,7 +6,10 @@ use crate::support::*;
 fn the_json_names_each_grant_with_its_access_and_source() {
     let w = World::plain();
     w.fake_agent("claude");
-    let [settings, added, read, own] = ["settings", "added", "read", "own"].map(|name| w.dir(name));
+    let settings = w.dir("settings");
+    let added = w.dir("added");
+    let read = w.dir("read");
+    let own = w.dir("own");
     let policy = w.user_policy("files.write = ['{root}/own']");
     let plan = w.plan(
         args!["-s", settings, "--add-dir", added, "-r", read],
@@ -39,7 +42,8 @@ fn the_json_names_each_grant_with_its_access_and_source() {
 fn the_planned_arguments_are_the_ones_that_the_agent_gets() {
     let w = World::plain();
     w.fake_agent("claude");
-    let (options, command) = (args!["-s", w.dir("settings")], args!["claude", "-p", "hi"]);
+    let options = args!["-s", w.dir("settings")];
+    let command = args!["claude", "-p", "hi"];
     let plan = w.plan(options.clone(), command.clone());
     let seen = w.launch(options, command).run().ok().json();
     assert_eq!(strings(&plan["argv"])[1..], strings(&seen["argv"]));

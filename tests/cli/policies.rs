@@ -5,7 +5,8 @@ use crate::support::*;
 #[test]
 fn the_user_policy_grants_everywhere_and_its_sections_only_in_their_workspace() {
     let w = World::plain();
-    let [always, here] = ["always/file", "here/file"].map(|name| w.file(name, ""));
+    let always = w.file("always/file", "");
+    let here = w.file("here/file", "");
     w.user_policy(
         "files.read = ['{root}/always']\n[workspace.'{root}/work']\nfiles.write = ['{root}/here']",
     );

@@ -17,7 +17,8 @@ fn entries_are_linked_by_pattern_and_go_when_their_originals_do() {
     w.file(w.home.join(".acme/index.db"), "");
     stand_in(
         &w,
-        "[[link]]\nfrom = '~/.acme'\nto = '${state}/acme'\nentries = ['*.md', 'skills/*', 'missing']",
+        "[[link]]\nfrom = '~/.acme'\nto = '${state}/acme'\n\
+         entries = ['*.md', 'skills/*', 'missing']",
     );
     w.sh(
         args![],
@@ -98,7 +99,8 @@ fn a_copy_leaves_out_the_keys_named_and_keeps_other_text_as_it_is() {
     w.file(w.home.join(".acme/other"), "// not JSON\n");
     stand_in(
         &w,
-        "[[copy]]\nfrom = '~/.acme'\nto = '${state}/acme'\nentries = ['*']\nunset = ['/tools/sandbox']",
+        "[[copy]]\nfrom = '~/.acme'\nto = '${state}/acme'\n\
+         entries = ['*']\nunset = ['/tools/sandbox']",
     );
     assert_eq!(
         w.sh(args![], "cat $STAND_IN/plain").run().ok().json(),
@@ -135,7 +137,8 @@ fn a_link_planted_in_an_agents_state_is_not_followed_once_that_state_is_read_onl
     for w in World::each() {
         w.fake_agent("claude");
         w.file(w.home.join(".claude/.credentials.json"), "{}");
-        let plant = "cd ~/.claude && rm .credentials.json && rmdir plans && ln -s \"$0\" plans && ln -s \"$1\" settings.json";
+        let plant = "cd ~/.claude && rm .credentials.json && rmdir plans && \
+            ln -s \"$0\" plans && ln -s \"$1\" settings.json";
         w.launch(
             args!["--agent", "none", "-p", "claude"],
             args!["sh", "-c", plant, w.other, w.secret],
@@ -170,10 +173,8 @@ fn closing_the_state_directory_does_not_shed_the_review_record() {
 fn settings_and_skills_that_link_to_somewhere_ungranted_are_pointed_out() {
     let w = World::plain();
     w.fake_agent("claude");
-    let (settings, skill) = (
-        w.file("dotfiles/settings.json", "{}"),
-        w.dir("dotfiles/skill"),
-    );
+    let settings = w.file("dotfiles/settings.json", "{}");
+    let skill = w.dir("dotfiles/skill");
     let links = [
         w.link(w.home.join(".claude/settings.json"), &settings),
         w.link(w.home.join(".claude/skills/mine"), &skill),

@@ -67,7 +67,8 @@ fn the_workspace_and_writable_grants_allow_everything() {
 #[test]
 fn read_grants_and_the_settings_directory_are_read_and_run_but_not_changed() {
     for w in World::matrix() {
-        let [read, settings] = ["read", "settings"].map(|name| furnish(&w, name));
+        let read = furnish(&w, "read");
+        let settings = furnish(&w, "settings");
         let options = args!["--read", read, "--settings-dir", settings];
         w.allows(
             options.clone(),
@@ -170,7 +171,8 @@ fn files_move_between_workspace_directories_from_abi_2() {
 #[test]
 fn a_grant_on_one_file_opens_neither_its_siblings_nor_its_directory() {
     for w in World::matrix() {
-        let [read, write] = ["other/read", "other/write"].map(|name| w.file(name, ""));
+        let read = w.file("other/read", "");
+        let write = w.file("other/write", "");
         let options = args!["--read", read, "--write", write];
         w.allows(options.clone(), args!["read", read, ",", "write", write]);
         w.denies(
@@ -185,8 +187,9 @@ fn a_grant_on_one_file_opens_neither_its_siblings_nor_its_directory() {
 #[test]
 fn home_and_the_shared_temp_directory_are_closed_but_a_private_one_is_open() {
     for w in World::matrix() {
-        let [key, notes, temp] =
-            ["home/me/.ssh/id", "home/me/notes", "tmp/theirs"].map(|name| w.file(name, ""));
+        let key = w.file("home/me/.ssh/id", "");
+        let notes = w.file("home/me/notes", "");
+        let temp = w.file("tmp/theirs", "");
         w.denies(
             args![],
             args![

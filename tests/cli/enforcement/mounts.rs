@@ -132,7 +132,8 @@ fn the_command_cannot_undo_the_mounts() {
 fn the_mounts_do_not_leak_to_the_caller() {
     for w in worlds() {
         w.file("work/file", "");
-        let script = "cat /proc/self/mountinfo > before; inbounds -q --protect file -- true && cat /proc/self/mountinfo > after";
+        let script = "cat /proc/self/mountinfo > before; \
+            inbounds -q --protect file -- true && cat /proc/self/mountinfo > after";
         w.bare(args!["sh", "-c", script])
             .bind(&w.other, &w.other)
             .run()

@@ -17,7 +17,8 @@ fn beside_a_process(w: &World, launcher: Args, calls: &str) -> Out {
     // Until it has become `sleep`, the child is still changing its descriptors and memory.
     let ready = "while read name </proc/$p/comm && [ $name != sleep ]; do :; done";
     let script = format!(
-        "/bin/sleep 600 >/dev/null 2>&1 & p=$!; {ready}; \"$@\" probe {calls}; s=$?; kill $p; exit $s"
+        "/bin/sleep 600 >/dev/null 2>&1 & p=$!; {ready}; \
+         \"$@\" probe {calls}; s=$?; kill $p; exit $s"
     );
     w.bare([args!["sh", "-c", script, "sh"], launcher].concat())
         .run()
@@ -132,7 +133,8 @@ fn outside_sysv_objects_are_not_used() {
 #[test]
 fn the_callers_keyring_is_not_used() {
     for w in World::matrix() {
-        let script = r#"probe key-add test >/dev/null && "$@" probe key-search test , key-request test , key-add more"#;
+        let script = r#"probe key-add test >/dev/null &&
+            "$@" probe key-search test , key-request test , key-add more"#;
         let run = |launcher: Args| {
             w.bare([args!["sh", "-c", script, "sh"], launcher].concat())
                 .with(args!["with-keyring"])

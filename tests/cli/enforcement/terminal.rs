@@ -22,7 +22,8 @@ fn no_input_is_pushed_into_the_terminal() {
 #[test]
 fn the_terminal_is_still_read_written_and_measured() {
     for w in World::matrix() {
-        let script = "probe window-size /dev/tty && echo ready >/dev/tty && read x </dev/tty && echo got $x >/dev/stderr";
+        let script = "probe window-size /dev/tty && echo ready >/dev/tty && \
+            read x </dev/tty && echo got $x >/dev/stderr";
         let mut pty = w.sh(args![], script).pty();
         pty.expect("ready");
         pty.send("it\n");

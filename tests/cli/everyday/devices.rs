@@ -21,7 +21,8 @@ fn the_terminal_can_be_reopened_and_new_ones_made() {
 
 #[test]
 fn the_standard_streams_can_be_reopened_on_a_pipe_or_an_ungranted_file() {
-    let script = r#"run() { inbounds -q "$@" sh -ec 'echo 1 >>/dev/stderr; cat /dev/stdin >>/dev/stdout'; }
+    let script = r#"
+        run() { inbounds -q "$@" sh -ec 'echo 1 >>/dev/stderr; cat /dev/stdin >>/dev/stdout'; }
         echo 2 | run "$@" 2>&1 | cat
         run "$@" <../other/secret >>../other/log 2>&1; cat ../other/log"#;
     for w in worlds() {

@@ -29,7 +29,8 @@ fn git_works_in_a_linked_worktree_and_the_main_checkout_stays_closed() {
             .run()
             .ok();
         works_in(&w, &w.work);
-        let (file, new) = (main.join("file"), main.join("new"));
+        let file = main.join("file");
+        let new = main.join("new");
         w.denies(args![], args!["read", file, ",", "create", new]);
     }
 }
@@ -100,7 +101,8 @@ fn a_pointer_that_is_not_answered_grants_nothing() {
         let add = "git -C ../foreign worktree add -q ../theirs";
         w.outside(add).run().ok();
         let targets = [&w.other, &foreign, &foreign.join("worktrees/theirs")];
-        let (secret, head) = (&w.secret, foreign.join("HEAD"));
+        let secret = &w.secret;
+        let head = foreign.join("HEAD");
         let closed = args!["read", secret, ",", "read", head];
         for target in targets {
             w.file("work/.git", format!("gitdir: {}\n", target.display()));

@@ -68,7 +68,8 @@ impl World {
 
     /// Gives the world its own /etc, with the passwd entry that ssh insists on.
     fn passwd(&self) {
-        let (uid, home) = (self.user.uid(), self.home.display());
+        let uid = self.user.uid();
+        let home = self.home.display();
         self.etc_file("passwd", &format!("me:x:{uid}:{uid}::{home}:/bin/sh\n"));
     }
 }

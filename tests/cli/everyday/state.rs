@@ -30,7 +30,8 @@ fn clearing_removes_read_only_trees_and_follows_no_link() {
         let fill = r#"cd "$XDG_CACHE_HOME"; mkdir -p mod/a; : >mod/a/file; ln -s "$O" mod/link
             chmod 0 mod/a; chmod 555 mod"#;
         w.inside(fill).env("O", &w.other).run().ok();
-        let (cache, before) = (w.cache(), w.snapshot("other"));
+        let cache = w.cache();
+        let before = w.snapshot("other");
         state(&w, args!["list"]).prints(&w.work);
         state(&w, args!["clear"]);
         assert!(!cache.join("mod").exists());

@@ -10,7 +10,8 @@ fn prefixes(w: &World) -> [String; 2] {
 
 #[test]
 fn suspending_resuming_resizing_and_interrupting_work() {
-    let job = "#!/bin/bash\ntrap 'echo resumed' CONT; trap 'exec sh -c \"stty size; exec cat\"' WINCH\n\
+    let job = "#!/bin/bash\ntrap 'echo resumed' CONT; \
+        trap 'exec sh -c \"stty size; exec cat\"' WINCH\n\
         echo started; while :; do read -t 0.02; done\n";
     for w in worlds() {
         w.script("work/job", job);

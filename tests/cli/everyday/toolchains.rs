@@ -16,7 +16,8 @@ fn tools_in_a_version_managers_tree_run_but_cannot_be_changed() {
         "brew/Cellar/tool/1",
     ];
     for w in worlds() {
-        let (mut script, mut changes) = (String::new(), args![]);
+        let mut script = String::new();
+        let mut changes = args![];
         for (index, tree) in trees.iter().enumerate() {
             let data = w.file(w.in_home(tree).join("share/data"), "x");
             let real = w.in_home(tree).join("real/tool");
@@ -77,7 +78,8 @@ const SETTINGS: &[[&str; 4]] = &[
         ".config/pip/pip.conf",
         "$PIP_CONFIG_FILE",
         "trusted-host = pypi.invalid",
-        "index-url = https://DUMMY@pypi.invalid/\nextra-index-url =\n  https://a:b@DUMMY@c.invalid/",
+        "index-url = https://DUMMY@pypi.invalid/\n\
+         extra-index-url =\n  https://a:b@DUMMY@c.invalid/",
     ],
     [
         ".cargo/config.toml",
@@ -90,7 +92,8 @@ const SETTINGS: &[[&str; 4]] = &[
         "$XDG_CACHE_HOME/java/.m2/settings.xml",
         "<url>https://maven.invalid/</url>",
         "<password>DUMMY</password>\n<passphrase>\n  DUMMY\n</passphrase>\n\
-         <httpHeaders><property>\n<name>Private-Token</name>\n<value>DUMMY</value>\n</property></httpHeaders>",
+         <httpHeaders><property>\n<name>Private-Token</name>\n\
+         <value>DUMMY</value>\n</property></httpHeaders>",
     ],
     [
         ".gradle/gradle.properties",

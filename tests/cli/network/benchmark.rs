@@ -18,7 +18,8 @@ const BLOCKS: usize = 8192;
 fn echoed_intact(streams: Vec<TcpStream>) -> usize {
     let all = Barrier::new(streams.len());
     let converse = |seed, mut stream: TcpStream| {
-        let (mut sent, mut received) = (vec![0; BLOCK / 2], vec![0; BLOCK / 2]);
+        let mut sent = vec![0; BLOCK / 2];
+        let mut received = vec![0; BLOCK / 2];
         fastrand::Rng::with_seed(seed).fill(&mut sent);
         all.wait();
         let intact = (0..16).all(|_| {
@@ -41,7 +42,8 @@ fn echoed_intact(streams: Vec<TcpStream>) -> usize {
 }
 
 fn gigabytes_per_second(mut stream: TcpStream) -> f64 {
-    let (start, mut block) = (Instant::now(), vec![0; BLOCK]);
+    let start = Instant::now();
+    let mut block = vec![0; BLOCK];
     for _ in 0..BLOCKS {
         stream.read_exact(&mut block).unwrap();
     }
@@ -83,7 +85,8 @@ fn the_proxy_meets_its_targets() {
             (direct, gigabytes_per_second(inside.tunnel("a.test:443")))
         };
         let (direct, proxied) = (0..ROUNDS).map(round).unzip();
-        let (direct, proxied) = (median(direct), median(proxied));
+        let direct = median(direct);
+        let proxied = median(proxied);
         let ratio = proxied / direct;
         eprintln!(
             "{CONNECTIONS} concurrent connections: {lost} lost (target 0)\n\

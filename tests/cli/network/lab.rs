@@ -81,41 +81,74 @@ impl Seen {
 /// A name server. `lan.*` is loopback, `mixed.*` is both, `flip.*` is public only the first time
 /// that it is asked for, `nowhere.*` does not exist, and every other name is public.
 pub fn name_server() -> Seen {
-    let (socket, seen) = (UdpSocket::bind("127.0.0.1:53").unwrap(), Seen::default());
+    let socket = UdpSocket::bind("127.0.0.1:53").unwrap();
+    let seen = Seen::default();
     let asked = seen.clone();
-    let (public, loopback) = (PUBLIC.parse().unwrap(), Ipv4Addr::LOCALHOST);
     thread::spawn(move || {
         let mut packet = [0; 512];
         while let Ok((_, peer)) = socket.recv_from(&mut packet) {
-            let (mut labels, mut end) = (Vec::new(), 12);
-            while packet[end] != 0 {
-                labels.push(String::from_utf8_lossy(
-                    &packet[end + 1..][..packet[end].into()],
-                ));
-                end += usize::from(packet[end]) + 1;
+            let query = Query::parse(&packet);
+            let mut addresses = Vec::new();
+            if query.wants_ipv4 {
+                addresses = addresses_of(&query.name, &asked);
+                asked.add(query.name.clone());
             }
-            let (name, wants_ipv4) = (labels.join("."), packet[end + 2] == 1);
-            let addresses = match &*labels[0] {
-                _ if !wants_ipv4 => vec![],
-                "nowhere" => vec![],
-                "lan" => vec![loopback],
-                "flip" if asked.all().contains(&name) => vec![loopback],
-                "mixed" => vec![public, loopback],
-                _ => vec![public],
-            };
-            if wants_ipv4 {
-                asked.add(name);
-            }
-            let mut reply = packet[..end + 5].to_vec();
-            reply[2..12].copy_from_slice(&[0x85, 0x80, 0, 1, 0, addresses.len() as u8, 0, 0, 0, 0]);
-            for address in addresses {
-                reply.extend([0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4]);
-                reply.extend(address.octets());
-            }
-            socket.send_to(&reply, peer).unwrap();
+            socket.send_to(&query.reply(&addresses), peer).unwrap();
         }
     });
     seen
+}
+
+fn addresses_of(name: &str, asked: &Seen) -> Vec<Ipv4Addr> {
+    let public = PUBLIC.parse().unwrap();
+    let asked_before = asked.all().iter().any(|earlier| earlier == name);
+    match name.split('.').next().unwrap() {
+        "nowhere" => vec![],
+        "lan" => vec![Ipv4Addr::LOCALHOST],
+        "flip" if asked_before => vec![Ipv4Addr::LOCALHOST],
+        "mixed" => vec![public, Ipv4Addr::LOCALHOST],
+        _ => vec![public],
+    }
+}
+
+/// A DNS query with one question.
+struct Query<'a> {
+    name: String,
+    wants_ipv4: bool,
+    /// The header and the question, with which the reply starts too.
+    start: &'a [u8],
+}
+
+impl Query<'_> {
+    fn parse(packet: &[u8]) -> Query<'_> {
+        // After a header of 12 bytes come the name's labels, each behind its length.
+        let mut at = 12;
+        let mut labels = Vec::new();
+        while packet[at] != 0 {
+            let length = usize::from(packet[at]);
+            labels.push(String::from_utf8_lossy(&packet[at + 1..][..length]));
+            at += 1 + length;
+        }
+        // A zero ends the name. Two bytes of type and two of class follow it.
+        Query {
+            name: labels.join("."),
+            wants_ipv4: packet[at + 2] == 1,
+            start: &packet[..at + 5],
+        }
+    }
+
+    fn reply(&self, addresses: &[Ipv4Addr]) -> Vec<u8> {
+        let mut reply = self.start.to_vec();
+        // An authoritative reply with one question, these answers, and no other records.
+        let answers = addresses.len() as u8;
+        reply[2..12].copy_from_slice(&[0x85, 0x80, 0, 1, 0, answers, 0, 0, 0, 0]);
+        for address in addresses {
+            // The question's name, type A, class IN, no time to live, and four bytes of data.
+            reply.extend([0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4]);
+            reply.extend(address.octets());
+        }
+        reply
+    }
 }
 
 /// Gives each connection a thread.
@@ -160,7 +193,8 @@ pub fn web_server(address: &str) -> Seen {
 
 /// Reads up to a blank line, and no further.
 pub fn read_head(stream: &TcpStream) -> String {
-    let (mut reader, mut head) = (BufReader::with_capacity(1, stream), String::new());
+    let mut reader = BufReader::with_capacity(1, stream);
+    let mut head = String::new();
     while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head).is_ok_and(|n| n > 0) {}
     head
 }
@@ -210,9 +244,11 @@ impl Inside {
         (&self.line)
             .write_all(format!("{address}\n").as_bytes())
             .unwrap();
-        let (mut byte, mut space) = ([0], nix::cmsg_space!(i32));
+        let mut byte = [0];
+        let mut space = nix::cmsg_space!(i32);
         let mut buffers = [IoSliceMut::new(&mut byte)];
-        let (line, flags) = (self.line.as_raw_fd(), MsgFlags::MSG_CMSG_CLOEXEC);
+        let line = self.line.as_raw_fd();
+        let flags = MsgFlags::MSG_CMSG_CLOEXEC;
         let message = recvmsg::<()>(line, &mut buffers, Some(&mut space), flags).unwrap();
         assert_eq!(message.bytes, 1, "the launch has ended");
         let ControlMessageOwned::ScmRights(fds) = message.cmsgs().unwrap().next()? else {

@@ -90,7 +90,9 @@ fn a_connection_past_the_1024th_is_refused_at_once_until_another_closes() {
 fn a_head_must_be_whole_within_ten_seconds_however_it_trickles() {
     in_own_network(|| {
         with_an_echo_server(|inside| {
-            let (start, silent, mut slow) = (Instant::now(), inside.proxy(), inside.proxy());
+            let start = Instant::now();
+            let silent = inside.proxy();
+            let mut slow = inside.proxy();
             for byte in CONNECT.bytes().take(9) {
                 slow.write_all(&[byte]).unwrap();
                 sleep(Duration::from_secs(1));
@@ -120,7 +122,8 @@ fn streams_survive_minutes_of_silence() {
             inside.tunnel("localhost:81"),
             inside.connect("[::1]:81").unwrap(),
         ];
-        let (mut plain, mut reply) = (inside.proxy(), String::new());
+        let mut plain = inside.proxy();
+        let mut reply = String::new();
         plain
             .write_all(b"GET http://localhost:82/ HTTP/1.1\r\n\r\n")
             .unwrap();

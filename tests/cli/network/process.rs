@@ -19,7 +19,8 @@ fn the_command_keeps_its_pid_and_status_and_inherits_no_child_or_descriptor() {
         for w in World::users() {
             w.sh(allowlist(), "exit 7").run().exits(7);
             let running = w.launch(allowlist(), args!["probe", "dump"]).spawn();
-            let (pid, dump) = (running.pid, running.wait().json());
+            let pid = running.pid;
+            let dump = running.wait().json();
             assert_eq!(dump["pid"], pid);
             let bare = w.bare(args![w.bin.join("probe"), "dump"]).run().json();
             assert_eq!(dump["fds"].to_string(), "[0,1,2]");
@@ -228,7 +229,8 @@ fn the_command_cannot_look_into_it() {
             },
         ]) {
             let script = "until [ -s pid ]; do sleep 0.01; done; read p <pid; \
-                          probe read /proc/$p/environ , read /proc/$p/mem , ptrace $p , pidfd-getfd $p";
+                          probe read /proc/$p/environ , read /proc/$p/mem , \
+                          ptrace $p , pidfd-getfd $p";
             let running = w.sh(allowlist(), script).spawn();
             wait_until("the command has started", || {
                 fs::read(format!("/proc/{}/comm", running.pid)).unwrap() == b"sh\n"
