@@ -1,0 +1,22 @@
+//! Short, stable names for paths and contents.
+
+use std::hash::Hasher;
+
+use fnv::FnvHasher;
+
+/// The FNV-1a hash of `bytes`, in hexadecimal. It is not a security measure.
+pub fn digest(bytes: &[u8]) -> String {
+    let mut hasher = FnvHasher::default();
+    hasher.write(bytes);
+    format!("{:016x}", hasher.finish())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digests_never_change_because_stored_records_are_named_by_them() {
+        assert_eq!(digest(b"a"), "af63dc4c8601ec8c");
+    }
+}

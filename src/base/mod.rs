@@ -1,0 +1,10 @@
+//! Text, paths, files and patterns. Nothing here knows what a launch is.
+
+pub mod digest;
+pub mod files;
+pub mod os_text;
+pub mod paths;
+pub mod pattern;
+pub mod resolve;
+pub mod status;
+pub mod text;

@@ -1,0 +1,261 @@
+//! Resolving a path once, and making sure that each later use gets what was checked.
+
+use std::cell::RefCell;
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use fnv::FnvHashMap;
+use nix::errno::Errno;
+
+use super::files::{self, FileError};
+use super::paths;
+
+/// The kernel's own limit on symlinks in one path.
+const MAX_LINKS: usize = 40;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    Dir,
+    Regular,
+    Socket,
+    CharDevice,
+    BlockDevice,
+    Link,
+    /// A pipe, or something that has no place in the file system.
+    Other,
+}
+
+/// What was at a path when it was checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Inode {
+    device: u64,
+    number: u64,
+    pub kind: FileKind,
+}
+
+impl From<&Metadata> for Inode {
+    fn from(meta: &Metadata) -> Self {
+        let kind = match meta.mode() & libc::S_IFMT {
+            libc::S_IFDIR => FileKind::Dir,
+            libc::S_IFREG => FileKind::Regular,
+            libc::S_IFSOCK => FileKind::Socket,
+            libc::S_IFCHR => FileKind::CharDevice,
+            libc::S_IFBLK => FileKind::BlockDevice,
+            libc::S_IFLNK => FileKind::Link,
+            _ => FileKind::Other,
+        };
+        Self {
+            device: meta.dev(),
+            number: meta.ino(),
+            kind,
+        }
+    }
+}
+
+/// An absolute path with no symlink or `..` left in it.
+#[derive(Clone, Debug)]
+pub struct Resolved {
+    pub path: PathBuf,
+    /// `None` when nothing is there.
+    pub inode: Option<Inode>,
+    /// Where each symlink that was followed lies.
+    pub links: Vec<PathBuf>,
+}
+
+impl Resolved {
+    /// A path that has not been looked at, such as one that the launcher is yet to make.
+    pub fn unchecked(path: impl Into<PathBuf>) -> Self {
+        Self {
+            path: path.into(),
+            inode: None,
+            links: Vec::new(),
+        }
+    }
+
+    /// What has just been found at `path`, whose parent is resolved.
+    pub fn seen(path: impl Into<PathBuf>, meta: &Metadata) -> Self {
+        Self {
+            inode: Some(meta.into()),
+            ..Self::unchecked(path)
+        }
+    }
+
+    /// What is at `path`, whose parent is resolved, unless that is a symlink or nothing.
+    pub fn unless_link(path: PathBuf) -> Option<Self> {
+        let meta = path.symlink_metadata().ok()?;
+        if meta.is_symlink() {
+            return None;
+        }
+        Some(Self::seen(path, &meta))
+    }
+
+    pub fn kind(&self) -> Option<FileKind> {
+        Some(self.inode?.kind)
+    }
+
+    pub fn exists(&self) -> bool {
+        self.inode.is_some()
+    }
+
+    pub fn is_dir(&self) -> bool {
+        self.kind() == Some(FileKind::Dir)
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.kind() == Some(FileKind::Regular)
+    }
+
+    pub fn is_file_or_dir(&self) -> bool {
+        self.is_file() || self.is_dir()
+    }
+
+    pub fn is_device(&self) -> bool {
+        matches!(
+            self.kind(),
+            Some(FileKind::CharDevice | FileKind::BlockDevice)
+        )
+    }
+
+    /// Reads the very file that was checked, if it has at most `limit` bytes.
+    pub fn read(&self, limit: u64) -> Result<Vec<u8>, FileError> {
+        let file = files::open_exact_to_read(&self.path)?;
+        self.confirm(&file)?;
+        files::read_opened(&file, limit)
+    }
+
+    /// Opens the file that is at this path by now and notes its inode, so that later checks are of
+    /// the file that was opened.
+    pub fn open_and_update(&mut self) -> io::Result<File> {
+        let file = files::open_exact_to_read(&self.path)?;
+        self.inode = Some(Inode::from(&file.metadata()?));
+        Ok(file)
+    }
+
+    /// Opens the very inode that was checked, as a handle, so that a swap since then gains nothing.
+    pub fn reopen(&self) -> Result<File, FileError> {
+        let file = files::open_exact(&self.path)?;
+        self.confirm(&file)?;
+        Ok(file)
+    }
+
+    /// Fails if `file` is not the inode that was checked.
+    pub fn confirm(&self, file: &File) -> Result<(), FileError> {
+        match self.inode {
+            Some(checked) if checked != Inode::from(&file.metadata()?) => Err(FileError::Replaced),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Resolves an absolute path as far as it exists.
+pub fn resolve(path: &Path) -> io::Result<Resolved> {
+    if paths::is_plain(path) {
+        // Most paths have no symlink in them, and one call shows that.
+        match inode_at(path) {
+            Err(error) if error.raw_os_error() == Some(libc::ELOOP) => {}
+            inode => {
+                return Ok(Resolved {
+                    inode: inode?,
+                    ..Resolved::unchecked(path)
+                });
+            }
+        }
+    }
+    let mut found = follow_links(path)?;
+    found.inode = inode_at(&found.path)?;
+    Ok(found)
+}
+
+/// Resolves a path that is of no use unless it exists.
+pub fn existing(path: impl AsRef<Path>) -> Option<Resolved> {
+    resolve(path.as_ref()).ok().filter(Resolved::exists)
+}
+
+fn inode_at(path: &Path) -> io::Result<Option<Inode>> {
+    match files::open_exact(path) {
+        Ok(file) => Ok(Some(Inode::from(&file.metadata()?))),
+        Err(error) if files::is_missing(&error) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+fn follow_links(path: &Path) -> io::Result<Resolved> {
+    let mut found = Resolved::unchecked("/");
+    // The names that are still to be followed, the next one last.
+    let mut pending: Vec<OsString> = path.iter().rev().map(OsString::from).collect();
+    while let Some(name) = pending.pop() {
+        if name == "/" {
+            found.path = name.into();
+        } else if name == ".." {
+            // As for the kernel, there is no way up from something that is not a directory.
+            if !fs::metadata(&found.path)?.is_dir() {
+                return Err(Errno::ENOTDIR.into());
+            }
+            found.path.pop();
+        } else if name != "." {
+            found.path.push(name);
+            let Ok(target) = fs::read_link(&found.path) else {
+                continue;
+            };
+            if found.links.len() == MAX_LINKS {
+                return Err(Errno::ELOOP.into());
+            }
+            found.links.push(found.path.clone());
+            found.path.pop();
+            pending.extend(target.iter().rev().map(OsString::from));
+        }
+    }
+    Ok(found)
+}
+
+/// Does what [`resolve`] does, for the hundreds of paths that a launch looks for in a few
+/// directories. It resolves each directory and link once, so it must not outlive planning.
+///
+/// Swapping a directory meanwhile gains nothing, since [`Resolved::reopen`] follows no link.
+#[derive(Default)]
+pub struct Resolver {
+    known: RefCell<FnvHashMap<OsString, Resolved>>,
+}
+
+impl Resolver {
+    pub fn resolve(&self, path: &Path) -> io::Result<Resolved> {
+        let Some((dir, name)) = paths::split_last(path).filter(|_| paths::is_plain(path)) else {
+            return resolve(path);
+        };
+        let mut found = self.resolve_once(dir)?;
+        found.path.push(name);
+        if !found.exists() {
+            return Ok(found);
+        }
+        found.inode = match found.path.symlink_metadata() {
+            Ok(meta) if meta.is_symlink() => return self.resolve_once(path),
+            Ok(meta) => Some(Inode::from(&meta)),
+            Err(error) if files::is_missing(&error) => None,
+            Err(error) => return Err(error),
+        };
+        Ok(found)
+    }
+
+    pub fn existing(&self, path: &Path) -> Option<Resolved> {
+        self.resolve(path).ok().filter(Resolved::exists)
+    }
+
+    /// What is at `path`, or the path as it is written if it cannot be resolved.
+    pub fn resolve_or_keep(&self, path: &Path) -> Resolved {
+        self.resolve(path)
+            .unwrap_or_else(|_| Resolved::unchecked(path))
+    }
+
+    fn resolve_once(&self, path: &Path) -> io::Result<Resolved> {
+        let mut known = self.known.borrow_mut();
+        if let Some(found) = known.get(path.as_os_str()) {
+            return Ok(found.clone());
+        }
+        let found = resolve(path)?;
+        known.insert(path.into(), found.clone());
+        Ok(found)
+    }
+}

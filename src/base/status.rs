@@ -1,0 +1,8 @@
+//! The launcher's own exit statuses. They are the ones that `env` and `timeout` use.
+
+/// The launcher refused, or failed, before the command started.
+pub const REFUSED: u8 = 125;
+/// The command exists, but cannot be run.
+pub const NOT_EXECUTABLE: u8 = 126;
+/// The command, or its interpreter, was not found.
+pub const NOT_FOUND: u8 = 127;

@@ -1,0 +1,68 @@
+//! Showing users' text without letting it drive the terminal.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+
+/// `text` on one line, with control characters and invalid bytes escaped.
+pub fn show(text: impl AsRef<OsStr>) -> String {
+    let bytes = text.as_ref().as_bytes();
+    let mut shown = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            if character.is_control() || changes_layout(character) {
+                shown.extend(character.escape_default());
+            } else {
+                shown.push(character);
+            }
+        }
+        for byte in chunk.invalid() {
+            shown.push_str(&format!("\\x{byte:02x}"));
+        }
+    }
+    shown
+}
+
+/// Whether `character` breaks a line, or reverses the direction of the text after it.
+fn changes_layout(character: char) -> bool {
+    matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Writes one line to stderr. A closed stderr is no reason to fail.
+pub fn say(line: &str) {
+    let line = format!("inbounds: {}\n", show(line));
+    let _ = std::io::stderr().write_all(line.as_bytes());
+}
+
+/// Splits `NAME=VALUE` at its first `=`. A word without one has no value.
+pub fn split_at_equals(word: &OsStr) -> (&OsStr, Option<&OsStr>) {
+    let bytes = word.as_bytes();
+    match bytes.iter().position(|&byte| byte == b'=') {
+        Some(at) => (
+            OsStr::from_bytes(&bytes[..at]),
+            Some(OsStr::from_bytes(&bytes[at + 1..])),
+        ),
+        None => (word, None),
+    }
+}
+
+/// Whether `text` is empty, or holds only white space.
+pub fn is_blank(text: impl AsRef<OsStr>) -> bool {
+    text.as_ref().as_bytes().trim_ascii().is_empty()
+}
+
+/// `text` without the byte order mark that some editors put first.
+pub fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_that_is_shown_can_move_the_cursor() {
+        let text = OsStr::from_bytes(b"a\x1b[2K\n\xff\xe2\x80\xae\xc3\xa9");
+        assert_eq!(show(text), r"a\u{1b}[2K\n\xff\u{202e}é");
+    }
+}

@@ -1,0 +1,93 @@
+//! The caller's variables, and the options that they stand for.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::model::Options;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OptionVariableError {
+    #[error("INBOUNDS_POLICY has a blank entry; name a policy, or unset it")]
+    BlankPolicy,
+    #[error("INBOUNDS_LOG must be error, warn, debug or trace")]
+    UnknownLogLevel,
+}
+
+#[derive(Clone, Default)]
+pub struct Environment(BTreeMap<OsString, OsString>);
+
+impl Environment {
+    pub fn read() -> Self {
+        std::env::vars_os().collect()
+    }
+
+    /// A variable's value, unless it is unset or empty.
+    pub fn get(&self, name: impl AsRef<OsStr>) -> Option<&OsStr> {
+        self.get_even_if_empty(name)
+            .filter(|value| !value.is_empty())
+    }
+
+    pub fn get_even_if_empty(&self, name: impl AsRef<OsStr>) -> Option<&OsStr> {
+        self.0.get(name.as_ref()).map(OsString::as_os_str)
+    }
+
+    /// A variable's value, if that is an absolute path.
+    pub fn path(&self, name: &str) -> Option<&Path> {
+        let path = Path::new(self.get(name)?);
+        path.is_absolute().then_some(path)
+    }
+
+    pub fn is_true(&self, name: &str) -> bool {
+        self.get(name)
+            .is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
+        self.0.iter()
+    }
+
+    /// `options`, together with what INBOUNDS_POLICY and INBOUNDS_LOG add to them. clap has read
+    /// the variables that stand for one option with one value.
+    pub fn complete(&self, options: &Options) -> Result<Options, OptionVariableError> {
+        let mut options = options.clone();
+        options.policy.splice(0..0, self.policies()?);
+
+        let has_log_option = options.quiet || options.verbose > 0;
+        if !has_log_option && let Some(level) = self.get("INBOUNDS_LOG") {
+            match level.to_ascii_lowercase().to_str() {
+                Some("off" | "error") => options.quiet = true,
+                Some("warn") => {}
+                Some("info" | "debug") => options.verbose = 1,
+                Some("trace") => options.verbose = 2,
+                _ => return Err(OptionVariableError::UnknownLogLevel),
+            }
+        }
+        Ok(options)
+    }
+
+    fn policies(&self) -> Result<Vec<PathBuf>, OptionVariableError> {
+        let Some(list) = self.get_even_if_empty("INBOUNDS_POLICY") else {
+            return Ok(Vec::new());
+        };
+        let mut policies = Vec::new();
+        for entry in list.as_bytes().split(|byte| b":,".contains(byte)) {
+            let name = entry.trim_ascii();
+            if name.is_empty() {
+                return Err(OptionVariableError::BlankPolicy);
+            }
+            policies.push(OsStr::from_bytes(name).into());
+        }
+        Ok(policies)
+    }
+}
+
+impl<N: Into<OsString>, V: Into<OsString>> FromIterator<(N, V)> for Environment {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(variables: I) -> Self {
+        let owned = variables
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()));
+        Self(owned.collect())
+    }
+}

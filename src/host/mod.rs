@@ -1,0 +1,12 @@
+//! The world that a launch starts in: its caller and the kernel, each read once.
+
+mod caller;
+pub mod descriptors;
+mod environment;
+pub mod kernel;
+pub mod search_path;
+pub mod user;
+
+pub use caller::{Caller, CallerError, PathError};
+pub use environment::{Environment, OptionVariableError};
+pub use kernel::{Kernel, KernelCheck, KernelError, Namespaces};

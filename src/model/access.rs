@@ -1,0 +1,74 @@
+//! What can be granted, and what a command can try to do.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// What is granted on a path and everything beneath it. The strongest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Access {
+    Write,
+    /// Read and execute.
+    Read,
+    /// Read, write and control device files.
+    Device,
+    /// Connect to one Unix socket.
+    Socket,
+    /// See the names in a directory.
+    List,
+}
+
+/// One thing that a command can try to do with a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    List,
+    Read,
+    Execute,
+    /// Write to a file or a device that exists.
+    Write,
+    /// Decide what lies at a path: make, remove or rename an entry, or rewrite a file.
+    Modify,
+    /// Use the ioctls of a device.
+    Control,
+    /// Connect to a Unix socket that was made outside the launch.
+    Connect,
+}
+
+impl Operation {
+    pub const ALL: [Self; 7] = [
+        Self::List,
+        Self::Read,
+        Self::Execute,
+        Self::Write,
+        Self::Modify,
+        Self::Control,
+        Self::Connect,
+    ];
+}
+
+impl Access {
+    /// The operation that this access is granted for. Where that is allowed already, granting the
+    /// access adds nothing.
+    pub fn purpose(self) -> Operation {
+        match self {
+            Self::Write => Operation::Modify,
+            Self::Read => Operation::Read,
+            Self::Device => Operation::Control,
+            Self::Socket => Operation::Connect,
+            Self::List => Operation::List,
+        }
+    }
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Write => "write",
+            Self::Read => "read",
+            Self::Device => "device",
+            Self::Socket => "socket",
+            Self::List => "list",
+        })
+    }
+}

@@ -1,0 +1,21 @@
+//! The plain types that all stages of a launch share.
+
+mod access;
+mod guarantee;
+mod host_pattern;
+mod network_mode;
+mod origin;
+mod permissions;
+pub mod report;
+mod request;
+
+pub use access::{Access, Operation};
+pub use guarantee::{ABI_SCOPES, ABI_SOCKETS, ABI_TRUNCATE, Guarantee, Guarantees, Status};
+pub use host_pattern::HostPattern;
+pub use network_mode::NetworkMode;
+pub use origin::{Layer, Name, Origin, Source};
+pub use permissions::{
+    Decision, GrantedPath, Override, Permissions, ProtectedPath, SocketControl, Viewpoint,
+};
+pub use report::Report;
+pub use request::{NetOption, Options, Request, SettingsLoad, path_parser};

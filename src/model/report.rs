@@ -1,0 +1,92 @@
+//! A plan as others see it: in `plan --json`, in the audit log, and from inside the launch.
+//!
+//! This is a stored format. Fields may be added, but none may be removed or renamed.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    ABI_SOCKETS, GrantedPath, Guarantee, Guarantees, HostPattern, NetworkMode, Permissions,
+    ProtectedPath, SocketControl, Source, Viewpoint,
+};
+use crate::base::os_text::OsText;
+
+pub const VERSION: u32 = 1;
+
+/// The variable that names the file which holds the running launch's report.
+pub const LAUNCH_VARIABLE: &str = "INBOUNDS_LAUNCH";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub version: u32,
+    /// The workspace. A probe has none.
+    pub cwd: Option<OsText>,
+    pub settings_dir: Option<OsText>,
+    pub agent: Option<String>,
+    pub program: Option<OsText>,
+    pub argv: Vec<OsText>,
+    pub grants: Vec<GrantedPath>,
+    /// Only the paths whose protection is enforced.
+    pub protected: Vec<ProtectedPath>,
+    pub guarantees: Guarantees,
+    pub network: NetworkReport,
+    pub env: EnvReport,
+    pub host: HostReport,
+    pub policies: Vec<Source>,
+    pub read_only: bool,
+    /// Whether a nested launch may choose its own workspace.
+    pub nested_cwd: bool,
+    pub notices: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct NetworkReport {
+    pub mode: NetworkMode,
+    pub hosts: Vec<HostPattern>,
+    /// The ports of the host's loopback that the command can reach.
+    pub ports: Vec<u16>,
+    /// The hosts that may resolve to an address which is not public.
+    pub private: Vec<HostPattern>,
+}
+
+/// The names of variables. Their values are never reported.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct EnvReport {
+    pub set: Vec<String>,
+    pub dropped: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HostReport {
+    pub abi: u32,
+    pub namespaces: bool,
+    /// Shared directories that are replaced with empty ones, in which only grants appear.
+    #[serde(rename = "private")]
+    pub replaced_dirs: Vec<OsText>,
+}
+
+impl Report {
+    /// What this launch allows, for a process that stands at `viewpoint`.
+    pub fn permissions(&self, viewpoint: Viewpoint) -> Permissions {
+        let mut permissions = Permissions::none();
+        for grant in &self.grants {
+            permissions.add(grant.clone());
+        }
+        for dir in &self.host.replaced_dirs {
+            permissions.replaced_dirs.push(dir.to_path_buf());
+        }
+        permissions.protected = self.protected.clone();
+        permissions.sockets = self.socket_control();
+        permissions.viewpoint = viewpoint;
+        permissions
+    }
+
+    pub fn socket_control(&self) -> SocketControl {
+        if !self.guarantees.holds(Guarantee::Sockets) {
+            SocketControl::AllOpen
+        } else if self.host.abi < ABI_SOCKETS {
+            SocketControl::AllClosed
+        } else {
+            SocketControl::ByPath
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Every `unsafe` block of the program, each behind a safe function.
+//!
+//! The functions that fork or change the environment rely on the launcher having one thread, which
+//! [`crate::run`] asks of its caller. Only the proxy and `verify` start threads, and they call none
+//! of those functions afterwards.
+
+#![allow(unsafe_code)]
+
+pub mod capabilities;
+pub mod descriptors;
+pub mod mount;
+pub mod name_services;
+pub mod namespaces;
+pub mod process;
+pub mod queries;

@@ -1,0 +1,50 @@
+//! Questions to the kernel that change nothing.
+
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use nix::errno::Errno;
+
+/// A launch's seccomp filter answers `acct` with this error. No kernel does, so the answer tells a
+/// launcher that it is inside another launch.
+pub const INSIDE_A_LAUNCH: Errno = Errno::EDOM;
+
+/// Whether this process is under the seccomp filter of a launch.
+pub fn is_inside_a_launch() -> bool {
+    // SAFETY: this only asks whether a filter is installed.
+    if unsafe { libc::prctl(libc::PR_GET_SECCOMP) } <= 0 {
+        return false;
+    }
+    let invalid_address = 1usize;
+    // SAFETY: the kernel checks the address, so the call can only fail.
+    let result = unsafe { libc::syscall(libc::SYS_acct, invalid_address) };
+    Errno::result(result) == Err(INSIDE_A_LAUNCH)
+}
+
+/// The kernel's Landlock ABI. The kernel itself is asked, since securityfs is often not mounted.
+pub fn landlock_abi() -> nix::Result<u32> {
+    const ASK_VERSION: libc::c_uint = 1;
+    // SAFETY: with this flag the call takes a null pointer and size 0, and only returns a number.
+    let result = unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            0usize,
+            0usize,
+            ASK_VERSION,
+        )
+    };
+    Ok(Errno::result(result)? as u32)
+}
+
+pub fn is_mount_point(path: &Path) -> bool {
+    let Ok(path) = CString::new(path.as_os_str().as_bytes()) else {
+        return false;
+    };
+    // SAFETY: `statx` is plain data, for which all zeros is valid.
+    let mut found: libc::statx = unsafe { std::mem::zeroed() };
+    let flags = libc::AT_SYMLINK_NOFOLLOW;
+    // SAFETY: the path is a C string, and `found` is what the call writes.
+    let result = unsafe { libc::statx(libc::AT_FDCWD, path.as_ptr(), flags, 0, &mut found) };
+    result == 0 && found.stx_attributes & libc::STATX_ATTR_MOUNT_ROOT as u64 != 0
+}
