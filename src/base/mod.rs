@@ -2,9 +2,12 @@
 
 pub mod digest;
 pub mod files;
+pub mod git_config;
+pub mod git_files;
 pub mod os_text;
 pub mod paths;
 pub mod pattern;
 pub mod resolve;
+pub mod scrub;
 pub mod status;
 pub mod text;
