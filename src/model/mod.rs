@@ -2,20 +2,28 @@
 
 mod access;
 mod guarantee;
+mod host_name;
 mod host_pattern;
 mod network_mode;
 mod origin;
 mod permissions;
+mod proxy;
 pub mod report;
 mod request;
+mod upstream;
+mod url;
 
 pub use access::{Access, Operation};
 pub use guarantee::{ABI_SCOPES, ABI_SOCKETS, ABI_TRUNCATE, Guarantee, Guarantees, Status};
-pub use host_pattern::HostPattern;
+pub use host_name::{Host, HostAndPort, HostError};
+pub use host_pattern::{HostPattern, HostPatternError};
 pub use network_mode::NetworkMode;
 pub use origin::{Layer, Name, Origin, Source};
 pub use permissions::{
     Decision, GrantedPath, Override, Permissions, ProtectedPath, SocketControl, Viewpoint,
 };
+pub use proxy::{ProxyDecision, ProxyRules};
 pub use report::Report;
 pub use request::{NetOption, Options, Request, SettingsLoad, path_parser};
+pub use upstream::{Traffic, Upstream, UpstreamError, UpstreamProxy};
+pub use url::{HTTP_PORT, HTTPS_PORT, Url};
