@@ -5,6 +5,7 @@ mod base;
 mod host;
 mod model;
 mod previous;
+mod state;
 mod sys;
 
 pub use previous::{command, run};

@@ -18,7 +18,7 @@ pub use guarantee::{ABI_SCOPES, ABI_SOCKETS, ABI_TRUNCATE, Guarantee, Guarantees
 pub use host_name::{Host, HostAndPort, HostError};
 pub use host_pattern::{HostPattern, HostPatternError};
 pub use network_mode::NetworkMode;
-pub use origin::{Layer, Name, Origin, Source};
+pub use origin::{Layer, Name, Origin, PROJECT_POLICY, Source};
 pub use permissions::{
     Decision, GrantedPath, Override, Permissions, ProtectedPath, SocketControl, Viewpoint,
 };

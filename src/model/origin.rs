@@ -11,6 +11,9 @@ use crate::base::text::show;
 /// The name of a policy or an option. Most are built in, and cost nothing to copy.
 pub type Name = Cow<'static, str>;
 
+/// The name of a project's own policy file.
+pub const PROJECT_POLICY: &str = ".inbounds.toml";
+
 /// Who wrote a policy, which decides what the policy may say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layer {

@@ -1,0 +1,11 @@
+//! What the launcher keeps on disk between launches, and what that says about a path.
+
+pub mod refused_log;
+pub mod review;
+mod setup;
+mod store;
+mod trust;
+
+pub use setup::{Content, SetupError, SetupStep};
+pub use store::{GivenFiles, PrivateDir, Store, can_make};
+pub use trust::{Exposure, PlantedPath, Reliance, Trust};

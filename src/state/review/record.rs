@@ -1,0 +1,353 @@
+//! A workspace's review record as it is stored, and what it says about the past.
+//!
+//! The record is divided into areas, so that a launch reads only what concerns it. An area is a
+//! directory that the user made writable, or a watched path that lies in no such directory.
+//!
+//! `review.json` lists the areas. The baseline of each is one line of `baseline-N.jsonl`, at the
+//! offset that the list gives. A line is never changed: its successor is appended, and the list is
+//! then replaced by a rename. So the old record stays whole until the new one is, and reading needs
+//! no lock. Accepting starts the next file, and removes the earlier ones.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::baseline::Baseline;
+use super::lock::{ChangeTime, Lock};
+use super::{ReadProblem, RecordError, version_1};
+use crate::base::os_text::OsText;
+use crate::base::paths::upwards;
+use crate::base::pattern::matching;
+use crate::host::Caller;
+use crate::state::Store;
+
+const RECORD_FILE: &str = "review.json";
+const VERSION: u32 = 2;
+
+/// The paths of some of a record's areas.
+pub type Areas = BTreeSet<OsText>;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Record {
+    version: u32,
+    /// When the user last ran `review --accept`.
+    pub(super) accepted: Option<ChangeTime>,
+    /// Each text of the project policy that a command ran under and could rewrite. All of them go
+    /// on applying until the user accepts.
+    pub(super) project: BTreeSet<String>,
+    /// The `N` of `baseline-N.jsonl`.
+    generation: u64,
+    areas: BTreeMap<OsText, Area>,
+    /// The whole baseline of a version 1 record, until that is saved as version 2.
+    #[serde(skip)]
+    pub(super) unconverted: Option<Baseline>,
+    #[serde(skip)]
+    dir: PathBuf,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Area {
+    /// When a launch first made this writable, if it is a directory that the user chose.
+    writable_since: Option<ChangeTime>,
+    /// The directories here that had a `.git` when the baseline was taken.
+    repositories: Vec<OsText>,
+    offset: u64,
+    length: u32,
+}
+
+/// The field that every version of the record has.
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
+impl Record {
+    /// The record that a launch may use. A nested launch has none: the outer launch keeps the
+    /// record, out of the command's reach.
+    pub fn of(store: &Store, caller: &Caller) -> Result<Self, RecordError> {
+        if caller.is_nested() {
+            return Ok(Self::default());
+        }
+        Self::load(store)
+    }
+
+    pub fn exists(store: &Store) -> bool {
+        store
+            .dir()
+            .is_some_and(|dir| dir.join(RECORD_FILE).exists())
+    }
+
+    /// The record of a workspace, which is empty if there is none yet.
+    pub fn load(store: &Store) -> Result<Self, RecordError> {
+        let Some(dir) = store.dir() else {
+            return Ok(Self::default());
+        };
+        let path = dir.join(RECORD_FILE);
+        match Self::read(&path) {
+            Ok(record) => Ok(Self { dir, ..record }),
+            Err(cause) => Err(RecordError::Read {
+                path: OsText::from(&path),
+                cause,
+            }),
+        }
+    }
+
+    pub(super) fn empty(dir: PathBuf) -> Self {
+        Self {
+            dir,
+            ..Self::default()
+        }
+    }
+
+    fn read(path: &Path) -> Result<Self, ReadProblem> {
+        let json = match fs::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
+            json => json?,
+        };
+        let problem = match serde_json::from_slice::<Self>(&json) {
+            Ok(record) if record.version == VERSION => return Ok(record),
+            Ok(_) => ReadProblem::LaterRelease,
+            Err(malformed) => malformed.into(),
+        };
+        match serde_json::from_slice::<Versioned>(&json)?.version {
+            1 => Ok(version_1::read(&json)?),
+            VERSION => Err(problem),
+            _ => Err(ReadProblem::LaterRelease),
+        }
+    }
+
+    /// Whether an earlier launch in this workspace could write resolved `path`.
+    pub fn was_writable(&self, path: &Path) -> bool {
+        self.area_of(path).is_some()
+    }
+
+    /// When `path` last changed, if that was after a launch first made it writable.
+    pub(super) fn touched(&self, path: &Path) -> Option<ChangeTime> {
+        let writable_since = upwards(path)
+            .filter_map(|dir| self.areas.get(dir.as_os_str())?.writable_since)
+            .min()?;
+        let changed = ChangeTime::from(&path.symlink_metadata().ok()?);
+        (changed > writable_since).then_some(changed)
+    }
+
+    /// Whether a command could have changed `path` since the user last accepted.
+    pub fn is_unreviewed(&self, path: &Path) -> bool {
+        self.touched(path) > self.accepted
+    }
+
+    /// Whether a repository is at `dir`, or was in the baseline. Removing `.git` earns a command
+    /// nothing.
+    pub fn is_repository(&self, dir: &Path) -> bool {
+        let config = dir.join(".git/config");
+        let mut areas = upwards(&config).filter_map(|above| self.areas.get(above.as_os_str()));
+        let wanted = OsText::from(dir);
+        areas.any(|area| area.repositories.contains(&wanted)) || dir.join(".git").exists()
+    }
+
+    /// The earlier texts of the project policy, which still apply.
+    pub fn project_policies(&self) -> impl Iterator<Item = &String> {
+        self.project.iter()
+    }
+
+    /// The directories that the user has made writable.
+    pub(super) fn roots(&self) -> impl Iterator<Item = &OsText> {
+        let areas = self.areas.iter();
+        areas.filter_map(|(path, area)| area.writable_since.and(Some(path)))
+    }
+
+    pub(super) fn is_root(&self, dir: &Path) -> bool {
+        let area = self.areas.get(dir.as_os_str());
+        area.is_some_and(|area| area.writable_since.is_some())
+    }
+
+    pub(super) fn add_root(&mut self, dir: &Path, now: ChangeTime) {
+        let area = self.areas.entry(dir.into()).or_default();
+        area.writable_since.get_or_insert(now);
+    }
+
+    pub(super) fn all_areas(&self) -> Areas {
+        self.areas.keys().cloned().collect()
+    }
+
+    /// The areas at or above `path`.
+    pub(super) fn areas_above(&self, path: &Path) -> impl Iterator<Item = &OsText> {
+        upwards(path).filter_map(|dir| Some(self.areas.get_key_value(dir.as_os_str())?.0))
+    }
+
+    /// The areas beneath `path`.
+    pub(super) fn areas_beneath(&self, path: &Path) -> impl Iterator<Item = &OsText> {
+        let prefix = OsText(path.join("").into());
+        let from_prefix = self.areas.range(prefix.clone()..).map(|(area, _)| area);
+        from_prefix.take_while(move |area| area.as_bytes().starts_with(prefix.as_bytes()))
+    }
+
+    /// The nearest area at or above `path`.
+    fn area_of(&self, path: &Path) -> Option<&OsText> {
+        self.areas_above(path).next()
+    }
+
+    /// The baselines of `areas`, together. With each area, `areas` must hold those above it.
+    pub(super) fn baseline(&self, areas: &Areas) -> Result<Baseline, RecordError> {
+        if let Some(whole) = &self.unconverted {
+            return Ok(whole.clone());
+        }
+        self.read_baselines(areas)
+            .map_err(|cause| RecordError::Read {
+                path: OsText::from(&self.baseline_file()),
+                cause,
+            })
+    }
+
+    fn read_baselines(&self, areas: &Areas) -> Result<Baseline, ReadProblem> {
+        let mut baseline = Baseline::default();
+        if areas.is_empty() {
+            return Ok(baseline);
+        }
+        let file = File::open(self.baseline_file())?;
+        for area in areas.iter().filter_map(|path| self.areas.get(path)) {
+            baseline.absorb(serde_json::from_slice(&area.read_line(&file)?)?);
+        }
+        Ok(baseline)
+    }
+
+    fn baseline_file(&self) -> PathBuf {
+        self.dir.join(format!("baseline-{}.jsonl", self.generation))
+    }
+
+    /// Saves the record. `baseline` is what [`Self::baseline`] gave for `areas`, with any additions.
+    pub(super) fn save(
+        &mut self,
+        areas: &Areas,
+        baseline: &Baseline,
+        _proof: &Lock,
+    ) -> Result<(), RecordError> {
+        let parts = self.divide(areas, baseline);
+        self.version = VERSION;
+        self.unconverted = None;
+        let written = self.append(&parts).and_then(|()| self.write_list());
+        written.map_err(|cause| RecordError::Write {
+            dir: OsText::from(&self.dir),
+            cause,
+        })
+    }
+
+    /// Saves `baseline` in place of the whole earlier one, and forgets the roots that are `gone`.
+    pub(super) fn replace(
+        &mut self,
+        baseline: &Baseline,
+        gone: &Areas,
+        lock: &Lock,
+    ) -> Result<(), RecordError> {
+        let earlier = std::mem::take(&mut self.areas);
+        for (path, area) in earlier {
+            if let Some(since) = area.writable_since.filter(|_| !gone.contains(&path)) {
+                self.add_root(&path, since);
+            }
+        }
+        self.generation += 1;
+        self.save(&Areas::new(), baseline, lock)?;
+
+        let current = self.baseline_file();
+        for file in matching(&self.dir, Path::new("baseline-*.jsonl")) {
+            if file != current {
+                // One that stays is unused, and the next accept tries again.
+                let _ = fs::remove_file(file);
+            }
+        }
+        Ok(())
+    }
+
+    /// Divides `baseline` among the areas, and adds an area for whatever lies in none.
+    pub(super) fn divide(
+        &mut self,
+        loaded: &Areas,
+        baseline: &Baseline,
+    ) -> BTreeMap<OsText, Baseline> {
+        let pattern_dirs = baseline.patterns.iter().map(|pattern| &pattern.dir);
+        for path in pattern_dirs.chain(&baseline.watched) {
+            if self.area_of(path).is_none() {
+                self.areas.insert(path.clone(), Area::default());
+            }
+        }
+
+        let mut parts = BTreeMap::new();
+        for (path, area) in &self.areas {
+            if loaded.contains(path) || !area.has_line() {
+                parts.insert(path.clone(), Baseline::default());
+            }
+        }
+        for pattern in &baseline.patterns {
+            self.part_for(&pattern.dir, &mut parts)
+                .patterns
+                .insert(pattern.clone());
+        }
+        for path in &baseline.watched {
+            self.part_for(path, &mut parts).watched.insert(path.clone());
+        }
+        // A file stays with the path that watches it, so that the two are always read together.
+        for (file, snapshot) in &baseline.files {
+            let part = self.part_for(baseline.watcher_of(file).unwrap_or(file), &mut parts);
+            part.files.insert(file.clone(), snapshot.clone());
+        }
+
+        for (path, part) in &parts {
+            self.areas.entry(path.clone()).or_default().repositories = part.repositories();
+        }
+        parts
+    }
+
+    fn part_for<'p>(
+        &self,
+        path: &Path,
+        parts: &'p mut BTreeMap<OsText, Baseline>,
+    ) -> &'p mut Baseline {
+        let area = self.area_of(path).cloned().unwrap_or_else(|| path.into());
+        parts.entry(area).or_default()
+    }
+
+    /// Appends the line of each area whose baseline has changed.
+    fn append(&mut self, parts: &BTreeMap<OsText, Baseline>) -> io::Result<()> {
+        let mut options = File::options();
+        options.read(true).append(true).create(true);
+        let mut file = options.open(self.baseline_file())?;
+        let end = file.metadata()?.len();
+
+        let mut lines = Vec::new();
+        for (path, part) in parts {
+            let mut line = serde_json::to_vec(part)?;
+            line.push(b'\n');
+            let area = self.areas.entry(path.clone()).or_default();
+            if area.read_line(&file)? != line {
+                area.offset = end + lines.len() as u64;
+                area.length = u32::try_from(line.len()).map_err(io::Error::other)?;
+                lines.extend(line);
+            }
+        }
+        file.write_all(&lines)?;
+        file.sync_data()
+    }
+
+    fn write_list(&self) -> io::Result<()> {
+        let draft = self.dir.join("review.new");
+        let mut file = File::create(&draft)?;
+        file.write_all(&serde_json::to_vec(self)?)?;
+        file.sync_data()?;
+        fs::rename(&draft, self.dir.join(RECORD_FILE))
+    }
+}
+
+impl Area {
+    fn has_line(&self) -> bool {
+        self.length > 0
+    }
+
+    fn read_line(&self, file: &File) -> io::Result<Vec<u8>> {
+        let mut line = vec![0; self.length as usize];
+        file.read_exact_at(&mut line, self.offset)?;
+        Ok(line)
+    }
+}

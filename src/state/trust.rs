@@ -1,0 +1,223 @@
+//! The one place that answers "could a command have made or changed this?".
+//!
+//! [`Trust::of`] says how exposed a path is. [`Exposure::rules_out`] says what the launcher may
+//! still rely on the path for. Every link, pointer, script and settings file that could widen a
+//! launch is put to these two.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::Store;
+use super::review::{Record, RecordError};
+use crate::base::os_text::OsText;
+use crate::base::paths::{upwards, within};
+use crate::base::resolve::Resolved;
+use crate::host::Caller;
+
+/// How far commands have been able to write a path, from least to most.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Exposure {
+    /// No command has been able to write it.
+    Never,
+    /// Another workspace's command could write it, but it is as the user left or accepted it.
+    Accepted,
+    /// It lies in the agent's own state, which is writable whenever that holds a login.
+    AgentState,
+    /// This launch can write it, or an earlier launch in this workspace could.
+    Writable,
+    /// It has changed since a command could first write it, and the user has not accepted that.
+    Unreviewed {
+        /// Where `inbounds review --accept` would accept it.
+        workspace: PathBuf,
+        /// It would then still be [`Exposure::Writable`].
+        stays_writable: bool,
+    },
+}
+
+/// What the launcher wants to rely on a path for, from the least demanding use to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reliance {
+    /// To follow a link in a path that the user has just typed.
+    FollowTypedPath,
+    /// To believe what a file says, or which program or log a link leads to.
+    Believe,
+    /// To grant, copy or unprotect a link's target, which the user has not named.
+    GrantTarget,
+    /// To choose which `[workspace]` section of a policy applies.
+    ChooseSection,
+}
+
+impl Exposure {
+    pub fn rules_out(&self, reliance: Reliance) -> bool {
+        use Reliance::{ChooseSection, FollowTypedPath, GrantTarget};
+        match self {
+            Self::Never => false,
+            Self::Accepted => reliance == ChooseSection,
+            Self::AgentState => matches!(reliance, GrantTarget | ChooseSection),
+            Self::Writable => reliance != FollowTypedPath,
+            Self::Unreviewed { .. } => true,
+        }
+    }
+}
+
+/// A link or file that is too exposed to rely on.
+#[derive(Clone, Debug)]
+pub struct PlantedPath {
+    pub path: OsText,
+    pub exposure: Exposure,
+}
+
+impl PlantedPath {
+    /// The workspace in which the path awaits review, if it does.
+    pub fn unreviewed_in(&self) -> Option<OsText> {
+        match &self.exposure {
+            Exposure::Unreviewed { workspace, .. } => Some(workspace.into()),
+            _ => None,
+        }
+    }
+
+    /// The end of a message's remedy. It is empty unless accepting would make the path trusted.
+    pub fn or_accept(&self) -> String {
+        match &self.exposure {
+            Exposure::Unreviewed {
+                workspace,
+                stays_writable: false,
+            } => {
+                let workspace = OsText::from(workspace);
+                format!(", or run `inbounds review --accept` in {workspace}")
+            }
+            _ => String::new(),
+        }
+    }
+}
+
+impl fmt::Display for PlantedPath {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.path.fmt(f)
+    }
+}
+
+pub struct Trust {
+    store: Store,
+    /// What earlier launches in this workspace recorded.
+    record: Record,
+    /// What this launch makes writable.
+    writable: BTreeSet<OsText>,
+    agent_state: Vec<PathBuf>,
+    /// For each directory that has been asked about, the workspaces that have had it writable.
+    writers: RefCell<BTreeMap<OsText, Vec<Store>>>,
+    /// Other workspaces' records by id, or `None` for one that cannot be read.
+    other_records: RefCell<BTreeMap<String, Option<Record>>>,
+}
+
+impl Trust {
+    /// Reads what earlier launches recorded for the workspace of `store`.
+    pub fn load(store: &Store, caller: &Caller) -> Result<Self, RecordError> {
+        Ok(Self::with_record(store, Record::of(store, caller)?))
+    }
+
+    /// For checks that belong to no workspace.
+    pub fn without_history(store: &Store) -> Self {
+        Self::with_record(store, Record::default())
+    }
+
+    fn with_record(store: &Store, record: Record) -> Self {
+        Self {
+            store: store.clone(),
+            record,
+            writable: BTreeSet::new(),
+            agent_state: Vec::new(),
+            writers: RefCell::default(),
+            other_records: RefCell::default(),
+        }
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    /// Notes that a command can write resolved `path` and everything beneath it.
+    pub fn add_writable(&mut self, path: &Path) {
+        self.writable.insert(path.into());
+    }
+
+    /// Notes that resolved `path` is part of the agent's own state.
+    pub fn add_agent_state(&mut self, path: PathBuf) {
+        self.agent_state.push(path);
+    }
+
+    /// How exposed resolved `path` is. If `path` is a link, this is about the link itself.
+    pub fn of(&self, path: &Path) -> Exposure {
+        let writable = self.record.was_writable(path)
+            || upwards(path).any(|dir| self.writable.contains(dir.as_os_str()));
+        let writers = self.writers_above(path);
+        if let Some(writer) = writers
+            .iter()
+            .find(|writer| self.is_unreviewed(writer, path))
+        {
+            return Exposure::Unreviewed {
+                workspace: writer.workspace(),
+                stays_writable: writable,
+            };
+        }
+        if writable {
+            Exposure::Writable
+        } else if self.agent_state.iter().any(|dir| within(path, dir)) {
+            Exposure::AgentState
+        } else if !writers.is_empty() {
+            Exposure::Accepted
+        } else {
+            Exposure::Never
+        }
+    }
+
+    /// `path`, if it is too exposed for `reliance`.
+    pub fn planted(&self, path: &Path, reliance: Reliance) -> Option<PlantedPath> {
+        let exposure = self.of(path);
+        exposure.rules_out(reliance).then(|| PlantedPath {
+            path: path.into(),
+            exposure,
+        })
+    }
+
+    /// The first link on the way to `found` that is too exposed for `reliance`.
+    pub fn planted_link(&self, found: &Resolved, reliance: Reliance) -> Option<PlantedPath> {
+        let mut links = found.links.iter();
+        links.find_map(|link| self.planted(link, reliance))
+    }
+
+    /// Whether no command can have chosen which file `found` is, or what it holds.
+    pub fn believes(&self, found: &Resolved) -> bool {
+        self.planted(&found.path, Reliance::Believe).is_none()
+            && self.planted_link(found, Reliance::Believe).is_none()
+    }
+
+    /// The workspaces from which `path`, or a directory above it, has been writable.
+    fn writers_above(&self, path: &Path) -> Vec<Store> {
+        let mut known = self.writers.borrow_mut();
+        let mut writers = Vec::new();
+        for dir in upwards(path) {
+            let of_dir = known
+                .entry(dir.into())
+                .or_insert_with(|| self.store.writers_of(dir));
+            writers.extend_from_slice(of_dir);
+        }
+        writers
+    }
+
+    fn is_unreviewed(&self, writer: &Store, path: &Path) -> bool {
+        if writer.id() == self.store.id() {
+            return self.record.is_unreviewed(path);
+        }
+        let mut records = self.other_records.borrow_mut();
+        let record = records
+            .entry(writer.id().to_owned())
+            .or_insert_with(|| Record::load(writer).ok());
+        // A record that cannot be read vouches for nothing.
+        record
+            .as_ref()
+            .is_none_or(|record| record.is_unreviewed(path))
+    }
+}
