@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod base;
+mod helper;
 mod host;
 mod model;
 mod previous;

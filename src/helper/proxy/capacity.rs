@@ -1,0 +1,84 @@
+//! The limit on open connections.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+const MAX_CONNECTIONS: u64 = 1024;
+/// Two sockets, and a pipe for each direction while data flows.
+const DESCRIPTORS_PER_CONNECTION: u64 = 6;
+const SPARE_DESCRIPTORS: u64 = 64;
+const USUAL_DESCRIPTOR_LIMIT: u64 = 1024;
+
+/// Raises this process's limit on descriptors as far as it may, and returns the limit.
+pub fn raise_descriptor_limit() -> u64 {
+    let usual = (USUAL_DESCRIPTOR_LIMIT, USUAL_DESCRIPTOR_LIMIT);
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or(usual);
+    match setrlimit(Resource::RLIMIT_NOFILE, hard, hard) {
+        Ok(()) => hard,
+        Err(_) => soft,
+    }
+}
+
+/// Counts the open connections.
+pub struct Capacity {
+    open: AtomicUsize,
+    limit: usize,
+}
+
+/// Counts as one open connection until it is dropped.
+pub struct Reservation<'a>(&'a Capacity);
+
+impl Capacity {
+    /// Has room for no more connections than `descriptors` can serve.
+    pub fn for_descriptors(descriptors: u64) -> Self {
+        let room = descriptors.saturating_sub(SPARE_DESCRIPTORS) / DESCRIPTORS_PER_CONNECTION;
+        Self {
+            open: AtomicUsize::new(0),
+            limit: room.clamp(1, MAX_CONNECTIONS) as usize,
+        }
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    /// Makes room for one more connection, unless the limit has been reached.
+    pub fn reserve(&self) -> Option<Reservation<'_>> {
+        let already_open = self.open.fetch_add(1, Ordering::Relaxed);
+        let reservation = Reservation(self);
+        if already_open >= self.limit {
+            // Dropping the reservation takes it off the count again.
+            return None;
+        }
+        Some(reservation)
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        self.0.open.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_limit_follows_the_descriptors_between_1_and_1024() {
+        assert_eq!(Capacity::for_descriptors(0).limit(), 1);
+        assert_eq!(Capacity::for_descriptors(1024).limit(), 160);
+        assert_eq!(Capacity::for_descriptors(u64::MAX).limit(), 1024);
+    }
+
+    #[test]
+    fn a_closed_connection_makes_room_and_a_refused_one_takes_none() {
+        let capacity = Capacity::for_descriptors(0);
+        let first = capacity.reserve().unwrap();
+        assert!(capacity.reserve().is_none());
+        assert!(capacity.reserve().is_none());
+        drop(first);
+        assert!(capacity.reserve().is_some());
+    }
+}
