@@ -1,10 +1,12 @@
 //! Confines an AI coding agent to its workspace, and then becomes that agent.
 #![allow(dead_code, unused_imports)]
 
+mod agent;
 mod base;
 mod helper;
 mod host;
 mod model;
+mod policy;
 mod previous;
 mod state;
 mod sys;

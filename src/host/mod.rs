@@ -2,6 +2,7 @@
 
 mod caller;
 pub mod descriptors;
+pub mod directory;
 mod environment;
 pub mod kernel;
 pub mod search_path;

@@ -1,0 +1,159 @@
+//! Finding policies: the system's and the user's own, and those that have a name.
+
+use std::path::{Path, PathBuf};
+
+use super::mistakes::Nearest;
+use super::{PolicyError, PolicyFile};
+use crate::base::files;
+use crate::base::paths::has_extension;
+use crate::base::text::show;
+use crate::host::Caller;
+use crate::model::Layer;
+
+pub const SYSTEM_DIR: &str = "/etc/inbounds";
+/// The file in a configuration directory that applies to every launch.
+const MAIN_FILE: &str = "policy.toml";
+
+/// Every file under `policies/`, as `build.rs` has parsed it.
+pub const BUILT_IN: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
+
+pub struct BuiltIn {
+    pub group: Group,
+    pub name: &'static str,
+    pub text: &'static str,
+    pub(super) parsed: &'static [u8],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Group {
+    /// Applied to every launch: the base policy and the toolchains.
+    Always,
+    /// Applied when `--policy` or an `include` names it.
+    Named,
+    /// Applied also when the command has its name.
+    Agent,
+}
+
+impl Group {
+    /// The folder of a configuration directory that holds policies of this group.
+    pub fn folder(self) -> &'static str {
+        match self {
+            Self::Always | Self::Named => "policies",
+            Self::Agent => "agents",
+        }
+    }
+}
+
+/// A policy that has a name.
+pub struct Listed {
+    pub group: Group,
+    pub name: String,
+    /// `None` for a built-in policy.
+    pub path: Option<PathBuf>,
+}
+
+pub fn system_file() -> Result<Option<PolicyFile>, PolicyError> {
+    PolicyFile::read_if_present(&Path::new(SYSTEM_DIR).join(MAIN_FILE), Layer::System)
+}
+
+/// A nested launch cannot read this file, and inherits its effects from the outer launch.
+pub fn user_file(caller: &Caller) -> Result<Option<PolicyFile>, PolicyError> {
+    match caller.config_dir() {
+        Some(dir) if !caller.is_nested() => {
+            PolicyFile::read_if_present(&dir.join(MAIN_FILE), Layer::User)
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The policy of the agent called `name`.
+pub fn agent(name: &str, caller: &Caller) -> Result<Option<PolicyFile>, PolicyError> {
+    look_up(name, &[Group::Agent], caller.config_dir())
+}
+
+/// The policy or agent called `name`. The user's own are looked for in `user_dir`, if there is one.
+pub(super) fn named(
+    name: &str,
+    user_dir: Option<PathBuf>,
+) -> Result<Option<PolicyFile>, PolicyError> {
+    look_up(name, &[Group::Named, Group::Agent], user_dir)
+}
+
+/// What a value of `--policy` names. It is a file if it has a slash or ends in `.toml`.
+pub fn chosen(given: &Path, caller: &Caller) -> Result<PolicyFile, PolicyError> {
+    if let Some(name) = given.to_str().filter(|name| !name.ends_with(".toml")) {
+        // `inbounds -p "fix the bug" claude` is an easy mistake.
+        if name.contains(' ') && !caller.expand("--policy", given)?.exists() {
+            return Err(PolicyError::LooksLikePrompt(name.into()));
+        }
+        if !name.contains('/') {
+            return named(name, caller.config_dir())?.ok_or_else(|| PolicyError::Unknown {
+                name: name.into(),
+                nearest: nearest_built_in(name),
+            });
+        }
+    }
+    PolicyFile::read(&caller.absolute("--policy", given)?, Layer::Named)
+}
+
+pub(super) fn nearest_built_in(name: &str) -> Nearest {
+    Nearest::to(name, BUILT_IN.iter().map(|policy| policy.name))
+}
+
+/// The user's policy of that name, or else the system's, or else the built-in one.
+fn look_up(
+    name: &str,
+    groups: &[Group],
+    user_dir: Option<PathBuf>,
+) -> Result<Option<PolicyFile>, PolicyError> {
+    if name.contains('/') {
+        return Ok(None);
+    }
+    let system_dir = Some(PathBuf::from(SYSTEM_DIR));
+    for (dir, layer) in [(user_dir, Layer::User), (system_dir, Layer::System)] {
+        let Some(dir) = dir else {
+            continue;
+        };
+        for group in groups {
+            let path = dir.join(group.folder()).join(format!("{name}.toml"));
+            if let Some(file) = PolicyFile::read_if_present(&path, layer)? {
+                return Ok(Some(file));
+            }
+        }
+    }
+    for policy in BUILT_IN.iter().filter(|policy| policy.name == name) {
+        if groups
+            .iter()
+            .any(|group| group.folder() == policy.group.folder())
+        {
+            return PolicyFile::built_in(policy).map(Some);
+        }
+    }
+    Ok(None)
+}
+
+/// Every policy that has a name: the built-in ones, then the system's, then the user's.
+pub fn list(caller: &Caller) -> Vec<Listed> {
+    let mut all = Vec::new();
+    for policy in BUILT_IN {
+        all.push(Listed {
+            group: policy.group,
+            name: policy.name.to_owned(),
+            path: None,
+        });
+    }
+    for dir in [SYSTEM_DIR.into()].into_iter().chain(caller.config_dir()) {
+        for group in [Group::Named, Group::Agent] {
+            for path in files::children(&dir.join(group.folder())) {
+                if has_extension(&path, "toml") {
+                    all.push(Listed {
+                        group,
+                        name: show(path.file_stem().unwrap_or_default()),
+                        path: Some(path),
+                    });
+                }
+            }
+        }
+    }
+    all
+}

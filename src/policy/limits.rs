@@ -1,0 +1,210 @@
+//! What no layer can lift. The system's ceiling and an outer launch are the same idea: someone with
+//! more authority has bounded the paths and hosts that this launch may have.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::Ceiling;
+use crate::base::paths::within;
+use crate::base::resolve::{existing, resolve};
+use crate::base::text::show;
+use crate::host::Caller;
+use crate::model::{
+    Access, HostPattern, Layer, NetworkMode, Operation, Permissions, Report, Viewpoint,
+};
+
+/// Who has set a limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Authority {
+    System,
+    OuterLaunch,
+}
+
+/// A path, and what a launch wants with it.
+#[derive(Clone, Copy)]
+pub struct PathUse<'a> {
+    pub path: &'a Path,
+    pub access: Access,
+    /// The command is to work in this path. That is so for everything writable, and for the
+    /// workspace and added directories of a read-only launch.
+    pub works_in: bool,
+    pub layer: Layer,
+}
+
+/// How a path goes beyond a limit.
+#[derive(Clone, Debug)]
+pub enum Exceeded {
+    WorkspaceRoots(Vec<PathBuf>),
+    OuterLaunch,
+}
+
+impl fmt::Display for Exceeded {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self::WorkspaceRoots(roots) = self else {
+            return f.write_str("it is more than the outer launch has");
+        };
+        f.write_str("it is outside the system policy's workspace roots; ")?;
+        if roots.is_empty() {
+            return f.write_str("it lists none, so ask its administrator");
+        }
+        let roots: Vec<_> = roots.iter().map(show).collect();
+        write!(f, "work under {}", roots.join(", "))
+    }
+}
+
+/// Every limit on a launch. A request must be within all of them.
+pub struct Limits(Vec<Limit>);
+
+struct Limit {
+    authority: Authority,
+    paths: PathLimit,
+    read_only: bool,
+    /// The most open mode that is allowed.
+    network: NetworkMode,
+    /// The hosts that are allowed, unless the network is open.
+    hosts: Vec<HostPattern>,
+}
+
+enum PathLimit {
+    Anywhere,
+    /// The command may work only beneath `roots`, and in agents' state in `account_home`.
+    WorkspaceRoots {
+        roots: Vec<PathBuf>,
+        account_home: Option<PathBuf>,
+    },
+    /// The command may have only what these permissions give.
+    Permitted(Permissions),
+}
+
+impl Limits {
+    pub fn new(ceiling: &Ceiling, caller: &Caller) -> Self {
+        let mut limits = vec![Limit::of_ceiling(ceiling, caller)];
+        limits.extend(caller.outer.as_ref().map(Limit::of_outer_launch));
+        Self(limits)
+    }
+
+    pub fn check_path(&self, wanted: PathUse) -> Result<(), Exceeded> {
+        self.0
+            .iter()
+            .try_for_each(|limit| limit.paths.check(wanted))
+    }
+
+    /// Whether the outer launch, if there is one, has `access` to resolved `path`.
+    pub fn outer_launch_has(&self, access: Access, path: &Path) -> bool {
+        let wanted = PathUse {
+            path,
+            access,
+            works_in: false,
+            layer: Layer::Flag,
+        };
+        self.of(Authority::OuterLaunch)
+            .is_none_or(|limit| limit.paths.check(wanted).is_ok())
+    }
+
+    /// Whether the launch must be read-only, whatever its own policy says.
+    pub fn forces_read_only(&self) -> bool {
+        self.0.iter().any(|limit| limit.read_only)
+    }
+
+    /// The network mode of a launch whose own policy asks for `wanted`.
+    pub fn network_mode(&self, wanted: NetworkMode) -> NetworkMode {
+        self.0
+            .iter()
+            .fold(wanted, |mode, limit| mode.max(limit.network))
+    }
+
+    /// The only hosts that `authority` allows, or `None` if it allows all.
+    pub fn hosts(&self, authority: Authority) -> Option<&[HostPattern]> {
+        let limit = self.of(authority)?;
+        (limit.network != NetworkMode::Open).then_some(&limit.hosts)
+    }
+
+    pub fn allows_host(&self, authority: Authority, host: &HostPattern) -> bool {
+        self.hosts(authority)
+            .is_none_or(|allowed| host.is_among(allowed))
+    }
+
+    fn of(&self, authority: Authority) -> Option<&Limit> {
+        self.0.iter().find(|limit| limit.authority == authority)
+    }
+}
+
+impl Limit {
+    fn of_ceiling(ceiling: &Ceiling, caller: &Caller) -> Self {
+        let paths = match &ceiling.roots {
+            Some(roots) => PathLimit::WorkspaceRoots {
+                roots: roots.iter().map(|root| resolved(root)).collect(),
+                account_home: caller
+                    .account_home
+                    .as_ref()
+                    .and_then(existing)
+                    .map(|home| home.path),
+            },
+            None => PathLimit::Anywhere,
+        };
+        let network = match ceiling.hosts {
+            Some(_) => NetworkMode::Allowlist,
+            None => NetworkMode::Open,
+        };
+        Self {
+            authority: Authority::System,
+            paths,
+            read_only: false,
+            network,
+            hosts: ceiling.hosts.clone().unwrap_or_default(),
+        }
+    }
+
+    fn of_outer_launch(outer: &Report) -> Self {
+        Self {
+            authority: Authority::OuterLaunch,
+            paths: PathLimit::Permitted(outer.permissions(Viewpoint::Inside)),
+            read_only: outer.read_only,
+            network: outer.network.mode,
+            hosts: outer.network.hosts.clone(),
+        }
+    }
+}
+
+impl PathLimit {
+    fn check(&self, wanted: PathUse) -> Result<(), Exceeded> {
+        match self {
+            Self::Anywhere => Ok(()),
+            Self::WorkspaceRoots {
+                roots,
+                account_home,
+            } => {
+                let allowed = !wanted.works_in
+                    || wanted.layer == Layer::System
+                    || roots.iter().any(|root| within(wanted.path, root))
+                    || is_built_in_agent_state(wanted, account_home.as_deref());
+                if allowed {
+                    return Ok(());
+                }
+                Err(Exceeded::WorkspaceRoots(roots.clone()))
+            }
+            Self::Permitted(outer) if is_granted(outer, wanted) => Ok(()),
+            Self::Permitted(_) => Err(Exceeded::OuterLaunch),
+        }
+    }
+}
+
+/// A built-in agent may keep its state in a dot-directory of the real home, but not wherever a
+/// variable points.
+fn is_built_in_agent_state(wanted: PathUse, account_home: Option<&Path>) -> bool {
+    let Some(Ok(in_home)) = account_home.map(|home| wanted.path.strip_prefix(home)) else {
+        return false;
+    };
+    wanted.layer == Layer::BuiltIn && in_home.as_os_str().as_encoded_bytes().starts_with(b".")
+}
+
+/// Only the outer launch's grants count. Its protections stay in force over a nested launch's.
+fn is_granted(outer: &Permissions, wanted: PathUse) -> bool {
+    let has = |operation| outer.decide(operation, wanted.path).grant.is_some();
+    // The outer command reaches the sockets that it has made itself, wherever it can write.
+    has(wanted.access.purpose()) || (wanted.access == Access::Socket && has(Operation::Modify))
+}
+
+fn resolved(path: &Path) -> PathBuf {
+    resolve(path).map_or_else(|_| path.to_owned(), |found| found.path)
+}

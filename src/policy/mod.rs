@@ -1,0 +1,197 @@
+//! Policy files and options, layered into one [`Policy`]: everything that is asked for, with no
+//! path checked yet. [`Limits`] holds what no layer can lift.
+
+pub mod catalog;
+mod error;
+mod expand;
+mod file;
+mod layering;
+mod limits;
+mod load;
+mod mistakes;
+mod options;
+mod ownership;
+mod project;
+mod reader;
+pub mod schema;
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use crate::host::Caller;
+use crate::model::{Access, Guarantee, HostPattern, Layer, NetworkMode, Origin, Source};
+use crate::state::review::ProjectPolicy;
+use crate::state::{Store, Trust};
+pub use error::{PolicyError, Problem};
+pub use file::PolicyFile;
+pub use limits::{Authority, Exceeded, Limits, PathUse};
+
+/// What a policy's variables and sections are read against.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub caller: &'a Caller,
+    pub store: &'a Store,
+    pub trust: &'a Trust,
+    pub workspace: Option<&'a Path>,
+}
+
+#[derive(Default)]
+pub struct Policy {
+    /// Each policy that was applied, in order.
+    pub sources: Vec<Source>,
+    /// The files of those policies, other than built-in ones and projects' own.
+    pub files: Vec<PathBuf>,
+    pub projects: Vec<ProjectPolicy>,
+    /// The directory of each `[workspace]` section, whether or not it applies.
+    pub sections: Vec<NamedPath>,
+    pub notices: Vec<String>,
+
+    pub requests: Vec<PathRequest>,
+    pub protect: Vec<PathPattern>,
+    pub hide: Vec<PathPattern>,
+    pub unprotect: Vec<PathPattern>,
+    pub block: Vec<NamedPath>,
+    /// Subtrees that may be granted although they are blocked by default.
+    pub except: Vec<PathBuf>,
+    /// Patterns of root's files that a user namespace replaces with the user's own copy.
+    pub reown: Vec<PathBuf>,
+    pub placements: Vec<Placement>,
+    /// The workspace and added directories are readable, and not writable.
+    pub read_only: bool,
+    /// The repository that the workspace is a subdirectory of is granted too.
+    pub repository: bool,
+
+    pub env: EnvPolicy,
+    pub network: NetworkPolicy,
+    pub require: Vec<Requirement>,
+    pub without: Vec<Guarantee>,
+    /// Every default guarantee that is not waived is required.
+    pub strict: bool,
+    pub logs: Vec<AuditLog>,
+    pub ceiling: Ceiling,
+}
+
+/// A path that a policy or an option asks to have granted.
+#[derive(Clone, Debug)]
+pub struct PathRequest {
+    pub path: PathBuf,
+    pub access: Access,
+    pub if_missing: IfMissing,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfMissing {
+    Refuse,
+    Skip,
+    /// Make it, as a directory.
+    Create,
+}
+
+/// A path, and where a policy names it.
+pub struct NamedPath {
+    pub path: PathBuf,
+    pub origin: Origin,
+}
+
+/// Paths to protect, hide or unprotect.
+#[derive(Clone, Debug)]
+pub struct PathPattern {
+    pub pattern: PathBuf,
+    /// A relative pattern applies here, as well as in each writable directory.
+    pub base: Option<PathBuf>,
+    pub origin: Origin,
+}
+
+/// A file that the launcher puts in place for the command.
+pub struct Placement {
+    pub from: PathBuf,
+    pub to: PathBuf,
+    pub method: Method,
+    pub origin: Origin,
+}
+
+#[derive(Clone)]
+pub enum Method {
+    /// A link in a private directory.
+    Link,
+    /// A copy in a private directory, without the keys at these JSON pointers.
+    Copy { unset: Vec<String> },
+    /// A copy in a private directory, without credentials. `warning` is shown if there were any.
+    Scrub { warning: Option<String> },
+    /// The original itself is made from this text, if it is missing.
+    Seed(String),
+}
+
+/// The lists hold patterns of variables' names.
+#[derive(Default)]
+pub struct EnvPolicy {
+    pub drop: Vec<String>,
+    pub pass: Vec<String>,
+    pub scrub: Vec<String>,
+    pub allowlist: bool,
+    pub set: BTreeMap<OsString, OsString>,
+}
+
+#[derive(Default)]
+pub struct NetworkPolicy {
+    pub mode: NetworkMode,
+    pub hosts: Vec<HostPattern>,
+    pub ports: Vec<u16>,
+    /// The hosts that may resolve to an address which is not public.
+    pub private: Vec<HostPattern>,
+    /// These join an allowlist, but do not ask for one.
+    pub agent_hosts: Vec<HostPattern>,
+    /// Variables that hold the URL of the agent's API.
+    pub base_url_variables: Vec<String>,
+    pub base_url_files: Vec<BaseUrlFile>,
+}
+
+/// A settings file, and the keys in it that hold the URL of the agent's API.
+pub struct BaseUrlFile {
+    pub path: PathBuf,
+    pub keys: Vec<String>,
+}
+
+pub struct Requirement {
+    pub guarantee: Guarantee,
+    pub by: Source,
+}
+
+#[derive(Clone)]
+pub struct AuditLog {
+    pub path: PathBuf,
+    /// Who chose the log, which decides with whose rights it is opened.
+    pub layer: Layer,
+}
+
+/// The part of the system's `[ceiling]` that bounds what other layers may add. Its other keys only
+/// tighten, so they join the policy's own lists, from which no layer can remove anything.
+#[derive(Default)]
+pub struct Ceiling {
+    pub roots: Option<Vec<PathBuf>>,
+    pub hosts: Option<Vec<HostPattern>>,
+}
+
+impl Policy {
+    pub fn waives(&self, guarantee: Guarantee) -> bool {
+        self.without.contains(&guarantee)
+    }
+
+    /// The names of the agents whose policies were applied.
+    pub fn agents(&self) -> impl Iterator<Item = &str> {
+        self.sources.iter().filter_map(|source| match source {
+            Source::Agent(name) => Some(&**name),
+            _ => None,
+        })
+    }
+
+    /// The value that the policy gives a variable, or else the caller's own.
+    pub fn variable<'a>(&'a self, name: &str, caller: &'a Caller) -> Option<&'a OsStr> {
+        match self.env.set.get(OsStr::new(name)) {
+            Some(value) => Some(value),
+            None => caller.env.get(name),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Adding the command line's options to a policy. They are its last layer.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use super::layering::Layering;
+use super::{AuditLog, IfMissing, PathPattern, PathRequest, PolicyError, Requirement};
+use crate::base::text::{is_blank, show, split_at_equals};
+use crate::host::Caller;
+use crate::model::{Access, Guarantee, Layer, NetOption, NetworkMode, Options, Origin, Source};
+
+impl Layering<'_> {
+    pub fn add_options(&mut self, options: &Options) -> Result<(), PolicyError> {
+        let caller = self.scope.caller;
+        self.request_paths("--write", &options.write, Access::Write)?;
+        self.request_paths("--read", &options.read, Access::Read)?;
+        self.request_paths("--socket", &options.socket, Access::Socket)?;
+
+        let policy = &mut self.policy;
+        policy
+            .protect
+            .extend(patterns("--protect", &options.protect, caller)?);
+        policy
+            .hide
+            .extend(patterns("--hide", &options.hide, caller)?);
+        policy
+            .unprotect
+            .extend(patterns("--unprotect", &options.unprotect, caller)?);
+        policy.logs.extend(AuditLog::from_options(options, caller)?);
+
+        for &guarantee in &options.require {
+            let by = Source::Option("--require".into());
+            policy.require.push(Requirement { guarantee, by });
+        }
+        policy.without.extend(&options.without);
+        policy.strict |= options.strict;
+
+        for setting in &options.env {
+            self.add_variable(setting)?;
+        }
+        self.add_network_options(options)
+    }
+
+    fn request_paths(
+        &mut self,
+        option: &'static str,
+        paths: &[PathBuf],
+        access: Access,
+    ) -> Result<(), PolicyError> {
+        for path in paths {
+            self.policy.requests.push(PathRequest {
+                path: self.scope.caller.absolute(option, path)?,
+                access,
+                if_missing: IfMissing::Refuse,
+                origin: Origin::option_with_value(option, path),
+            });
+        }
+        Ok(())
+    }
+
+    /// `--env NAME=VALUE` sets a variable, and `--env NAME` passes the caller's.
+    fn add_variable(&mut self, setting: &OsStr) -> Result<(), PolicyError> {
+        let (name, value) = split_at_equals(setting);
+        if is_blank(name) {
+            return Err(PolicyError::EnvWithoutName);
+        }
+        let separates = |byte: &u8| *byte == b',' || byte.is_ascii_whitespace();
+        if name.as_encoded_bytes().iter().any(separates) {
+            return Err(PolicyError::EnvWithSeveralNames);
+        }
+        let env = &mut self.policy.env;
+        if let Some(value) = value.or(self.scope.caller.env.get_even_if_empty(name)) {
+            env.set.insert(name.to_owned(), value.to_owned());
+        } else {
+            // No variable has this very name, so it may be a pattern.
+            env.pass.push(show(name));
+        }
+        Ok(())
+    }
+
+    fn add_network_options(&mut self, options: &Options) -> Result<(), PolicyError> {
+        let network = &mut self.policy.network;
+        network.hosts.extend_from_slice(&options.allow_host);
+        network.ports.extend_from_slice(&options.allow_port);
+        if !network.hosts.is_empty() || !network.ports.is_empty() {
+            network.mode = network.mode.max(NetworkMode::Allowlist);
+        }
+        if options.net == Some(NetOption::Open) && network.mode != NetworkMode::Open {
+            return Err(PolicyError::OpenContradictsClosed);
+        }
+
+        let closes = options.net == Some(NetOption::None);
+        if closes {
+            network.mode = NetworkMode::None;
+        }
+        let allows_some = !options.allow_host.is_empty() || !options.allow_port.is_empty();
+        if allows_some && network.mode == NetworkMode::None {
+            return Err(PolicyError::AllowlistContradictsNone);
+        }
+        if (closes || allows_some) && self.policy.waives(Guarantee::Network) {
+            return Err(PolicyError::WaiverContradictsClosed);
+        }
+        Ok(())
+    }
+}
+
+impl AuditLog {
+    /// The log that `--audit-log` names, if any.
+    pub fn from_options(options: &Options, caller: &Caller) -> Result<Option<Self>, PolicyError> {
+        let Some(path) = &options.audit_log else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            path: caller.absolute("--audit-log", path)?,
+            layer: Layer::Flag,
+        }))
+    }
+}
+
+fn patterns(
+    option: &'static str,
+    given: &[PathBuf],
+    caller: &Caller,
+) -> Result<Vec<PathPattern>, PolicyError> {
+    let mut patterns = Vec::new();
+    for pattern in given {
+        patterns.push(PathPattern {
+            pattern: caller.expand(option, pattern)?,
+            base: caller.current_dir.clone().ok(),
+            origin: Origin::option(option),
+        });
+    }
+    Ok(patterns)
+}

@@ -1,0 +1,212 @@
+//! Turning the strings of one section of a policy file into paths, patterns and hosts.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::path::{Component, Path, PathBuf};
+
+use super::expand::{ExpandError, expand};
+use super::schema::{Section, Text};
+use super::{Method, PathPattern, Placement, PolicyError, PolicyFile, Problem, Scope};
+use crate::base::pattern::matching;
+use crate::model::{HostPattern, Layer, Origin};
+use crate::state::PrivateDir;
+
+/// What happens to a string that names an unset variable.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfUnset {
+    Skip,
+    Refuse,
+}
+
+/// The methods return `None` for a string that is skipped.
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    pub file: &'a PolicyFile,
+    pub scope: Scope<'a>,
+    pub if_unset: IfUnset,
+}
+
+impl Reader<'_> {
+    pub fn with(self, if_unset: IfUnset) -> Self {
+        Self { if_unset, ..self }
+    }
+
+    pub fn error(&self, text: &Text, problem: Problem) -> PolicyError {
+        self.file.error(text.offset, problem)
+    }
+
+    pub fn origin(&self, text: &Text) -> Origin {
+        let mut origin = Origin::new(self.file.layer, self.file.source());
+        if self.file.path.is_some() {
+            origin.label = Some(self.file.place(text.offset));
+        }
+        origin
+    }
+
+    /// The directory that relative paths start from. A built-in policy has none.
+    fn base_dir(&self) -> Option<&Path> {
+        self.file.path.as_ref()?.parent()
+    }
+
+    /// Whether the `set`, `exists` and `missing` conditions of `section` hold.
+    pub fn applies(&self, section: &Section) -> Result<bool, PolicyError> {
+        if let Some(name) = &section.set
+            && self.scope.caller.env.get(name).is_none()
+        {
+            return Ok(false);
+        }
+        if let Some(text) = &section.exists
+            && !self.exists(text)?
+        {
+            return Ok(false);
+        }
+        match &section.missing {
+            Some(text) => Ok(!self.exists(text)?),
+            None => Ok(true),
+        }
+    }
+
+    fn exists(&self, text: &Text) -> Result<bool, PolicyError> {
+        let path = self.with(IfUnset::Skip).path(text)?;
+        Ok(path.is_some_and(|path| path.exists()))
+    }
+
+    /// `text` with its variables expanded.
+    pub fn string(&self, text: &Text) -> Result<Option<OsString>, PolicyError> {
+        // The command can write the project file, and a refusal would then show it a dropped secret.
+        if self.file.layer == Layer::Project && text.value.contains("${") {
+            return Err(self.error(text, Problem::VariableInProject));
+        }
+        let problem = match expand(&text.value, &|name| self.variable(name)) {
+            Ok(value) if value.as_encoded_bytes().contains(&0) => Problem::Nul,
+            Ok(value) => return Ok(Some(value)),
+            Err(ExpandError::Unset(_)) if self.if_unset == IfUnset::Skip => return Ok(None),
+            Err(ExpandError::Unset(name)) => Problem::UnsetVariable(name.as_str().into()),
+            Err(ExpandError::Unclosed) => Problem::UnclosedVariable,
+        };
+        Err(self.error(text, problem))
+    }
+
+    fn variable(&self, name: &str) -> Option<OsString> {
+        let Scope { caller, store, .. } = self.scope;
+        let dir = match name {
+            "~" => caller.home.clone(),
+            "cache" => store.private_dir(PrivateDir::Cache),
+            "state" => store.private_dir(PrivateDir::State),
+            "login" => store.private_dir(PrivateDir::Login(&self.file.name)),
+            _ => return caller.env.get(name).map(OsStr::to_owned),
+        };
+        dir.map(OsString::from)
+    }
+
+    /// A path as it is written, which may be relative.
+    fn written_path(&self, text: &Text) -> Result<Option<PathBuf>, PolicyError> {
+        if text.value.trim().is_empty() {
+            return Err(self.error(text, Problem::BlankPath));
+        }
+        if let [b'$', b'A'..=b'Z', ..] = text.value.as_bytes() {
+            return Err(self.error(text, Problem::VariableWithoutBraces));
+        }
+        let path = self.string(text)?.filter(|path| !path.is_empty());
+        Ok(path.map(PathBuf::from))
+    }
+
+    /// An absolute path. A built-in policy has no directory, so it skips a variable's relative value.
+    pub fn path(&self, text: &Text) -> Result<Option<PathBuf>, PolicyError> {
+        let Some(mut path) = self.written_path(text)? else {
+            return Ok(None);
+        };
+        if let Some(base) = self.base_dir() {
+            path = base.join(path);
+        }
+        Ok(path.is_absolute().then_some(path))
+    }
+
+    /// A path in a ceiling. The user chooses the variables, so `~` comes from the user database.
+    pub fn ceiling_path(&self, text: &Text) -> Result<PathBuf, PolicyError> {
+        let look_up = |name: &str| match name {
+            "~" => self.scope.caller.account_home.clone().map(OsString::from),
+            _ => None,
+        };
+        match expand(&text.value, &look_up) {
+            Ok(path) => Ok(self.base_dir().unwrap_or(Path::new("/")).join(path)),
+            Err(_) => Err(self.error(text, Problem::VariableInCeiling)),
+        }
+    }
+
+    pub fn patterns(&self, texts: &[Text]) -> Result<Vec<PathPattern>, PolicyError> {
+        let mut patterns = Vec::with_capacity(texts.len());
+        for text in texts {
+            if let Some(pattern) = self.written_path(text)? {
+                patterns.push(PathPattern {
+                    pattern,
+                    base: self.base_dir().map(Path::to_owned),
+                    origin: self.origin(text),
+                });
+            }
+        }
+        Ok(patterns)
+    }
+
+    pub fn hosts(&self, texts: &[Text]) -> Result<Vec<HostPattern>, PolicyError> {
+        let mut hosts = Vec::new();
+        for text in texts {
+            let host = text.value.parse();
+            hosts.push(host.map_err(|cause| self.error(text, Problem::Host(cause)))?);
+        }
+        Ok(hosts)
+    }
+
+    /// The files that a `[[copy]]` or a `[[link]]` stands for.
+    pub fn placements(
+        &self,
+        source: &Text,
+        target: &Text,
+        entries: &[Text],
+        method: &Method,
+    ) -> Result<Vec<Placement>, PolicyError> {
+        let (Some(from), Some(to)) = (self.path(source)?, self.path(target)?) else {
+            return Ok(Vec::new());
+        };
+        if !self.scope.store.is_private(&to) {
+            return Err(self.error(target, Problem::TargetNotPrivate));
+        }
+        let placement = |from, to| Placement {
+            from,
+            to,
+            method: method.clone(),
+            origin: self.origin(source),
+        };
+        if entries.is_empty() {
+            return Ok(vec![placement(from, to)]);
+        }
+        let mut placements = Vec::new();
+        // A name that only `to` has may be a link whose original is gone.
+        for name in self.entry_names(entries, [&from, &to])? {
+            placements.push(placement(from.join(&name), to.join(&name)));
+        }
+        Ok(placements)
+    }
+
+    /// The relative paths that fit `entries` in either of `dirs`.
+    fn entry_names(
+        &self,
+        entries: &[Text],
+        dirs: [&Path; 2],
+    ) -> Result<BTreeSet<PathBuf>, PolicyError> {
+        let mut names = BTreeSet::new();
+        for entry in entries {
+            let pattern = Path::new(&entry.value);
+            let is_name = |part| matches!(part, Component::Normal(_));
+            if pattern.file_name().is_none() || !pattern.components().all(is_name) {
+                return Err(self.error(entry, Problem::BadEntry));
+            }
+            for dir in dirs {
+                for path in matching(dir, pattern) {
+                    names.extend(path.strip_prefix(dir).map(Path::to_owned));
+                }
+            }
+        }
+        Ok(names)
+    }
+}

@@ -1,0 +1,164 @@
+//! The policy file format, key for key. It is a stored format: keys may be added, but none may be
+//! removed or change its meaning.
+//!
+//! A path may start with `~` and may hold `${NAME}` or `${NAME:-fallback}`. `NAME` is a variable of
+//! the environment, or one of the launcher's private directories: `${cache}` and `${state}`, which
+//! are this workspace's, and `${login}`, which is this agent's in every workspace.
+//!
+//! `build.rs` includes this folder, so it may import only `Guarantee` and `NetworkMode`.
+
+pub mod agent;
+mod values;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU16;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Guarantee, NetworkMode};
+use agent::Agent;
+pub use values::{List, Located, Number, Text};
+
+pub const VERSION: Number = Number(1);
+
+/// A whole file, or a `[workspace]` or `[[when]]` section in one.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Section {
+    pub version: Option<Located<Number>>,
+    pub description: String,
+    /// Printed at each launch that uses this file or section.
+    pub warning: Option<String>,
+    /// Policies, by name, applied before this one.
+    pub include: List<Text>,
+    pub files: Files,
+    pub copy: List<CopiedFile>,
+    pub link: List<LinkedFile>,
+    pub env: Env,
+    pub network: Network,
+    pub guarantees: Guarantees,
+    pub audit: Audit,
+    pub agent: Option<Agent>,
+    pub ceiling: Option<Ceiling>,
+    /// Sections that apply when the workspace is at or beneath the key.
+    pub workspace: BTreeMap<Text, Section>,
+    /// Sections that apply when their `exists`, `missing` and `set` conditions hold.
+    pub when: List<Section>,
+    /// A path that must exist for this section to apply.
+    pub exists: Option<Text>,
+    /// A path that must not exist for this section to apply.
+    pub missing: Option<Text>,
+    /// A variable that must not be empty for this section to apply.
+    pub set: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Files {
+    /// Skip a path that is missing, or names an unset variable, instead of refusing to start.
+    pub optional: bool,
+    pub read: List<Text>,
+    pub write: List<Text>,
+    /// Writable directories that are made if they are missing.
+    pub create: List<Text>,
+    /// Files that are made, with this text, if they are missing. Their directories are readable.
+    pub seed: BTreeMap<Text, String>,
+    pub sockets: List<Text>,
+    pub devices: List<Text>,
+    /// A relative pattern applies in every writable directory that the user granted.
+    pub protect: List<Text>,
+    pub hide: List<Text>,
+    pub unprotect: List<Text>,
+    /// More paths to block, with everything beneath.
+    pub block: List<Text>,
+    /// Subtrees that may be granted although they are blocked by default.
+    pub except: List<Text>,
+    /// Root-owned files whose owner a program checks; a user namespace gets the user's own copy.
+    pub reown: List<Text>,
+    /// The workspace and added directories are readable, not writable.
+    pub read_only: bool,
+    /// Grant the repository that the workspace is a subdirectory of.
+    pub repository: bool,
+}
+
+/// A file copied to `to` when it is missing there or the original is newer.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CopiedFile {
+    pub from: Text,
+    pub to: Text,
+    /// `from` and `to` are directories, and these are the patterns of the files in them.
+    #[serde(default)]
+    pub entries: List<Text>,
+    /// JSON pointers to keys that are left out.
+    #[serde(default)]
+    pub unset: List<String>,
+    /// Leave out lines that set a credential, and the `user:password@` of URLs. An original that
+    /// has none is granted as readable too.
+    #[serde(default)]
+    pub scrub: bool,
+    /// Printed when scrubbing removed something.
+    pub warning: Option<String>,
+}
+
+/// A symlink at `to`, in a private directory, that leads to `from`. It grants nothing.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LinkedFile {
+    pub from: Text,
+    pub to: Text,
+    /// `from` and `to` are directories, and these are the patterns of the entries in them.
+    #[serde(default)]
+    pub entries: List<Text>,
+}
+
+/// Names may hold `*` and `?`, and match without regard to case.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Env {
+    pub drop: List<String>,
+    /// Passed although `drop` or `allowlist` would remove them.
+    pub pass: List<String>,
+    /// Passed without the `user:password@` of their URLs.
+    pub scrub: List<String>,
+    /// Remove everything that no `pass` names.
+    pub allowlist: bool,
+    pub set: BTreeMap<Text, Text>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Network {
+    /// The strictest mode of any layer wins.
+    pub mode: NetworkMode,
+    pub allow_hosts: List<Text>,
+    pub allow_ports: List<NonZeroU16>,
+    /// Allowed hosts that may resolve to a loopback, link-local or private address.
+    pub private_hosts: List<Text>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Guarantees {
+    pub require: List<Guarantee>,
+    pub without: List<Guarantee>,
+    /// Require every guarantee that `without` does not name.
+    pub strict: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Audit {
+    pub log: Option<Text>,
+}
+
+/// Limits in the system policy that no later layer lifts.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ceiling {
+    pub workspace_roots: Option<List<Text>>,
+    pub block: List<Text>,
+    pub require: List<Guarantee>,
+    pub allow_hosts: Option<List<Text>>,
+    pub audit_log: Option<Text>,
+}
