@@ -3,6 +3,7 @@
 
 mod agent;
 mod base;
+mod grant;
 mod helper;
 mod host;
 mod model;

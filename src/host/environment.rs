@@ -67,6 +67,17 @@ impl Environment {
         Ok(options)
     }
 
+    /// `options` as a probe takes them. A shim's variables name a settings directory for real runs,
+    /// and a probe has no use for it.
+    pub fn for_probe(&self, mut options: Options) -> Options {
+        let from_variable = self.get_even_if_empty("INBOUNDS_SETTINGS_DIR");
+        if options.settings_dir.as_deref().map(Path::as_os_str) == from_variable {
+            options.settings_dir = None;
+            options.settings_load = None;
+        }
+        options
+    }
+
     fn policies(&self) -> Result<Vec<PathBuf>, OptionVariableError> {
         let Some(list) = self.get_even_if_empty("INBOUNDS_POLICY") else {
             return Ok(Vec::new());

@@ -59,7 +59,11 @@ pub enum Content {
 
 impl Store {
     /// Makes this workspace's directory, and takes each step.
-    pub fn set_up(&self, workspace: Option<&Path>, steps: &[SetupStep]) -> Result<(), SetupError> {
+    pub fn set_up<'s>(
+        &self,
+        workspace: Option<&Path>,
+        steps: impl IntoIterator<Item = &'s SetupStep>,
+    ) -> Result<(), SetupError> {
         self.claim(workspace)?;
         for step in steps {
             self.make(&step.path, &step.content)?;

@@ -207,7 +207,7 @@ fn remember(store: &Store, project: &ProjectPolicy) -> Result<(), RecordError> {
     if Record::load(&store)?.project.contains(&project.text) {
         return Ok(());
     }
-    store.set_up(Some(&project.dir), &[])?;
+    store.set_up(Some(&project.dir), [])?;
     let lock = Lock::take(&dir)?;
     let mut record = Record::load(&store)?;
     record.project.insert(project.text.clone());

@@ -1,0 +1,68 @@
+//! Telling the user of links whose targets the command cannot read. An agent would skip such a
+//! skill or setting in silence.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::Rules;
+use super::builder::Builder;
+use crate::base::files;
+use crate::base::resolve::{Resolved, existing};
+use crate::base::text::show;
+use crate::model::{Access, Source};
+use crate::policy::Method;
+
+/// How many entries of a directory are looked at for links.
+const MAX_ENTRIES: usize = 256;
+
+impl Builder<'_> {
+    /// Looks in the agent's writable state, and at the originals of links and copies.
+    pub fn point_out_dead_links(&mut self) {
+        let mut paths = BTreeSet::new();
+        for rule in self.rules.iter() {
+            if matches!(rule.granted().source, Source::Agent(_)) && rule.access() == Access::Write {
+                paths.insert(rule.path());
+            }
+        }
+        for placement in &self.policy.placements {
+            if matches!(placement.method, Method::Link | Method::Copy { .. }) {
+                paths.insert(&placement.from);
+            }
+        }
+        let mut notices = BTreeSet::new();
+        for path in paths {
+            notices.extend(self.rules.dead_links(path));
+        }
+        self.notices.extend(notices);
+    }
+}
+
+impl Rules {
+    /// A notice for each link, at `path` or directly in it, whose target the command cannot read.
+    pub fn dead_links(&self, path: &Path) -> Vec<String> {
+        let Some(found) = existing(path) else {
+            return Vec::new();
+        };
+        if !found.is_dir() || !self.can_read(&found.path) {
+            return Vec::from_iter(self.dead_link(path, &found));
+        }
+        let mut notices = Vec::new();
+        for link in files::links_in(path, MAX_ENTRIES) {
+            if let Some(target) = existing(&link) {
+                notices.extend(self.dead_link(&link, &target));
+            }
+        }
+        notices
+    }
+
+    fn dead_link(&self, link: &Path, found: &Resolved) -> Option<String> {
+        if found.links.is_empty() || !found.is_file_or_dir() || self.can_read(&found.path) {
+            return None;
+        }
+        let target = show(&found.path);
+        Some(format!(
+            "{} links to {target}, which is not granted; add --read {target} if it is yours",
+            show(link)
+        ))
+    }
+}

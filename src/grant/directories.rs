@@ -1,0 +1,224 @@
+//! Granting the directories that the command line names, the agent's own arguments included.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use nix::sys::statfs::statfs;
+
+use super::admit::{Candidate, Purpose};
+use super::builder::Builder;
+use super::{GrantError, Reason, Refusal};
+use crate::agent::{Invocation, Mention, Role, Word, Workspace};
+use crate::base::files;
+use crate::base::resolve::{Resolved, existing};
+use crate::base::text::show;
+use crate::host::directory::directory;
+use crate::model::{Access, Options, Origin, Source};
+
+/// A path in the agent's own arguments, as it was granted.
+pub struct GrantedMention {
+    pub role: Role,
+    /// The agent's option, such as `codex -C`.
+    pub source: Source,
+    pub word: Word,
+    pub path: PathBuf,
+}
+
+impl Builder<'_> {
+    pub fn grant_workspace(&mut self) -> Result<(), Refusal> {
+        let Some(workspace) = self.workspace else {
+            return Ok(());
+        };
+        self.work_in(&workspace.dir, &workspace.origin)?;
+        if is_on_9p(&workspace.dir.path) {
+            self.notices.push(format!(
+                "{} is on 9p, where Landlock rules stop matching and access may be refused; use a \
+                 Linux file system",
+                show(&workspace.dir.path)
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn grant_added_dirs(&mut self, given: &[PathBuf]) -> Result<Vec<PathBuf>, GrantError> {
+        let mut added = Vec::new();
+        for path in given {
+            let origin = Origin::option_with_value("--add-dir", path);
+            let dir = directory(&origin, &self.caller.absolute("--add-dir", path)?)?;
+            self.work_in(&dir, &origin)?;
+            added.push(dir.path);
+        }
+        Ok(added)
+    }
+
+    pub fn grant_settings_dir(&mut self, options: &Options) -> Result<Option<PathBuf>, GrantError> {
+        let Some(path) = &options.settings_dir else {
+            return Ok(None);
+        };
+        let origin = Origin::option_with_value("--settings-dir", path);
+        let dir = directory(&origin, &self.caller.absolute("--settings-dir", path)?)?;
+        self.grant_project(&dir, Access::Read, &origin, Purpose::ProjectFiles)?;
+        Ok(Some(dir.path))
+    }
+
+    /// Grants a directory to work in. It is writable, unless the launch is read-only.
+    pub fn work_in(&mut self, dir: &Resolved, origin: &Origin) -> Result<(), Refusal> {
+        if self.read_only {
+            // What a read-only launch looks at is another command's work.
+            self.trust.add_writable(&dir.path);
+            return self.grant_project(dir, Access::Read, origin, Purpose::WorkDir);
+        }
+        if self.caller.uid.is_root() {
+            self.notices.extend(unwritable_for_root(&dir.path));
+        }
+        self.grant_project(dir, Access::Write, origin, Purpose::WorkDir)
+    }
+
+    fn grant_project(
+        &mut self,
+        dir: &Resolved,
+        access: Access,
+        origin: &Origin,
+        purpose: Purpose,
+    ) -> Result<(), Refusal> {
+        self.grant(Candidate {
+            target: dir.clone(),
+            access,
+            origin: origin.clone(),
+            purpose,
+        })?;
+        if self.blocked.is_home(&dir.path) {
+            self.grant_entries_of_home(&dir.path, access, origin)?;
+        } else if access == Access::Read {
+            self.read_only_roots.push(dir.path.clone());
+        }
+        Ok(())
+    }
+
+    /// The home directory is granted as its visible entries, so that its dotfiles stay closed.
+    fn grant_entries_of_home(
+        &mut self,
+        home: &Path,
+        access: Access,
+        origin: &Origin,
+    ) -> Result<(), Refusal> {
+        let visible = files::children(home)
+            .into_iter()
+            .filter(|path| !is_dotfile(path));
+        for target in visible.filter_map(Resolved::unless_link) {
+            let granted = self.grant(Candidate {
+                target,
+                access,
+                origin: origin.clone(),
+                purpose: Purpose::ProjectFiles,
+            });
+            match granted {
+                Err(refusal) if matches!(refusal.reason, Reason::Blocked(_)) => {
+                    self.notices.push(refusal.to_string());
+                }
+                other => other?,
+            }
+        }
+        if access == Access::Write {
+            let notice = "home is granted without its dotfiles, so new top-level entries cannot \
+                          be made in it";
+            self.notices.push(notice.to_owned());
+        }
+        Ok(())
+    }
+
+    pub fn grant_mentions(
+        &mut self,
+        invocation: &Invocation,
+    ) -> Result<Vec<GrantedMention>, GrantError> {
+        let mut granted = Vec::new();
+        // A command that mentions a path is no probe, so it has a workspace.
+        let Some(workspace) = self.workspace else {
+            return Ok(granted);
+        };
+        for mention in &invocation.mentions {
+            let path = match mention.role {
+                Role::Workspace => Some(self.grant_mentioned_dir(mention, &workspace.start_dir)?),
+                Role::AddedDir => Some(self.grant_mentioned_dir(mention, &workspace.dir.path)?),
+                Role::File => self.grant_mentioned_file(mention, workspace)?,
+            };
+            granted.extend(path.map(|path| GrantedMention {
+                role: mention.role,
+                source: mention.origin.source.clone(),
+                word: mention.word,
+                path,
+            }));
+        }
+        Ok(granted)
+    }
+
+    fn grant_mentioned_dir(
+        &mut self,
+        mention: &Mention,
+        base: &Path,
+    ) -> Result<PathBuf, GrantError> {
+        let option = mention.origin.source.to_string();
+        let path = self
+            .caller
+            .expand(&option, &mention.path)
+            .map_err(GrantError::AgentPath)?;
+        let dir =
+            directory(&mention.origin, &base.join(path)).map_err(GrantError::AgentDirectory)?;
+        self.work_in(&dir, &mention.origin)?;
+        Ok(dir.path)
+    }
+
+    /// Grants nothing if the value names no file. Such options also take inline JSON, and names of
+    /// things that are not files.
+    fn grant_mentioned_file(
+        &mut self,
+        mention: &Mention,
+        workspace: &Workspace,
+    ) -> Result<Option<PathBuf>, Refusal> {
+        let Ok(path) = self.caller.expand("", &mention.path) else {
+            return Ok(None);
+        };
+        let Some(found) = existing(workspace.start_dir.join(path)) else {
+            return Ok(None);
+        };
+        // `/dev/stdin` and the like are the caller's descriptors, which have rules of their own.
+        let is_descriptor = found.links.iter().any(|link| link.starts_with("/proc"));
+        if is_descriptor || !found.is_file_or_dir() {
+            return Ok(None);
+        }
+        let path = found.path.clone();
+        self.grant(Candidate {
+            target: found,
+            access: Access::Read,
+            origin: mention.origin.clone(),
+            purpose: Purpose::AgentFile,
+        })?;
+        Ok(Some(path))
+    }
+}
+
+fn is_dotfile(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(b".")
+}
+
+/// Landlock ties a rule to an inode, and 9p makes a new inode each time it forgets the old one.
+fn is_on_9p(dir: &Path) -> bool {
+    const V9FS_MAGIC: i128 = 0x0102_1997;
+    statfs(dir).is_ok_and(|found| i128::from(found.filesystem_type().0) == V9FS_MAGIC)
+}
+
+/// Root loses its capabilities, and with them the right to write other users' files.
+fn unwritable_for_root(dir: &Path) -> Option<String> {
+    let meta = dir.metadata().ok()?;
+    let by_group = meta.gid() == 0 && meta.mode() & 0o020 != 0;
+    let by_anyone = meta.mode() & 0o002 != 0;
+    if meta.uid() == 0 || by_group || by_anyone {
+        return None;
+    }
+    Some(format!(
+        "{} belongs to uid {}, which root cannot write without capabilities; add --user workspace",
+        show(dir),
+        meta.uid()
+    ))
+}

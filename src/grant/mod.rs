@@ -1,0 +1,164 @@
+//! Checks every path that is asked for, and collects those that pass into a [`Grant`].
+//!
+//! Start with [`Grant::check`]. Every path goes through `admit.rs`, which alone can make a [`Rule`].
+
+mod admit;
+mod blocked;
+mod builder;
+mod carve;
+mod dead_links;
+mod directories;
+mod error;
+mod git;
+mod installation;
+mod placements;
+mod program;
+mod protect;
+mod requests;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+use crate::agent::{Invocation, Workspace};
+use crate::base::resolve::Resolved;
+use crate::host::Caller;
+use crate::model::{Access, Options};
+use crate::policy::{Limits, Policy};
+use crate::state::{SetupStep, Store, Trust};
+pub use admit::Rule;
+use admit::{Candidate, Checks};
+pub use blocked::{Blocked, Objection};
+use builder::Builder;
+pub use directories::GrantedMention;
+pub use error::{GrantError, Reason, Refusal};
+pub use program::ProgramError;
+pub use protect::{Protected, Protection};
+pub use rules::Rules;
+
+/// Everything that the command may touch. Both the kernel's rules and the agent's arguments are
+/// derived from it, so they cannot disagree.
+#[non_exhaustive]
+pub struct Grant {
+    /// A probe has no workspace.
+    pub workspace: Option<Workspace>,
+    pub settings_dir: Option<PathBuf>,
+    /// The directories from `--add-dir`.
+    pub added_dirs: Vec<PathBuf>,
+    /// What became of the paths in the agent's own arguments.
+    pub mentions: Vec<GrantedMention>,
+    pub rules: Rules,
+    pub protection: Protection,
+    /// The command's file, or why it cannot be run. A plan can be shown either way.
+    pub program: Result<PathBuf, ProgramError>,
+    /// The links and copies that the private directories need.
+    pub placements: Vec<SetupStep>,
+    pub read_only: bool,
+    pub notices: Vec<String>,
+    pub blocked: Blocked,
+    pub limits: Limits,
+    pub trust: Trust,
+}
+
+/// Everything that has been read and asked for, before any path is checked.
+pub struct Inputs {
+    pub caller: Caller,
+    pub options: Options,
+    pub invocation: Invocation,
+    pub store: Store,
+    pub policy: Policy,
+}
+
+/// A place of the launcher's own that the command needs. It may not exist yet.
+pub struct LauncherPath {
+    pub target: Resolved,
+    pub access: Access,
+}
+
+impl Grant {
+    /// What is writable is granted first, because from then on no link in it is trusted.
+    pub fn check(
+        inputs: &Inputs,
+        workspace: Option<Workspace>,
+        trust: Trust,
+    ) -> Result<Self, GrantError> {
+        let Inputs {
+            options,
+            invocation,
+            ..
+        } = inputs;
+        let mut builder = Builder::new(inputs, workspace.as_ref(), trust);
+
+        // What the command line names.
+        builder.grant_workspace()?;
+        let added_dirs = builder.grant_added_dirs(&options.add_dir)?;
+        let settings_dir = builder.grant_settings_dir(options)?;
+        let mentions = builder.grant_mentions(invocation)?;
+
+        // What policies, git and an outer launch add.
+        builder.grant_writable_requests()?;
+        let git_files = git::grant(&mut builder)?;
+        builder.grant_other_requests()?;
+        builder.inherit_from_outer_launch()?;
+
+        // What any command needs in order to run.
+        builder.grant_tools_on_path();
+        let program = builder.grant_program(invocation);
+        builder.grant_private_dirs()?;
+        builder.grant_nested_launches()?;
+        builder.grant_name_resolver();
+
+        // The rules are now complete but for the originals of copies.
+        let placements = placements::plan(&mut builder)?;
+        builder.point_out_dead_links();
+        let protection = Protection::plan(&builder, &git_files)?;
+
+        Ok(Self {
+            rules: builder.rules,
+            read_only: builder.read_only,
+            notices: builder.notices,
+            blocked: builder.blocked,
+            limits: builder.limits,
+            trust: builder.trust,
+            workspace,
+            settings_dir,
+            added_dirs,
+            mentions,
+            protection,
+            program,
+            placements,
+        })
+    }
+
+    /// This grant, with the places that the launcher makes for the command. Those depend on the
+    /// host and on the agent's arguments, which are known only once the rest is granted.
+    pub fn with_launcher_paths(mut self, paths: Vec<LauncherPath>) -> Result<Self, Refusal> {
+        for LauncherPath { target, access } in paths {
+            let checks = Checks {
+                blocked: &self.blocked,
+                limits: &self.limits,
+                trust: &self.trust,
+                rules: &self.rules,
+            };
+            let admitted = checks.admit(Candidate::of_launcher(target, access))?;
+            self.rules.insert(admitted, &mut self.trust);
+        }
+        Ok(self)
+    }
+
+    pub fn workspace_dir(&self) -> Option<&Resolved> {
+        self.workspace.as_ref().map(|workspace| &workspace.dir)
+    }
+
+    /// Whether the agent can write in `dir`. That includes the home directory, which is granted
+    /// entry by entry.
+    pub fn can_work_in(&self, dir: &Path) -> bool {
+        let is_by_entry = self
+            .rules
+            .on(dir)
+            .iter()
+            .any(|rule| rule.access() == Access::List);
+        self.rules.can_write(dir) || (is_by_entry && !self.read_only)
+    }
+}

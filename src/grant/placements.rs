@@ -1,0 +1,180 @@
+//! Planning the links and copies that give a private directory the user's own settings.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::PathBuf;
+
+use super::GrantError;
+use super::admit::{Candidate, Purpose};
+use super::builder::Builder;
+use crate::base::files::{self, FileError, SMALL_FILE};
+use crate::base::paths::within;
+use crate::base::resolve::{Resolved, existing};
+use crate::base::scrub::scrub;
+use crate::model::Access;
+use crate::policy::{IfMissing, Method, Placement};
+use crate::state::{Content, Reliance, SetupStep};
+
+pub fn plan(builder: &mut Builder) -> Result<Vec<SetupStep>, GrantError> {
+    let policy = builder.policy;
+    let mut planner = Planner {
+        hidden: hidden_paths(builder)?,
+        builder,
+        contents: BTreeMap::new(),
+    };
+    for request in &policy.requests {
+        if request.if_missing == IfMissing::Create
+            && planner.builder.store.is_private(&request.path)
+        {
+            planner.contents.insert(request.path.clone(), Content::Dir);
+        }
+    }
+    for placement in &policy.placements {
+        planner.place(placement)?;
+    }
+    let steps = planner.contents.into_iter();
+    Ok(steps
+        .map(|(path, content)| SetupStep { path, content })
+        .collect())
+}
+
+fn hidden_paths(builder: &Builder) -> Result<Vec<PathBuf>, GrantError> {
+    let mut hidden = Vec::new();
+    for pattern in &builder.policy.hide {
+        for path in builder.paths_of_pattern(pattern)? {
+            hidden.extend(existing(path).map(|found| found.path));
+        }
+    }
+    Ok(hidden)
+}
+
+struct Planner<'p, 'b> {
+    builder: &'p mut Builder<'b>,
+    /// A hidden file must not become readable through a copy.
+    hidden: Vec<PathBuf>,
+    /// If two policies place the same file, the later one wins.
+    contents: BTreeMap<PathBuf, Content>,
+}
+
+impl Planner<'_, '_> {
+    fn place(&mut self, placement: &Placement) -> Result<(), GrantError> {
+        let Ok(original) = self.builder.resolver.resolve(&placement.from) else {
+            return Ok(());
+        };
+        let is_hidden = self.hidden.iter().any(|dir| within(&original.path, dir));
+        let content = match &placement.method {
+            Method::Seed(text) => {
+                self.seed(original, text);
+                return Ok(());
+            }
+            Method::Link => self.link(placement, original),
+            Method::Copy { .. } | Method::Scrub { .. } if is_hidden => Some(Content::Nothing),
+            Method::Copy { unset } => self.copy(placement, original, unset)?,
+            Method::Scrub { warning } => Some(self.scrub(placement, original, warning.as_ref())?),
+        };
+        if let Some(content) = content {
+            self.contents.insert(placement.to.clone(), content);
+        }
+        Ok(())
+    }
+
+    fn seed(&mut self, file: Resolved, text: &str) {
+        let builder = &self.builder;
+        if !file.exists()
+            && builder.rules.can_read(&file.path)
+            && builder
+                .trust
+                .planted_link(&file, Reliance::GrantTarget)
+                .is_none()
+            && !builder.caller.is_nested()
+        {
+            self.contents.insert(file.path, Content::File(text.into()));
+        }
+    }
+
+    fn link(&self, placement: &Placement, original: Resolved) -> Option<Content> {
+        if original.exists() || self.builder.rules.can_write(&original.path) {
+            return Some(Content::Link(original.path));
+        }
+        // A link from an earlier launch has lost its original. Anything else there is the agent's.
+        placement.to.is_symlink().then_some(Content::Nothing)
+    }
+
+    fn copy(
+        &self,
+        placement: &Placement,
+        mut original: Resolved,
+        unset: &[String],
+    ) -> Result<Option<Content>, GrantError> {
+        let opened = self.open_original(placement, &mut original)?;
+        Ok(opened.map(|original| Content::Copy {
+            original,
+            unset: unset.to_vec(),
+        }))
+    }
+
+    fn scrub(
+        &mut self,
+        placement: &Placement,
+        mut original: Resolved,
+        warning: Option<&String>,
+    ) -> Result<Content, GrantError> {
+        if self
+            .builder
+            .trust
+            .planted_link(&original, Reliance::GrantTarget)
+            .is_some()
+        {
+            return Ok(Content::Nothing);
+        }
+        let Some(file) = self.open_original(placement, &mut original)? else {
+            return Ok(Content::Nothing);
+        };
+        let text =
+            files::read_opened(&file, SMALL_FILE).map_err(|cause| unreadable(&original, cause))?;
+        let scrubbed = scrub(&String::from_utf8_lossy(&text)).into_bytes();
+        if scrubbed == text {
+            // Some tools read the original whatever they are told, and it holds no secret.
+            self.builder
+                .derive(&original, placement.origin.source.clone());
+        } else {
+            self.builder.notices.extend(warning.cloned());
+        }
+        Ok(Content::File(scrubbed))
+    }
+
+    /// Opens a file to copy, unless the command could not be granted it. The launcher reads with the
+    /// user's rights, so it must not be led to another file.
+    fn open_original(
+        &self,
+        placement: &Placement,
+        original: &mut Resolved,
+    ) -> Result<Option<File>, GrantError> {
+        if !original.is_file() {
+            return Ok(None);
+        }
+        // An unconfined agent may save its settings anew at any moment, so they are opened first and
+        // checked afterwards.
+        let opened = original.open_and_update();
+        let candidate = Candidate {
+            target: original.clone(),
+            access: Access::Read,
+            origin: placement.origin.clone(),
+            purpose: Purpose::Requested,
+        };
+        if !original.is_file() || self.builder.checks().check(&candidate).is_err() {
+            return Ok(None);
+        }
+        match opened {
+            Ok(file) => Ok(Some(file)),
+            Err(cause) => Err(unreadable(original, cause.into())),
+        }
+    }
+}
+
+fn unreadable(original: &Resolved, cause: FileError) -> GrantError {
+    GrantError::UnreadableOriginal {
+        path: original.path.as_path().into(),
+        cause,
+    }
+}
