@@ -6,9 +6,12 @@ mod base;
 mod grant;
 mod helper;
 mod host;
+mod launch;
 mod model;
+mod plan;
 mod policy;
 mod previous;
+mod sandbox;
 mod state;
 mod sys;
 

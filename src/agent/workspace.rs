@@ -1,6 +1,6 @@
 //! Choosing the workspace.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Invocation, InvocationError, Role};
 use crate::base::resolve::Resolved;
@@ -78,6 +78,18 @@ impl Workspace {
             origin,
             start_dir,
         })
+    }
+
+    /// `options` as they apply to a launch with this workspace, or to a probe, which has none.
+    pub fn adjust_options(workspace: Option<&Self>, options: Options, caller: &Caller) -> Options {
+        match workspace {
+            Some(_) => options,
+            None => caller.env.for_probe(options),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.dir.path
     }
 
     /// Whether the agent's own option chose the workspace, so that a relative path in its arguments

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use nix::errno::Errno;
 
+use super::Caller;
 use crate::model::Options;
 use crate::sys::mount::{self, BindMode};
 use crate::sys::namespaces::{self, NewNamespaces};
@@ -85,8 +86,8 @@ pub struct KernelCheck {
 }
 
 impl KernelCheck {
-    pub fn start(options: &Options, nested: bool) -> Self {
-        let expected = if nested {
+    pub fn start(options: &Options, caller: &Caller) -> Self {
+        let expected = if caller.is_nested() {
             Namespaces::Nested
         } else if options.no_namespaces {
             Namespaces::SwitchedOff

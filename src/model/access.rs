@@ -48,6 +48,18 @@ impl Operation {
 }
 
 impl Access {
+    /// Whether this access allows `operation`, whoever has granted it.
+    pub fn allows(self, operation: Operation) -> bool {
+        use Operation::{Connect, Control, Execute, List, Modify, Read, Write};
+        match self {
+            Self::Write => matches!(operation, List | Read | Execute | Write | Modify),
+            Self::Read => matches!(operation, List | Read | Execute),
+            Self::Device => matches!(operation, List | Read | Write | Control),
+            Self::Socket => operation == Connect,
+            Self::List => operation == List,
+        }
+    }
+
     /// The operation that this access is granted for. Where that is allowed already, granting the
     /// access adds nothing.
     pub fn purpose(self) -> Operation {

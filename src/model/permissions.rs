@@ -27,15 +27,8 @@ pub struct GrantedPath {
 
 impl GrantedPath {
     pub fn allows(&self, operation: Operation) -> bool {
-        use Operation::{Connect, Control, Execute, List, Modify, Read, Write};
-        match self.access {
-            Access::Write if operation == Connect => self.is_chosen_for_writing(),
-            Access::Write => matches!(operation, List | Read | Execute | Write | Modify),
-            Access::Read => matches!(operation, List | Read | Execute),
-            Access::Device => matches!(operation, List | Read | Write | Control),
-            Access::Socket => operation == Connect,
-            Access::List => operation == List,
-        }
+        let reaches_sockets = operation == Operation::Connect && self.is_chosen_for_writing();
+        reaches_sockets || self.access.allows(operation)
     }
 
     /// Whether the user chose this path for the command to write, as opposed to an agent's state or

@@ -179,6 +179,15 @@ impl Policy {
         self.without.contains(&guarantee)
     }
 
+    /// `store`, with the private directories that a launch under this policy has.
+    pub fn own_store(&self, store: &Store) -> Store {
+        if self.read_only {
+            store.for_read_only()
+        } else {
+            store.clone()
+        }
+    }
+
     /// The names of the agents whose policies were applied.
     pub fn agents(&self) -> impl Iterator<Item = &str> {
         self.sources.iter().filter_map(|source| match source {

@@ -11,12 +11,15 @@ mod capacity;
 mod connection;
 mod dial;
 mod head;
+mod launch;
 mod plain_http;
 mod refusal;
 mod relay;
 mod request;
 mod response;
-pub mod server;
+mod server;
 #[cfg(test)]
 mod test_sockets;
 mod tunnel;
+
+pub use launch::{DecisionLog, PendingProxy, start};

@@ -1,0 +1,201 @@
+//! Starting a helper, confining it, and tying its life to the launch.
+//!
+//! ```text
+//! launcher                        helper
+//! start()                  ---->  leaves the session, and closes what it inherited
+//! enters the namespaces
+//! Starting::complete()     ---->  takes the descriptors, and confines itself
+//!                          <----  says that it is ready, or why it is not
+//! restricts itself, execs         serves, until the launcher's pid ends
+//! ```
+
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::thread;
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::prctl;
+
+use crate::base::resolve::Resolved;
+use crate::host::KernelError;
+use crate::host::kernel::landlock_abi;
+use crate::model::NetworkMode;
+use crate::sandbox::SandboxError;
+use crate::sandbox::landlock::{Restrictions, Ruleset};
+use crate::sandbox::seccomp::Filter;
+use crate::sys::{capabilities, descriptors, process};
+
+/// A helper's whole answer when it is confined and ready. No reason for a failure holds a NUL.
+const READY: [u8; 1] = [0];
+
+pub trait Helper {
+    /// What messages call it.
+    const NAME: &str;
+
+    /// The launcher's descriptors that stay open in the helper.
+    fn kept_descriptors(&self) -> Vec<RawFd>;
+
+    /// Takes the descriptors that the launcher has sent. This runs in the helper's process, before
+    /// that is confined, and returns what the process may still do afterwards.
+    fn prepare(&mut self, received: Vec<OwnedFd>) -> io::Result<Confinement>;
+
+    fn serve(self) -> !;
+}
+
+/// What a helper may do. It can never write a file, run a program or reach a Unix socket.
+pub struct Confinement {
+    pub readable: Vec<Resolved>,
+    /// `None` leaves it no Internet sockets. Otherwise it has the host's network.
+    pub network: NetworkMode,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum HelperError {
+    #[error("cannot start the {name}: {cause}")]
+    Spawn {
+        name: &'static str,
+        cause: io::Error,
+    },
+    #[error("the {name} did not start: {cause}")]
+    Channel {
+        name: &'static str,
+        cause: io::Error,
+    },
+    /// `reason` is a [`Failure`] in the helper's process, as text.
+    #[error("the {name} did not start: {reason}")]
+    Failed { name: &'static str, reason: String },
+}
+
+/// What went wrong in the helper's own process.
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("cannot detach: {0}")]
+    Detach(io::Error),
+    #[error("cannot receive its descriptors: {0}")]
+    Receive(io::Error),
+    #[error("cannot forbid debugging: {0}")]
+    Dumpable(Errno),
+    #[error("cannot start a thread: {0}")]
+    Thread(io::Error),
+    #[error(transparent)]
+    Kernel(#[from] KernelError),
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+}
+
+/// A helper that is waiting for the launcher's descriptors.
+#[must_use = "the command must not start before its helper is confined"]
+pub struct Starting {
+    name: &'static str,
+    channel: UnixStream,
+}
+
+/// Starts `helper` in a process of its own. It stays in the namespaces that the launcher has now.
+pub fn start<H: Helper>(helper: H) -> Result<Starting, HelperError> {
+    let name = H::NAME;
+    match spawn(helper) {
+        Ok(channel) => Ok(Starting { name, channel }),
+        Err(cause) => Err(HelperError::Spawn { name, cause }),
+    }
+}
+
+impl Starting {
+    /// Sends `descriptors` to the helper, and waits until it is confined and ready.
+    pub fn complete(mut self, descriptors: &[BorrowedFd]) -> Result<(), HelperError> {
+        let name = self.name;
+        match self.exchange(descriptors) {
+            Ok(answer) if answer == READY => Ok(()),
+            Ok(answer) => {
+                let reason = String::from_utf8_lossy(&answer).into_owned();
+                Err(HelperError::Failed { name, reason })
+            }
+            Err(cause) => Err(HelperError::Channel { name, cause }),
+        }
+    }
+
+    fn exchange(&mut self, descriptors: &[BorrowedFd]) -> io::Result<Vec<u8>> {
+        for &descriptor in descriptors {
+            descriptors::send(&self.channel, descriptor)?;
+        }
+        self.channel.shutdown(Shutdown::Write)?;
+        let mut answer = Vec::new();
+        self.channel.read_to_end(&mut answer)?;
+        Ok(answer)
+    }
+}
+
+/// Returns the launcher's end of the channel.
+fn spawn(helper: impl Helper) -> io::Result<UnixStream> {
+    let (launchers_end, helpers_end) = UnixStream::pair()?;
+    let launcher = process::own_pidfd()?;
+    let mut keep = helper.kept_descriptors();
+    keep.extend([helpers_end.as_raw_fd(), launcher.as_raw_fd()]);
+    process::spawn_detached(&keep, |detached| {
+        run(helper, detached, helpers_end, launcher)
+    })?;
+    Ok(launchers_end)
+}
+
+/// The helper's process, from its start to its end.
+fn run(
+    mut helper: impl Helper,
+    detached: io::Result<()>,
+    mut channel: UnixStream,
+    launcher: OwnedFd,
+) {
+    let detached = detached.map_err(Failure::Detach);
+    if let Err(failure) = detached.and_then(|()| get_ready(&mut helper, &channel, launcher)) {
+        // If the launcher has gone, there is nobody to tell.
+        let _ = channel.write_all(failure.to_string().as_bytes());
+        return;
+    }
+    if channel.write_all(&READY).is_ok() {
+        drop(channel);
+        helper.serve();
+    }
+}
+
+fn get_ready(
+    helper: &mut impl Helper,
+    channel: &UnixStream,
+    launcher: OwnedFd,
+) -> Result<(), Failure> {
+    let mut received = Vec::new();
+    while let Some(descriptor) = descriptors::receive(channel).map_err(Failure::Receive)? {
+        received.push(descriptor);
+    }
+    let confinement = helper.prepare(received).map_err(Failure::Receive)?;
+    confine(&confinement)?;
+    // The thread starts after the confinement, so that it is confined too.
+    let watcher = thread::Builder::new().spawn(move || exit_with(launcher));
+    watcher.map_err(Failure::Thread)?;
+    Ok(())
+}
+
+fn confine(confinement: &Confinement) -> Result<(), Failure> {
+    let restrictions = Restrictions {
+        unix_sockets: true,
+        signals: true,
+        network: confinement.network == NetworkMode::None,
+    };
+    let mut ruleset = Ruleset::new(landlock_abi()?, restrictions)?;
+    for found in &confinement.readable {
+        ruleset.allow_reading(found)?;
+    }
+    capabilities::drop_all().map_err(SandboxError::Capabilities)?;
+    // Its memory holds the caller's whole environment: no core dump, and no debugger.
+    prctl::set_dumpable(false).map_err(Failure::Dumpable)?;
+    ruleset.restrict()?;
+    Filter::for_helper(confinement.network).install()?;
+    Ok(())
+}
+
+/// Ends this process when the launcher, or the command that it has become, ends.
+fn exit_with(launcher: OwnedFd) {
+    let mut ended = [PollFd::new(launcher.as_fd(), PollFlags::POLLIN)];
+    while poll(&mut ended, PollTimeout::NONE).is_err() {}
+    process::exit_at_once();
+}

@@ -1,0 +1,247 @@
+//! The audit log: one JSON line for each launch, refusal and proxy decision. It is a stored format.
+//!
+//! No argument and no variable's value is ever written, since either may be a prompt or a secret.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::time::SystemTime;
+
+use nix::unistd::{User, geteuid};
+use serde::Serialize;
+
+use super::Error;
+use crate::base::files::FileError;
+use crate::base::os_text::OsText;
+use crate::helper::proxy::DecisionLog;
+use crate::model::report::NetworkReport;
+use crate::model::{GrantedPath, Guarantees, Layer, ProtectedPath, ProxyDecision, Report, Source};
+use crate::plan::Plan;
+use crate::policy::AuditLog;
+use crate::state::refused_log;
+use crate::sys::capabilities::as_caller;
+
+const VERSION: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum AuditError {
+    #[error(
+        "cannot open the audit log {path}: {cause}; ask the administrator to make it writable by \
+         every user"
+    )]
+    OpenSystemLog { path: OsText, cause: FileError },
+    #[error("cannot open the audit log {path}: {cause}; name a file that you can write")]
+    Open { path: OsText, cause: FileError },
+    #[error("cannot write the audit log: {0}")]
+    Write(io::Error),
+}
+
+/// Which launch a line is about.
+#[derive(Serialize)]
+pub struct Subject {
+    pub cwd: Option<OsText>,
+    pub settings_dir: Option<OsText>,
+    pub agent: Option<String>,
+    pub program: Option<OsText>,
+}
+
+/// Who launched. The proxy writes its lines under the launcher's pid, and can look up no user.
+#[derive(Default, Serialize)]
+struct Identity {
+    uid: u32,
+    user: String,
+    pid: u32,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "lowercase")]
+enum Event<'a> {
+    Launch {
+        grants: &'a [GrantedPath],
+        protected: &'a [ProtectedPath],
+        guarantees: &'a Guarantees,
+        network: &'a NetworkReport,
+        policies: &'a [Source],
+    },
+    Refusal {
+        reason: String,
+        status: u8,
+    },
+    Proxy(&'a ProxyDecision),
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    version: u32,
+    time: String,
+    #[serde(flatten)]
+    identity: &'a Identity,
+    #[serde(flatten)]
+    subject: &'a Subject,
+    #[serde(flatten)]
+    event: &'a Event<'a>,
+}
+
+pub struct Audit {
+    files: Vec<File>,
+    /// What the proxy refuses is logged here too, whether or not there is an audit log.
+    refused_log: Option<File>,
+    identity: Identity,
+    subject: Subject,
+}
+
+impl Audit {
+    pub fn open(plan: &Plan) -> Result<Self, AuditError> {
+        let mut files = Vec::new();
+        for log in &plan.logs {
+            files.push(open_log(log)?);
+        }
+        let mut refused_log = None;
+        if plan.proxy.is_some() {
+            refused_log = refused_log::open(&plan.store);
+        }
+        let report = &plan.report;
+        let subject = Subject {
+            cwd: report.cwd.clone(),
+            settings_dir: report.settings_dir.clone(),
+            agent: report.agent.clone(),
+            program: report.program.clone(),
+        };
+        Ok(Self::new(files, refused_log, subject))
+    }
+
+    /// Opens as many of `logs` as can be opened, for a launch that has failed already.
+    pub fn open_what_is_possible(logs: &[AuditLog], subject: Subject) -> Self {
+        let files = logs.iter().filter_map(|log| open_log(log).ok()).collect();
+        Self::new(files, None, subject)
+    }
+
+    fn new(files: Vec<File>, refused_log: Option<File>, subject: Subject) -> Self {
+        // Most launches have no log, and are spared the look-up of the user's name.
+        let is_unused = files.is_empty() && refused_log.is_none();
+        let identity = if is_unused {
+            Identity::default()
+        } else {
+            Identity::of_this_process()
+        };
+        Self {
+            files,
+            refused_log,
+            identity,
+            subject,
+        }
+    }
+
+    pub fn log_launch(&self, report: &Report) -> Result<(), AuditError> {
+        let event = Event::Launch {
+            grants: &report.grants,
+            protected: &report.protected,
+            guarantees: &report.guarantees,
+            network: &report.network,
+            policies: &report.policies,
+        };
+        self.write_to_all(&event).map_err(AuditError::Write)
+    }
+
+    /// The launch has failed already, so a log that cannot be written changes nothing.
+    pub fn log_refusal(&self, error: &Error) {
+        let reason = if error.may_quote_a_prompt() {
+            "an argument, which may be a prompt, is ambiguous or names nothing".to_owned()
+        } else {
+            error.to_string()
+        };
+        let status = error.status();
+        let _ = self.write_to_all(&Event::Refusal { reason, status });
+    }
+
+    fn write_to_all(&self, event: &Event) -> io::Result<()> {
+        if self.files.is_empty() {
+            return Ok(());
+        }
+        let line = self.line(event)?;
+        self.files.iter().try_for_each(|file| append(file, &line))
+    }
+
+    fn line(&self, event: &Event) -> io::Result<String> {
+        let line = Line {
+            version: VERSION,
+            time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+            identity: &self.identity,
+            subject: &self.subject,
+            event,
+        };
+        // Going through a `Value` sorts the keys.
+        Ok(format!("{}\n", serde_json::to_value(line)?))
+    }
+}
+
+impl DecisionLog for Audit {
+    fn record(&self, decision: &ProxyDecision) -> io::Result<()> {
+        let event = Event::Proxy(decision);
+        if let Some(file) = &self.refused_log
+            && !decision.allowed
+            && refused_log::has_room(file)
+        {
+            // This log only helps `trace`, and the connection is refused either way.
+            let _ = append(file, &self.line(&event)?);
+        }
+        self.write_to_all(&event)
+    }
+
+    fn descriptors(&self) -> Vec<RawFd> {
+        self.files
+            .iter()
+            .chain(&self.refused_log)
+            .map(File::as_raw_fd)
+            .collect()
+    }
+}
+
+impl Identity {
+    fn of_this_process() -> Self {
+        let uid = geteuid();
+        let user = match User::from_uid(uid) {
+            Ok(Some(account)) => account.name,
+            _ => uid.to_string(),
+        };
+        Self {
+            uid: uid.as_raw(),
+            user,
+            pid: std::process::id(),
+        }
+    }
+}
+
+fn open_log(log: &AuditLog) -> Result<File, AuditError> {
+    open_to_append(log).map_err(|cause| {
+        let path = OsText::from(&log.path);
+        match log.layer {
+            Layer::System => AuditError::OpenSystemLog { path, cause },
+            _ => AuditError::Open { path, cause },
+        }
+    })
+}
+
+fn open_to_append(log: &AuditLog) -> Result<File, FileError> {
+    let mut options = File::options();
+    options.append(true).create(true).mode(0o600);
+    options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY);
+    // After `--user`, only a log that root has chosen is opened with root's rights.
+    let file = match log.layer {
+        Layer::System | Layer::Flag => as_caller(|| options.open(&log.path))?,
+        _ => options.open(&log.path)?,
+    };
+    if !file.metadata()?.is_file() {
+        return Err(FileError::NotRegular);
+    }
+    Ok(file)
+}
+
+/// A single write to a file that is open for appending is never mixed with another process's.
+fn append(mut file: &File, line: &str) -> io::Result<()> {
+    if file.write(line.as_bytes())? < line.len() {
+        return Err(ErrorKind::StorageFull.into());
+    }
+    Ok(())
+}

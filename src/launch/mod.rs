@@ -1,0 +1,137 @@
+//! A launch, from the request to the command. Read this file first.
+
+mod audit;
+mod error;
+mod logging;
+mod policy_check;
+mod refusal;
+
+use std::convert::Infallible;
+
+use tracing::debug;
+
+use crate::agent::{Invocation, Workspace};
+use crate::base::text::say;
+use crate::grant::{Grant, Inputs};
+use crate::helper::proxy;
+use crate::host::{Caller, KernelCheck, user};
+use crate::model::Request;
+use crate::plan::{AgentCommand, Plan, network};
+use crate::policy::{Policy, Scope};
+use crate::sandbox;
+use crate::state::review::{self, Reminder};
+use crate::state::{Store, Trust};
+use audit::Audit;
+pub use error::Error;
+pub use policy_check::check_policy;
+
+/// Confines this process and replaces it with the command. It returns only if the command did not
+/// start, and has then logged why.
+pub fn launch(request: &Request) -> Result<Infallible, Error> {
+    let mut audit = None;
+    let Err(error) = run(request, &mut audit);
+    match audit {
+        Some(audit) => audit.log_refusal(&error),
+        None => refusal::log_without_plan(request, &error),
+    }
+    Err(error)
+}
+
+/// Every step of a launch. `audit` is filled as soon as the logs are open.
+fn run(request: &Request, audit: &mut Option<Audit>) -> Result<Infallible, Error> {
+    let plan = plan(request)?;
+    let program = plan.grant.program.clone()?;
+    // If a log cannot be opened, nothing is made and nothing starts.
+    let audit = &*audit.insert(Audit::open(&plan)?);
+
+    debug!("preparing private directories");
+    plan.store.set_up(plan.workspace(), plan.setup_steps())?;
+    // The baseline is on disk before the command can change anything.
+    let reminder = record_for_review(&plan)?;
+    print_notices(&plan, reminder);
+
+    // The proxy starts before the namespaces, so that it stays in the host's network. Its listeners
+    // are opened after them, so that they lie in the command's.
+    let proxy = plan
+        .proxy
+        .as_ref()
+        .map(|proxy| proxy::start(proxy, audit))
+        .transpose()?;
+    let isolated = sandbox::isolate(&plan)?;
+    proxy.map(proxy::PendingProxy::connect).transpose()?;
+    let enforced = isolated.restrict()?;
+
+    // The line is written last, so that it describes only what is in force.
+    audit.log_launch(&plan.report)?;
+    Ok(enforced.exec(&program)?)
+}
+
+/// Decides everything that a launch would do. It changes nothing, except that with `--user` this
+/// process becomes that user.
+pub fn plan(request: &Request) -> Result<Plan, Error> {
+    let caller = Caller::read()?;
+    let options = caller.env.complete(&request.options)?;
+    logging::start(&options);
+    // From here on, files are read with the rights of the user whom the command will run as.
+    let caller = user::switch(caller, &options)?;
+    // This runs in another process, and its answer is not needed until the end.
+    let kernel_check = KernelCheck::start(&options, &caller);
+
+    debug!("reading the command");
+    let invocation = Invocation::parse(&request.command, &options, &caller)?;
+    let workspace = Workspace::choose(&invocation, &options, &caller)?;
+    let options = Workspace::adjust_options(workspace.as_ref(), options, &caller);
+    let workspace_dir = workspace.as_ref().map(Workspace::path);
+
+    debug!("reading policies");
+    let store = Store::find(&caller, workspace_dir);
+    let trust = Trust::load(&store, &caller)?;
+    let scope = Scope {
+        caller: &caller,
+        store: &store,
+        trust: &trust,
+        workspace: workspace_dir,
+    };
+    let policy = Policy::load(&options, invocation.policy_file.as_ref(), scope)?;
+    let store = policy.own_store(&store);
+    let inputs = Inputs {
+        caller,
+        options,
+        invocation,
+        store,
+        policy,
+    };
+
+    debug!("checking grants");
+    let grant = Grant::check(&inputs, workspace, trust)?;
+    let command = AgentCommand::build(&inputs, &grant)?;
+
+    debug!("planning");
+    let kernel = kernel_check.finish(network::namespace_need(&inputs.policy, &grant.limits))?;
+    Ok(Plan::build(inputs, grant, command, kernel)?)
+}
+
+fn record_for_review(plan: &Plan) -> Result<Option<Reminder>, Error> {
+    // The outer launch keeps the record, where the command cannot reach it.
+    if plan.caller.is_nested() {
+        return Ok(None);
+    }
+    Ok(review::at_launch(
+        &plan.store,
+        plan.grant.trust.record(),
+        &plan.grant.protection.watchlist,
+        &plan.rewritable_projects,
+    )?)
+}
+
+fn print_notices(plan: &Plan, reminder: Option<Reminder>) {
+    if plan.quiet {
+        return;
+    }
+    for notice in &plan.report.notices {
+        say(notice);
+    }
+    if let Some(reminder) = reminder {
+        say(&reminder.to_string());
+    }
+}

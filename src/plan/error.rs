@@ -1,0 +1,82 @@
+//! Why a grant cannot become a plan on this host.
+
+use std::io;
+
+use crate::base::os_text::OsText;
+use crate::grant::Refusal;
+use crate::host::Namespaces;
+use crate::host::descriptors::DescriptorError;
+use crate::model::{Guarantee, HostPattern, Origin, Source, UpstreamError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error("the `files` guarantee is always required; grant more with --read or --write instead")]
+    FilesWaived,
+    #[error(
+        "strict mode requires what this host cannot enforce: {}; see `inbounds doctor`, or waive \
+         each with --without",
+        super::guarantees::list(.0)
+    )]
+    StrictUnmet(Vec<Guarantee>),
+    #[error("{by} requires `{guarantee}`, which --without waives; leave one out")]
+    RequiredButWaived { guarantee: Guarantee, by: Source },
+    #[error("{by} requires `{guarantee}`, which {detail}; see `inbounds doctor`")]
+    RequiredButLacking {
+        guarantee: Guarantee,
+        by: Source,
+        detail: String,
+    },
+    #[error("{by} requires `{guarantee}`, but the network is open; add --net none or --allow-host")]
+    RequiredButOpen { guarantee: Guarantee, by: Source },
+    #[error(
+        "{asked_by}: allowing only {socket} needs Landlock ABI 9 (Linux 7.1), not {abi}; add \
+         --without sockets to open every Unix socket, Docker's and D-Bus's too"
+    )]
+    SingleSocket {
+        asked_by: Source,
+        socket: OsText,
+        abi: u32,
+    },
+
+    #[error("{0} is more than the outer launch may reach; a nested launch can only narrow")]
+    HostBeyondOuterLaunch(HostPattern),
+    #[error("{0} is not among the hosts that the system policy allows; ask its administrator")]
+    HostBeyondCeiling(HostPattern),
+    #[error(
+        "a nested launch shares the outer launch's proxy, which also allows {0}; add --allow-host \
+         '{0}', or use --net none"
+    )]
+    OuterProxyIsWider(HostPattern),
+    #[error(
+        "an allowlist needs a network namespace ({0}); see `inbounds doctor`, use --net none, or \
+         restrict the container's network instead"
+    )]
+    NoNetworkNamespace(Namespaces),
+    #[error("cannot use the upstream proxy: {0}")]
+    Upstream(#[from] UpstreamError),
+
+    #[error("{0} is hidden, so the command cannot start in it; hide something narrower")]
+    StartDirHidden(OsText),
+    #[error(
+        "{origin}: `protect` cannot be enforced for {path} without a mount namespace \
+         ({namespaces}); in a container, mount it with `{container_options}`, or add --without \
+         protect"
+    )]
+    ProtectionNeedsMounts {
+        origin: Box<Origin>,
+        path: OsText,
+        namespaces: Namespaces,
+        container_options: String,
+    },
+
+    #[error("audit log {path}: {cause}")]
+    LogUnresolvable { path: OsText, cause: io::Error },
+    #[error("the command could write the audit log {0}; keep it outside every writable grant")]
+    LogExposed(OsText),
+    #[error("cannot describe the launch: {0}")]
+    Report(#[from] serde_json::Error),
+    #[error(transparent)]
+    Descriptor(#[from] DescriptorError),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+}

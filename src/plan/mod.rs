@@ -1,0 +1,152 @@
+//! Everything that a launch will do, as plain data. Building a plan changes nothing.
+
+mod agent_command;
+mod environment;
+mod error;
+pub mod guarantees;
+mod logs;
+pub mod mounts;
+pub mod network;
+mod notices;
+mod places;
+mod report;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::base::resolve::Resolved;
+use crate::grant::{Grant, Inputs};
+use crate::host::descriptors::{self, KeptDescriptor};
+use crate::host::{Caller, Kernel};
+use crate::model::{Guarantee, Operation, PROJECT_POLICY, Report, Viewpoint};
+use crate::policy::AuditLog;
+use crate::state::review::ProjectPolicy;
+use crate::state::{SetupStep, Store};
+pub use agent_command::{AgentCommand, AgentCommandError};
+use environment::{CommandEnv, Variables};
+pub use error::PlanError;
+use mounts::MountPlan;
+use network::ProxyPlan;
+use places::Places;
+
+#[non_exhaustive]
+pub struct Plan {
+    /// The plan as the user, the audit log and the command see it.
+    pub report: Report,
+    pub grant: Grant,
+    pub caller: Caller,
+    pub kernel: Kernel,
+    pub store: Store,
+    /// `None` on a host without namespaces.
+    pub mounts: Option<MountPlan>,
+    /// `None` unless this launch starts a proxy.
+    pub proxy: Option<ProxyPlan>,
+    pub descriptors: Vec<KeptDescriptor>,
+    /// The audit logs, resolved.
+    pub logs: Vec<AuditLog>,
+    /// The project policies that the command can rewrite.
+    pub rewritable_projects: Vec<ProjectPolicy>,
+    /// Where the command starts.
+    pub start_dir: Resolved,
+    pub argv: Vec<OsString>,
+    pub env: Variables,
+    pub quiet: bool,
+    setup: Vec<SetupStep>,
+}
+
+impl Plan {
+    pub fn build(
+        inputs: Inputs,
+        grant: Grant,
+        command: AgentCommand,
+        kernel: Kernel,
+    ) -> Result<Self, PlanError> {
+        let guarantees = guarantees::assess(&inputs, &grant, &kernel)?;
+        let network = network::plan(&inputs, &grant, &kernel)?;
+
+        let places = Places::choose(&inputs.store, &grant, &kernel);
+        let grant = grant.with_launcher_paths(places.to_grant(&command))?;
+        let start_dir = start_dir(&grant, &places)?;
+
+        let protected = mounts::enforced_protection(&inputs.policy, &grant, &kernel)?;
+        let mounts = MountPlan::new(&inputs, &grant, &kernel, &places, &guarantees);
+        let descriptors = descriptors::kept(&inputs.options.keep_fd)?;
+        let logs = logs::check(&inputs.policy.logs, &grant, &descriptors)?;
+
+        let own_variables =
+            environment::set_by_launcher(&inputs, &command, &places, &start_dir, &network);
+        let env = CommandEnv::build(&inputs, own_variables, &protected);
+        let notices = notices::collect(&inputs, &grant, &command, &guarantees);
+
+        let inside = report::for_command(
+            &inputs,
+            &grant,
+            &kernel,
+            &places,
+            &protected,
+            guarantees,
+            network.report,
+        );
+        let report_file = places.report_file(&inside)?;
+        let report = report::for_user(inside, &command, env.report, notices);
+
+        Ok(Self {
+            rewritable_projects: rewritable(&inputs.policy.projects, &report),
+            env: environment::naming_report(env.variables, report_file.as_ref()),
+            setup: places::setup_steps(&grant, command.given, report_file),
+            quiet: inputs.options.quiet,
+            caller: inputs.caller,
+            store: inputs.store,
+            proxy: network.proxy,
+            argv: command.argv,
+            report,
+            grant,
+            kernel,
+            mounts,
+            descriptors,
+            logs,
+            start_dir,
+        })
+    }
+
+    pub fn holds(&self, guarantee: Guarantee) -> bool {
+        self.report.guarantees.holds(guarantee)
+    }
+
+    /// What must be made before the command starts. None of it lies in the workspace.
+    pub fn setup_steps(&self) -> impl Iterator<Item = &SetupStep> {
+        self.setup.iter().chain(&self.grant.placements)
+    }
+
+    pub fn workspace(&self) -> Option<&Path> {
+        Some(&self.grant.workspace_dir()?.path)
+    }
+}
+
+/// A probe has no workspace, and starts in its temporary directory.
+fn start_dir(grant: &Grant, places: &Places) -> Result<Resolved, PlanError> {
+    let dir = match grant.workspace_dir() {
+        Some(workspace) => workspace.clone(),
+        None => Resolved::unchecked(&places.temp_dir),
+    };
+    if grant.protection.hides(&dir.path) {
+        return Err(PlanError::StartDirHidden(dir.path.as_path().into()));
+    }
+    Ok(dir)
+}
+
+fn rewritable(projects: &[ProjectPolicy], report: &Report) -> Vec<ProjectPolicy> {
+    let mut rewritable = Vec::new();
+    for project in projects {
+        let file = project.dir.join(PROJECT_POLICY);
+        if report
+            .permissions(Viewpoint::Inside)
+            .allows(Operation::Modify, &file)
+        {
+            rewritable.push(project.clone());
+        }
+    }
+    rewritable
+}

@@ -1,0 +1,277 @@
+//! The mounts of a launch, as data. They only ever add protection to what Landlock enforces.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use nix::sys::statvfs::{FsFlags, statvfs};
+
+use super::PlanError;
+use super::places::Places;
+use crate::base::files::{self, SMALL_FILE};
+use crate::base::paths::{upwards, within};
+use crate::base::pattern::matching;
+use crate::base::resolve::{Resolved, existing};
+use crate::base::text::show;
+use crate::grant::{Grant, Inputs, Protected, Rule, Rules};
+use crate::host::{Kernel, Namespaces};
+use crate::model::{Access, Guarantee, Guarantees, Operation};
+use crate::policy::Policy;
+use crate::sys::mount::BindMode;
+use crate::sys::queries::is_mount_point;
+
+/// The sandbox applies the fields in this order, and within each field, parents first.
+pub struct MountPlan {
+    /// How the copy of the host's whole tree is mounted.
+    pub root_mode: BindMode,
+    /// Shared directories that are replaced with empty ones.
+    pub replaced_dirs: Vec<PathBuf>,
+    /// Granted paths that must be made in those directories, so that they can be mounted.
+    pub mount_points: Vec<Resolved>,
+    /// The symlinks in those directories that lead to something granted.
+    pub links: Vec<CarriedLink>,
+    /// Granted paths that are mounted from the host's tree.
+    pub binds: Vec<Bind>,
+    /// Mounts over paths inside the grant.
+    pub overlays: BTreeMap<PathBuf, Overlay>,
+}
+
+pub struct CarriedLink {
+    pub path: PathBuf,
+    pub target: PathBuf,
+}
+
+pub struct Bind {
+    pub target: Resolved,
+    pub mode: BindMode,
+}
+
+pub struct Overlay {
+    pub target: Resolved,
+    pub kind: MountKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MountKind {
+    /// A directory is mounted on itself, so that it cannot be renamed with a protected path in it.
+    Pin,
+    ReadOnly,
+    /// An unreadable, empty file or directory is mounted.
+    Hide,
+    /// The user's own copy of one of root's files is mounted.
+    Reown,
+}
+
+impl MountPlan {
+    /// `None` on a host without namespaces.
+    pub(super) fn new(
+        inputs: &Inputs,
+        grant: &Grant,
+        kernel: &Kernel,
+        places: &Places,
+        guarantees: &Guarantees,
+    ) -> Option<Self> {
+        if !kernel.namespaces.are_usable() {
+            return None;
+        }
+        let is_read_only = guarantees.holds(Guarantee::Metadata);
+        let mut plan = Self {
+            root_mode: if is_read_only {
+                BindMode::ReadOnly
+            } else {
+                BindMode::Unchanged
+            },
+            replaced_dirs: places.replaced_dirs.clone(),
+            mount_points: Vec::new(),
+            links: Vec::new(),
+            binds: Vec::new(),
+            overlays: BTreeMap::new(),
+        };
+        for rule in grant.rules.iter() {
+            plan.add_rule(rule, &grant.rules);
+        }
+        plan.carry_links(&grant.rules);
+        if guarantees.holds(Guarantee::Protect) {
+            for protected in grant.protection.iter() {
+                plan.add_protected(protected, &grant.rules);
+            }
+        }
+        if kernel.namespaces == Namespaces::ThroughUserNamespace && !inputs.caller.uid.is_root() {
+            plan.add_reowned(&inputs.policy, grant);
+        }
+        Some(plan)
+    }
+
+    fn add_rule(&mut self, rule: &Rule, rules: &Rules) {
+        let path = rule.path();
+        let is_missing = self.would_be_missing(path, rules);
+        if is_missing {
+            self.mount_points.push(rule.target().clone());
+        }
+        let is_writable = rule.access() == Access::Write;
+        let would_be_read_only = is_writable && !is_in_writable_dir(path, rules);
+        let is_strongest = rules
+            .on(path)
+            .iter()
+            .all(|other| rule.access() <= other.access());
+        if (is_missing || would_be_read_only) && is_strongest && rule.access() != Access::List {
+            self.binds.push(Bind {
+                target: rule.target().clone(),
+                mode: if is_writable {
+                    BindMode::Unchanged
+                } else {
+                    BindMode::ReadOnly
+                },
+            });
+        }
+    }
+
+    fn carry_links(&mut self, rules: &Rules) {
+        let links = rules.links().iter();
+        let missing: BTreeSet<_> = links
+            .filter(|link| self.would_be_missing(link, rules))
+            .collect();
+        for path in missing {
+            if let Ok(target) = path.read_link() {
+                let path = path.clone();
+                self.links.push(CarriedLink { path, target });
+            }
+        }
+    }
+
+    /// Whether `path` lies in a replaced directory, and in nothing that is mounted back into it.
+    fn would_be_missing(&self, path: &Path, rules: &Rules) -> bool {
+        let Some(replaced) = self.replaced_dirs.iter().find(|dir| within(path, dir)) else {
+            return false;
+        };
+        let above = upwards(path)
+            .skip(1)
+            .take_while(|dir| within(dir, replaced));
+        let mut rules_above = above.flat_map(|dir| rules.on(dir));
+        !rules_above.any(|rule| rule.granted().allows(Operation::Execute))
+    }
+
+    fn add_protected(&mut self, protected: &Protected, rules: &Rules) {
+        let path = &protected.target.path;
+        let kind = if protected.hidden {
+            MountKind::Hide
+        } else {
+            MountKind::ReadOnly
+        };
+        let mut above = upwards(path).filter_map(|dir| self.overlays.get(dir));
+        if above.any(|overlay| overlay.kind == kind || overlay.kind == MountKind::Hide) {
+            return;
+        }
+        for dir in movable_parents(path, rules) {
+            self.overlays
+                .entry(dir.to_owned())
+                .or_insert_with(|| Overlay {
+                    target: Resolved::unchecked(dir),
+                    kind: MountKind::Pin,
+                });
+        }
+        let target = protected.target.clone();
+        self.overlays.insert(path.clone(), Overlay { target, kind });
+    }
+
+    /// In a user namespace root's files belong to nobody, which programs such as ssh refuse.
+    fn add_reowned(&mut self, policy: &Policy, grant: &Grant) {
+        for pattern in &policy.reown {
+            for target in matching(Path::new("/"), pattern)
+                .iter()
+                .filter_map(existing)
+            {
+                if grant.rules.can_read(&target.path)
+                    && !grant.protection.hides(&target.path)
+                    && target.read(SMALL_FILE).is_ok()
+                {
+                    let kind = MountKind::Reown;
+                    self.overlays
+                        .insert(target.path.clone(), Overlay { target, kind });
+                }
+            }
+        }
+    }
+}
+
+fn is_in_writable_dir(path: &Path, rules: &Rules) -> bool {
+    upwards(path).nth(1).is_some_and(|dir| rules.can_write(dir))
+}
+
+/// The directories above `path` that the command could rename, from the nearest on.
+fn movable_parents<'a>(path: &'a Path, rules: &'a Rules) -> impl Iterator<Item = &'a Path> {
+    upwards(path)
+        .skip(1)
+        .take_while(|dir| is_in_writable_dir(dir, rules))
+}
+
+/// The protected paths whose protection will really be in force.
+///
+/// A launch without mounts of its own drops the defaults. Each path that the user asked for must
+/// have a container's or an outer launch's mount on it already.
+pub(super) fn enforced_protection<'g>(
+    policy: &Policy,
+    grant: &'g Grant,
+    kernel: &Kernel,
+) -> Result<Vec<&'g Protected>, PlanError> {
+    if policy.waives(Guarantee::Protect) {
+        return Ok(Vec::new());
+    }
+    if kernel.namespaces.are_usable() {
+        return Ok(grant.protection.iter().collect());
+    }
+    let mut enforced = Vec::new();
+    for protected in grant
+        .protection
+        .iter()
+        .filter(|path| !path.origin.is_default())
+    {
+        let path = &protected.target.path;
+        let parents = movable_parents(path, &grant.rules);
+        let unpinned: Vec<_> = parents.filter(|dir| !is_mount_point(dir)).collect();
+        if !is_mounted_already(protected) || !unpinned.is_empty() {
+            return Err(PlanError::ProtectionNeedsMounts {
+                origin: Box::new(protected.origin.clone()),
+                path: path.into(),
+                namespaces: kernel.namespaces,
+                container_options: container_options(protected, &unpinned),
+            });
+        }
+        enforced.push(protected);
+    }
+    Ok(enforced)
+}
+
+fn is_mounted_already(protected: &Protected) -> bool {
+    let target = &protected.target;
+    let is_read_only =
+        statvfs(&target.path).is_ok_and(|fs| fs.flags().contains(FsFlags::ST_RDONLY));
+    if !protected.hidden {
+        return is_read_only;
+    }
+    is_read_only && is_mount_point(&target.path) && shows_nothing(target)
+}
+
+fn shows_nothing(target: &Resolved) -> bool {
+    if target.is_dir() {
+        return files::entries(&target.path).next().is_none();
+    }
+    let is_empty = target.read(0).is_ok();
+    !target.is_file() || is_empty || files::open_without_waiting(&target.path).is_err()
+}
+
+/// The options of `docker run` that would protect a path.
+fn container_options(protected: &Protected, unpinned: &[&Path]) -> String {
+    let mut options = Vec::new();
+    for dir in unpinned.iter().rev() {
+        options.push(format!("-v {0}:{0}", show(dir)));
+    }
+    let path = show(&protected.target.path);
+    options.push(if !protected.hidden {
+        format!("-v {path}:{path}:ro")
+    } else if protected.target.is_dir() {
+        format!("--tmpfs {path}:ro")
+    } else {
+        format!("-v /dev/null:{path}:ro")
+    });
+    options.join(" ")
+}

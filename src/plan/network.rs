@@ -1,0 +1,247 @@
+//! Which hosts and ports a launch may reach.
+
+use super::PlanError;
+use super::environment::Variables;
+use crate::base::files::SMALL_FILE;
+use crate::base::resolve::existing;
+use crate::grant::{Grant, Inputs};
+use crate::host::kernel::NetworkNamespace;
+use crate::host::{Caller, Kernel};
+use crate::model::report::NetworkReport;
+use crate::model::{Guarantee, HostPattern, NetworkMode, ProxyRules, Upstream};
+use crate::policy::{Authority, Limits, NetworkPolicy, Policy};
+
+/// This is above the kernel's range for outgoing ports, and is no server's default.
+const PROXY_PORT: u16 = 61080;
+
+#[derive(Default)]
+pub struct NetworkPlan {
+    pub report: NetworkReport,
+    pub proxy: Option<ProxyPlan>,
+}
+
+/// The proxy that a launch starts.
+pub struct ProxyPlan {
+    pub rules: ProxyRules,
+    /// Where it listens on the command's own loopback.
+    pub port: u16,
+    /// Ports there that lead to the same port on the host's loopback.
+    pub forwarded_ports: Vec<u16>,
+}
+
+pub fn namespace_need(policy: &Policy, limits: &Limits) -> NetworkNamespace {
+    if mode(policy, limits) == NetworkMode::Allowlist {
+        NetworkNamespace::Needed
+    } else {
+        NetworkNamespace::NotNeeded
+    }
+}
+
+fn mode(policy: &Policy, limits: &Limits) -> NetworkMode {
+    if policy.waives(Guarantee::Network) {
+        return NetworkMode::Open;
+    }
+    limits.network_mode(policy.network.mode)
+}
+
+pub(super) fn plan(
+    inputs: &Inputs,
+    grant: &Grant,
+    kernel: &Kernel,
+) -> Result<NetworkPlan, PlanError> {
+    let wanted = &inputs.policy.network;
+    let limits = &grant.limits;
+    let mode = mode(&inputs.policy, limits);
+    if mode == NetworkMode::Open {
+        return Ok(NetworkPlan::default());
+    }
+
+    let mut asked = wanted.hosts.clone();
+    asked.extend(
+        wanted
+            .ports
+            .iter()
+            .map(|&port| HostPattern::localhost(port)),
+    );
+    if let Some(host) = first_beyond(&asked, limits, Authority::OuterLaunch) {
+        return Err(PlanError::HostBeyondOuterLaunch(host));
+    }
+    if mode == NetworkMode::None {
+        let report = NetworkReport {
+            mode,
+            ..NetworkReport::default()
+        };
+        return Ok(NetworkPlan {
+            report,
+            proxy: None,
+        });
+    }
+    if let Some(host) = first_beyond(&asked, limits, Authority::System) {
+        return Err(PlanError::HostBeyondCeiling(host));
+    }
+
+    let base_urls = base_urls(inputs, grant);
+    let hosts = allowlist(asked, wanted, &base_urls, limits);
+    if let Some(outer) = &inputs.caller.outer
+        && outer.network.mode != NetworkMode::Open
+    {
+        return share_outer_proxy(&outer.network, wanted, &hosts);
+    }
+    if !kernel.namespaces.are_usable() {
+        return Err(PlanError::NoNetworkNamespace(kernel.namespaces));
+    }
+    // The user chose the agent's API, which may well be a gateway on their own network.
+    let private = [wanted.private.clone(), base_urls].concat();
+    own_proxy(hosts, private, &inputs.caller)
+}
+
+fn first_beyond(
+    hosts: &[HostPattern],
+    limits: &Limits,
+    authority: Authority,
+) -> Option<HostPattern> {
+    hosts
+        .iter()
+        .find(|host| !limits.allows_host(authority, host))
+        .cloned()
+}
+
+/// The hosts that were asked for, and as many of the agent's own as the ceiling allows.
+fn allowlist(
+    asked: Vec<HostPattern>,
+    wanted: &NetworkPolicy,
+    base_urls: &[HostPattern],
+    limits: &Limits,
+) -> Vec<HostPattern> {
+    let mut hosts = asked;
+    for host in wanted.agent_hosts.iter().chain(base_urls) {
+        if limits.allows_host(Authority::System, host) {
+            hosts.push(host.clone());
+        }
+    }
+    // A launch that asks for no allowlist of its own gets all that the ceiling allows.
+    if wanted.mode == NetworkMode::Open {
+        hosts.extend_from_slice(limits.hosts(Authority::System).unwrap_or_default());
+    }
+    hosts.sort_by_cached_key(HostPattern::to_string);
+    hosts.dedup();
+    hosts
+}
+
+/// A nested launch can make no namespace, so it has the outer launch's proxy or nothing.
+fn share_outer_proxy(
+    outer: &NetworkReport,
+    wanted: &NetworkPolicy,
+    hosts: &[HostPattern],
+) -> Result<NetworkPlan, PlanError> {
+    if wanted.mode != NetworkMode::Open
+        && let Some(extra) = outer.hosts.iter().find(|host| !host.is_among(hosts))
+    {
+        return Err(PlanError::OuterProxyIsWider(extra.clone()));
+    }
+    Ok(NetworkPlan {
+        report: outer.clone(),
+        proxy: None,
+    })
+}
+
+fn own_proxy(
+    hosts: Vec<HostPattern>,
+    private: Vec<HostPattern>,
+    caller: &Caller,
+) -> Result<NetworkPlan, PlanError> {
+    // Clients skip the proxy for loopback, so each allowed port there needs a listener of its own.
+    let mut ports: Vec<u16> = hosts.iter().flat_map(HostPattern::loopback_ports).collect();
+    ports.sort_unstable();
+    ports.dedup();
+    let free_port = (PROXY_PORT..u16::MAX).find(|port| !ports.contains(port));
+    let upstream = Upstream::from_variables(|name| {
+        Some(caller.env.get(name)?.to_string_lossy().into_owned())
+    })?;
+
+    let report = NetworkReport {
+        mode: NetworkMode::Allowlist,
+        hosts: hosts.clone(),
+        ports: ports.clone(),
+        private: private.clone(),
+    };
+    let proxy = ProxyPlan {
+        rules: ProxyRules {
+            hosts,
+            private,
+            upstream,
+        },
+        port: free_port.unwrap_or(u16::MAX),
+        forwarded_ports: ports,
+    };
+    Ok(NetworkPlan {
+        report,
+        proxy: Some(proxy),
+    })
+}
+
+/// Where the agent's API is configured to be. A file that a command could write does not count.
+fn base_urls(inputs: &Inputs, grant: &Grant) -> Vec<HostPattern> {
+    let Inputs { policy, caller, .. } = inputs;
+    let mut hosts = Vec::new();
+    for name in &policy.network.base_url_variables {
+        if let Some(url) = policy
+            .variable(name, caller)
+            .and_then(|value| value.to_str())
+        {
+            hosts.extend(HostPattern::from_url(url));
+        }
+    }
+    for settings in &policy.network.base_url_files {
+        if let Some(file) = existing(&settings.path)
+            && grant.trust.believes(&file)
+            && let Ok(text) = file.read(SMALL_FILE)
+        {
+            let text = String::from_utf8_lossy(&text);
+            let urls = values_of_keys(&text, &settings.keys);
+            hosts.extend(urls.into_iter().filter_map(HostPattern::from_url));
+        }
+    }
+    hosts
+}
+
+/// In JSON, TOML and .env files alike, the word after a key is its value.
+fn values_of_keys<'a>(text: &'a str, keys: &[String]) -> Vec<&'a str> {
+    const SEPARATORS: [char; 8] = ['"', '\'', '=', ' ', '\t', ',', '{', '}'];
+    let mut values = Vec::new();
+    for line in text.lines() {
+        if line.trim_start().starts_with(['#', '/']) {
+            continue;
+        }
+        let mut follows_key = false;
+        for word in line
+            .split(SEPARATORS)
+            .filter(|word| !matches!(*word, "" | ":"))
+        {
+            if follows_key {
+                values.push(word);
+            }
+            follows_key = keys.iter().any(|key| key == word);
+        }
+    }
+    values
+}
+
+impl ProxyPlan {
+    /// The variables that point programs at the proxy.
+    pub(super) fn variables(&self) -> Variables {
+        let url = format!("http://127.0.0.1:{}", self.port);
+        let mut variables = Variables::new();
+        for (name, value) in [
+            ("HTTP_PROXY", url.as_str()),
+            ("HTTPS_PROXY", &url),
+            ("ALL_PROXY", &url),
+            ("NO_PROXY", "localhost,127.0.0.1,::1"),
+        ] {
+            variables.insert(name.into(), value.into());
+            variables.insert(name.to_lowercase().into(), value.into());
+        }
+        variables.insert("NODE_USE_ENV_PROXY".into(), "1".into());
+        variables
+    }
+}

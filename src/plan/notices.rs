@@ -1,0 +1,82 @@
+//! The lines that a launch prints before the command starts.
+
+use std::ffi::OsStr;
+use std::os::fd::RawFd;
+
+use super::{AgentCommand, guarantees};
+use crate::base::text::show;
+use crate::grant::{Grant, Inputs};
+use crate::host::descriptors::is_left_behind;
+use crate::model::{Guarantee, Guarantees, NetworkMode};
+use crate::policy::Policy;
+
+pub fn collect(
+    inputs: &Inputs,
+    grant: &Grant,
+    command: &AgentCommand,
+    guarantees: &Guarantees,
+) -> Vec<String> {
+    let mut notices = inputs.policy.notices.clone();
+    notices.extend_from_slice(&grant.notices);
+    notices.extend_from_slice(&command.notices);
+
+    let lacking = guarantees::lacking(guarantees, &inputs.policy);
+    if !lacking.is_empty() {
+        let names = guarantees::list(&lacking);
+        notices.push(format!(
+            "not enforced on this host: {names} (see `inbounds doctor`)"
+        ));
+    }
+    notices.extend(undone_by_waivers(&inputs.policy, grant));
+
+    if inputs.store.dir().is_none() {
+        let notice = "neither HOME nor /tmp is writable, so there is no cache and no record for \
+                      `review`";
+        notices.push(notice.to_owned());
+    }
+    for number in command
+        .argv
+        .iter()
+        .filter_map(|word| descriptor_named_by(word))
+    {
+        if is_left_behind(number, &inputs.options.keep_fd) {
+            notices.push(format!(
+                "an argument names descriptor {number}, which is closed for the command; add \
+                 --keep-fd {number}"
+            ));
+        }
+    }
+    notices.dedup();
+    notices
+}
+
+/// A waiver turns a guarantee off on every host, so the user hears what it takes from another
+/// option or policy.
+fn undone_by_waivers(policy: &Policy, grant: &Grant) -> Vec<String> {
+    let mut notices = Vec::new();
+    if policy.waives(Guarantee::Protect)
+        && let Some(asked) = grant
+            .protection
+            .iter()
+            .find(|path| !path.origin.is_default())
+    {
+        notices.push(format!(
+            "{}: {} is not protected, because `protect` is waived",
+            asked.origin,
+            show(&asked.target.path)
+        ));
+    }
+    if policy.waives(Guarantee::Network) && policy.network.mode != NetworkMode::Open {
+        notices.push("a policy closes the network, but `network` is waived".to_owned());
+    }
+    notices
+}
+
+/// The descriptor that an argument names, as one made by a shell's `<(...)` does.
+fn descriptor_named_by(word: &OsStr) -> Option<RawFd> {
+    let path = word.to_str()?.rsplit('=').next()?;
+    let number = path
+        .strip_prefix("/dev/fd/")
+        .or_else(|| path.strip_prefix("/proc/self/fd/"))?;
+    number.parse().ok()
+}

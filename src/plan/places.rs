@@ -1,0 +1,114 @@
+//! The launcher's own places: temporary files, terminals, and files written for the command to read.
+
+use std::path::PathBuf;
+
+use super::{AgentCommand, PlanError};
+use crate::base::digest::digest;
+use crate::base::resolve::{Resolved, existing};
+use crate::grant::{Grant, LauncherPath};
+use crate::host::Kernel;
+use crate::model::{Access, Report};
+use crate::state::{Content, GivenFiles, SetupStep, Store};
+
+const SHARED_MEMORY: &str = "/dev/shm";
+
+pub struct Places {
+    /// Shared directories that mounts replace with empty ones.
+    pub replaced_dirs: Vec<PathBuf>,
+    /// The command's TMPDIR.
+    pub temp_dir: PathBuf,
+    /// `temp_dir` is a directory of this workspace's, which must be made and granted.
+    has_own_temp_dir: bool,
+    has_mounts: bool,
+    /// Where the command's copy of the report goes.
+    reports_dir: Option<PathBuf>,
+}
+
+impl Places {
+    pub fn choose(store: &Store, grant: &Grant, kernel: &Kernel) -> Self {
+        let has_mounts = kernel.namespaces.are_usable();
+        let mut private_tmp = None;
+        let mut private_shm = None;
+        if has_mounts {
+            private_tmp = replaceable("/tmp", grant);
+            private_shm = replaceable(SHARED_MEMORY, grant);
+        }
+        let own_temp_dir = store.temp_dir().filter(|_| private_tmp.is_none());
+        Self {
+            has_own_temp_dir: own_temp_dir.is_some(),
+            temp_dir: own_temp_dir
+                .or(private_tmp.clone())
+                .unwrap_or(SHARED_MEMORY.into()),
+            replaced_dirs: private_tmp.into_iter().chain(private_shm).collect(),
+            has_mounts,
+            reports_dir: store.reports_dir(),
+        }
+    }
+
+    pub fn to_grant(&self, command: &AgentCommand) -> Vec<LauncherPath> {
+        let mut paths = Vec::new();
+        let mut add = |target, access| paths.push(LauncherPath { target, access });
+        if self.has_own_temp_dir {
+            add(Resolved::unchecked(&self.temp_dir), Access::Write);
+        }
+        // New terminals and process pools need these two, and only mounts can make them private.
+        if let Some(terminals) = existing("/dev/pts") {
+            add(terminals, Access::Device);
+        }
+        if !self.has_mounts
+            && let Some(shared_memory) = existing(SHARED_MEMORY)
+        {
+            add(shared_memory, Access::Write);
+        }
+        for given in &command.given {
+            add(Resolved::unchecked(&given.dir), Access::Read);
+        }
+        if let Some(dir) = &self.reports_dir {
+            add(Resolved::unchecked(dir), Access::Read);
+        }
+        paths
+    }
+
+    /// The file from which the command, `why` and nested launches read `report`.
+    pub fn report_file(&self, report: &Report) -> Result<Option<SetupStep>, PlanError> {
+        let Some(dir) = &self.reports_dir else {
+            return Ok(None);
+        };
+        let json = serde_json::to_vec(report)?;
+        Ok(Some(SetupStep {
+            path: dir.join(digest(&json) + ".json"),
+            content: Content::Report(json),
+        }))
+    }
+}
+
+/// A shared directory is replaced unless it is granted itself.
+fn replaceable(dir: &str, grant: &Grant) -> Option<PathBuf> {
+    let found = existing(dir).filter(Resolved::is_dir)?;
+    grant.rules.on(&found.path).is_empty().then_some(found.path)
+}
+
+/// Makes each granted directory that was missing, and the files for the command to read.
+pub fn setup_steps(
+    grant: &Grant,
+    given: Vec<GivenFiles>,
+    report_file: Option<SetupStep>,
+) -> Vec<SetupStep> {
+    let mut steps = Vec::new();
+    for rule in grant.rules.iter().filter(|rule| !rule.target().exists()) {
+        steps.push(SetupStep {
+            path: rule.path().to_owned(),
+            content: Content::Dir,
+        });
+    }
+    for GivenFiles { dir, files } in given {
+        for (name, bytes) in files {
+            steps.push(SetupStep {
+                path: dir.join(name),
+                content: Content::File(bytes),
+            });
+        }
+    }
+    steps.extend(report_file);
+    steps
+}

@@ -1,0 +1,104 @@
+//! Describing a plan to others.
+
+use super::AgentCommand;
+use super::places::Places;
+use crate::base::os_text::OsText;
+use crate::grant::{Grant, Inputs, Protected};
+use crate::host::{Caller, Kernel};
+use crate::model::report::{EnvReport, HostReport, NetworkReport, VERSION};
+use crate::model::{Access, GrantedPath, Guarantees, ProtectedPath, Report, Source};
+
+/// The report that the command can read. It has no arguments in it, which may be a prompt, and so
+/// it is the same from one launch to the next.
+pub fn for_command(
+    inputs: &Inputs,
+    grant: &Grant,
+    kernel: &Kernel,
+    places: &Places,
+    protected: &[&Protected],
+    guarantees: Guarantees,
+    network: NetworkReport,
+) -> Report {
+    Report {
+        version: VERSION,
+        cwd: grant.workspace_dir().map(|dir| OsText::from(&dir.path)),
+        settings_dir: grant.settings_dir.as_ref().map(OsText::from),
+        agent: inputs.invocation.agent().map(|(name, _)| name.to_owned()),
+        program: grant.program.as_ref().ok().map(OsText::from),
+        argv: Vec::new(),
+        grants: granted_paths(grant, places),
+        protected: protected_paths(protected, &inputs.caller),
+        guarantees,
+        network,
+        env: EnvReport::default(),
+        host: HostReport {
+            abi: kernel.abi,
+            namespaces: kernel.namespaces.are_usable(),
+            replaced_dirs: places.replaced_dirs.iter().map(OsText::from).collect(),
+        },
+        policies: inputs.policy.sources.clone(),
+        read_only: grant.read_only,
+        nested_cwd: lets_nested_launches_move(&inputs.caller),
+        notices: Vec::new(),
+    }
+}
+
+/// The command's report, with what only the user sees.
+pub fn for_user(
+    for_command: Report,
+    command: &AgentCommand,
+    env: EnvReport,
+    notices: Vec<String>,
+) -> Report {
+    Report {
+        argv: command.argv.iter().map(OsText::from).collect(),
+        env,
+        notices,
+        ..for_command
+    }
+}
+
+fn granted_paths(grant: &Grant, places: &Places) -> Vec<GrantedPath> {
+    let mut paths: Vec<_> = grant
+        .rules
+        .iter()
+        .map(|rule| rule.granted().clone())
+        .collect();
+    // These have no rule yet. The sandbox allows each one once it has mounted it.
+    for dir in &places.replaced_dirs {
+        paths.push(GrantedPath {
+            path: OsText::from(dir),
+            access: Access::Write,
+            source: Source::Launcher,
+            inherited: false,
+        });
+    }
+    paths
+}
+
+/// An outer launch's protections stay in force.
+fn protected_paths(own: &[&Protected], caller: &Caller) -> Vec<ProtectedPath> {
+    let mut paths = Vec::new();
+    for protected in own {
+        paths.push(ProtectedPath {
+            path: OsText::from(&protected.target.path),
+            hidden: protected.hidden,
+            source: protected.origin.source.clone(),
+        });
+    }
+    if let Some(outer) = &caller.outer {
+        paths.extend_from_slice(&outer.protected);
+    }
+    paths
+}
+
+/// Only the outermost launch reads the variables, since a command can set them.
+fn lets_nested_launches_move(caller: &Caller) -> bool {
+    match &caller.outer {
+        Some(outer) => outer.nested_cwd,
+        None => {
+            caller.env.is_true("INBOUNDS_ENABLE_WORKING_DIRECTORY")
+                || caller.env.is_true("CAO_ENABLE_WORKING_DIRECTORY")
+        }
+    }
+}

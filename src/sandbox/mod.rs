@@ -1,0 +1,120 @@
+//! Turns a plan into the state of this process, and then into the command.
+//!
+//! There are three stages: [`isolate`], [`Isolated::restrict`] and [`Enforced::exec`]. Each consumes
+//! the one before, so the command cannot start until every part of the plan is in force. The launcher
+//! has one thread throughout, so everything done here holds for the whole process.
+
+mod error;
+pub mod landlock;
+mod mounts;
+pub mod seccomp;
+
+use std::convert::Infallible;
+use std::ffi::{CString, OsStr, OsString};
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::unistd::{execvpe, fchdir};
+use tracing::debug;
+
+use crate::base::resolve::Resolved;
+use crate::base::text::show;
+use crate::host::Namespaces;
+use crate::host::descriptors::KeptDescriptor;
+use crate::model::Guarantee;
+use crate::plan::Plan;
+use crate::sys::namespaces::{self, NewNamespaces};
+use crate::sys::{capabilities, descriptors};
+pub use error::SandboxError;
+use landlock::Ruleset;
+use seccomp::Filter;
+
+/// This process is in the launch's namespaces, if it has any, but is not yet restricted.
+pub struct Isolated<'a> {
+    plan: &'a Plan,
+    ruleset: Ruleset,
+}
+
+/// Proof that every part of a plan is in force. Nothing else can start the command.
+pub struct Enforced<'a> {
+    plan: &'a Plan,
+}
+
+pub fn isolate(plan: &Plan) -> Result<Isolated<'_>, SandboxError> {
+    // The ruleset is built before the mounts, because a rule binds an inode and not a path.
+    debug!("building the Landlock ruleset");
+    let mut ruleset = Ruleset::for_command(plan)?;
+    if let Some(mount_plan) = &plan.mounts {
+        debug!("entering namespaces");
+        namespaces::enter(new_namespaces(plan)).map_err(SandboxError::Namespaces)?;
+        debug!("mounting");
+        mounts::apply(mount_plan)?;
+        ruleset.allow_new_file_systems(mount_plan)?;
+    }
+    Ok(Isolated { plan, ruleset })
+}
+
+fn new_namespaces(plan: &Plan) -> NewNamespaces {
+    NewNamespaces {
+        user: plan.kernel.namespaces == Namespaces::ThroughUserNamespace,
+        ipc: plan.holds(Guarantee::Ipc),
+        network: plan.proxy.is_some(),
+    }
+}
+
+impl<'a> Isolated<'a> {
+    pub fn restrict(self) -> Result<Enforced<'a>, SandboxError> {
+        let plan = self.plan;
+        debug!("dropping capabilities");
+        capabilities::drop_all().map_err(SandboxError::Capabilities)?;
+        // This comes after the mounts, which the old directory would lead past, and is done without
+        // capabilities, so that a directory which the command cannot enter is refused now.
+        enter(&plan.start_dir).map_err(|cause| SandboxError::StartDir {
+            path: plan.start_dir.path.as_path().into(),
+            cause,
+        })?;
+        debug!("applying Landlock");
+        self.ruleset.restrict()?;
+        debug!("applying seccomp");
+        Filter::for_command(plan).install()?;
+        debug!("closing descriptors");
+        keep_only(&plan.descriptors).map_err(SandboxError::Descriptors)?;
+        Ok(Enforced { plan })
+    }
+}
+
+fn enter(dir: &Resolved) -> io::Result<()> {
+    Ok(fchdir(dir.reopen()?)?)
+}
+
+/// The other descriptors stay open until exec, since the audit log is among them.
+fn keep_only(kept: &[KeptDescriptor]) -> io::Result<()> {
+    descriptors::close_others_on_exec()?;
+    for descriptor in kept {
+        fcntl(descriptor.fd, FcntlArg::F_SETFD(FdFlag::empty()))?;
+    }
+    Ok(())
+}
+
+impl Enforced<'_> {
+    /// Becomes the command, with the same pid, terminal, signal mask and signal dispositions.
+    pub fn exec(self, program: &Path) -> Result<Infallible, SandboxError> {
+        let mut argv = Vec::new();
+        for word in &self.plan.argv {
+            argv.push(c_string(word.clone())?);
+        }
+        let mut env = Vec::new();
+        for (name, value) in &self.plan.env {
+            env.push(c_string([name.as_os_str(), value].join(OsStr::new("=")))?);
+        }
+        debug!("exec {}", show(program));
+        let Err(errno) = execvpe(&c_string(program.into())?, &argv, &env);
+        Err(SandboxError::from_exec(program, errno))
+    }
+}
+
+fn c_string(text: OsString) -> Result<CString, SandboxError> {
+    Ok(CString::new(text.into_vec())?)
+}

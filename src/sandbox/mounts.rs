@@ -1,0 +1,182 @@
+//! Builds the command's view of the file system: a read-only copy of the host's, with the writable
+//! grants mounted back in, and the protected paths covered.
+
+use std::fs::{self, File, FileTimes, Metadata, Permissions};
+use std::io::{self, IsTerminal};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
+use nix::unistd::fchdir;
+
+use super::SandboxError;
+use crate::base::files::{self, SMALL_FILE, open_exact};
+use crate::base::paths::within;
+use crate::base::resolve::Resolved;
+use crate::plan::mounts::{Bind, MountKind, MountPlan, Overlay};
+use crate::sys::mount::{self, BindMode};
+
+pub fn apply(plan: &MountPlan) -> Result<(), SandboxError> {
+    let terminal = callers_terminal();
+    let host_root = mount::switch_root(plan.root_mode).map_err(failed_at("/"))?;
+    for dir in &plan.replaced_dirs {
+        replace_dir(dir, plan).map_err(failed_at(dir))?;
+    }
+    replace_terminals(&host_root, terminal).map_err(failed_at("/dev/pts"))?;
+    for bind in &plan.binds {
+        bind_from_host(&host_root, bind).map_err(failed_at(&bind.target.path))?;
+    }
+    let mut scratch = Scratch { host_root, made: 0 };
+    for (path, overlay) in &plan.overlays {
+        mount_overlay(overlay, &mut scratch).map_err(failed_at(path))?;
+    }
+    Ok(())
+}
+
+fn failed_at(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> SandboxError {
+    move |cause| SandboxError::Mount {
+        path: path.as_ref().into(),
+        cause,
+    }
+}
+
+/// Opens the inode that was checked, or a symlink itself, in the tree under `root`.
+fn open_under(root: &File, target: &Resolved) -> io::Result<File> {
+    let how = OpenHow::new()
+        .flags(OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC)
+        .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS | ResolveFlag::RESOLVE_IN_ROOT);
+    let file = File::from(openat2(root, &target.path, how)?);
+    target.confirm(&file)?;
+    Ok(file)
+}
+
+fn bind_from_host(host_root: &File, bind: &Bind) -> io::Result<()> {
+    let source = open_under(host_root, &bind.target)?;
+    mount::bind(&source, &open_exact(&bind.target.path)?, bind.mode)
+}
+
+/// Replaces a shared directory with an empty one, which has only the way to each grant in it.
+fn replace_dir(dir: &Path, plan: &MountPlan) -> io::Result<()> {
+    mount::tmpfs(dir)?;
+    create_mount_points(dir, plan)?;
+    // That way is read-only, since a file saved beside a grant would vanish without a word.
+    for top in files::children(dir)
+        .into_iter()
+        .filter_map(Resolved::unless_link)
+    {
+        if top.is_dir() {
+            let top = open_exact(&top.path)?;
+            mount::bind(&top, &top, BindMode::ReadOnly)?;
+        }
+    }
+    Ok(())
+}
+
+fn create_mount_points(dir: &Path, plan: &MountPlan) -> io::Result<()> {
+    for point in plan
+        .mount_points
+        .iter()
+        .filter(|point| within(&point.path, dir))
+    {
+        if point.is_dir() || !point.exists() {
+            fs::create_dir_all(&point.path)?;
+        } else {
+            fs::create_dir_all(point.path.parent().unwrap_or(dir))?;
+            File::create(&point.path)?;
+        }
+    }
+    for link in plan.links.iter().filter(|link| within(&link.path, dir)) {
+        fs::create_dir_all(link.path.parent().unwrap_or(dir))?;
+        symlink(&link.target, &link.path)?;
+    }
+    Ok(())
+}
+
+/// The caller's pseudo-terminal, if a standard descriptor is one.
+fn callers_terminal() -> Option<Resolved> {
+    let link = Path::new(if io::stdin().is_terminal() {
+        "/proc/self/fd/0"
+    } else if io::stdout().is_terminal() {
+        "/proc/self/fd/1"
+    } else if io::stderr().is_terminal() {
+        "/proc/self/fd/2"
+    } else {
+        return None;
+    });
+    let terminal = Resolved::seen(link.read_link().ok()?, &link.metadata().ok()?);
+    terminal.path.starts_with("/dev/pts").then_some(terminal)
+}
+
+/// Mounts a new set of terminals. The caller's own stays open, and `ttyname` finds it as
+/// /dev/console.
+fn replace_terminals(host_root: &File, callers: Option<Resolved>) -> io::Result<()> {
+    mount::private_terminals()?;
+    if let Some(callers) = callers
+        && let Ok(terminal) = open_under(host_root, &callers)
+        && let Ok(console) = open_exact(Path::new("/dev/console"))
+    {
+        mount::bind(&terminal, &console, BindMode::ReadOnly)?;
+    }
+    Ok(())
+}
+
+fn mount_overlay(overlay: &Overlay, scratch: &mut Scratch) -> io::Result<()> {
+    let place = open_under(&open_exact(Path::new("/"))?, &overlay.target)?;
+    match overlay.kind {
+        MountKind::Pin => mount::bind(&place, &place, BindMode::Unchanged),
+        MountKind::ReadOnly => mount::bind(&place, &place, BindMode::ReadOnly),
+        MountKind::Hide => {
+            let mask = scratch.mask_for(&place.metadata()?)?;
+            mount::bind(&mask, &place, BindMode::ReadOnly)
+        }
+        MountKind::Reown => {
+            let copy = scratch.copy_of(&overlay.target)?;
+            mount::bind(&copy, &place, BindMode::ReadOnly)
+        }
+    }
+}
+
+/// A file system for masks and copies. It is mounted on /dev of the host's tree, where the command
+/// cannot go.
+struct Scratch {
+    host_root: File,
+    made: usize,
+}
+
+impl Scratch {
+    /// Something unreadable to mount over a hidden path.
+    fn mask_for(&mut self, original: &Metadata) -> io::Result<File> {
+        let path = self.next_path()?;
+        if original.is_dir() {
+            fs::create_dir(&path)?;
+            return self.finish(path, 0o000);
+        }
+        // With the original's size, time and executable bit, git sees no change to commit.
+        let mask = File::create(&path)?;
+        mask.set_len(original.len())?;
+        mask.set_times(FileTimes::new().set_modified(original.modified()?))?;
+        drop(mask);
+        self.finish(path, original.mode() & 0o100)
+    }
+
+    fn copy_of(&mut self, original: &Resolved) -> io::Result<File> {
+        let path = self.next_path()?;
+        fs::write(&path, original.read(SMALL_FILE)?)?;
+        self.finish(path, 0o444)
+    }
+
+    /// An unused path, relative to the host's root, which becomes the current directory.
+    fn next_path(&mut self) -> io::Result<PathBuf> {
+        fchdir(&self.host_root)?;
+        if self.made == 0 {
+            mount::tmpfs(Path::new("dev"))?;
+        }
+        self.made += 1;
+        Ok(PathBuf::from(format!("dev/{}", self.made)))
+    }
+
+    fn finish(&self, path: PathBuf, mode: u32) -> io::Result<File> {
+        fs::set_permissions(&path, Permissions::from_mode(mode))?;
+        open_under(&self.host_root, &Resolved::unchecked(path))
+    }
+}

@@ -1,0 +1,224 @@
+//! The system calls that get past Landlock, or that an older Landlock does not know.
+//!
+//! This file says which calls are refused and why. `program.rs` turns that into BPF.
+
+mod program;
+
+use libc::{EACCES, ENOSYS, EPERM};
+
+use super::SandboxError;
+use crate::model::{ABI_TRUNCATE, Guarantee, NetworkMode, SocketControl};
+use crate::plan::Plan;
+use crate::sys::queries::INSIDE_A_LAUNCH;
+use program::{Denials, Test};
+
+/// This call is newer than the `libc` crate, and has the same number on every architecture.
+const SYS_OPEN_TREE_ATTR: i64 = 467;
+/// The bits of a socket's type that are not flags.
+const SOCKET_TYPE_MASK: i32 = 0xf;
+
+#[derive(Default)]
+pub struct Filter(Denials);
+
+impl Filter {
+    pub(super) fn for_command(plan: &Plan) -> Self {
+        let closes_unix_sockets = plan.report.socket_control() == SocketControl::AllClosed;
+        let lacks_truncation = plan.kernel.abi < ABI_TRUNCATE;
+
+        let mut filter = Self::default();
+        filter.mark_as_inside_a_launch();
+        filter.deny_mounts();
+        filter.limit_socket_families(plan.report.network.mode);
+        if closes_unix_sockets {
+            filter.deny_unix_sockets();
+        }
+        if lacks_truncation {
+            filter.deny_truncation();
+        }
+        if plan.holds(Guarantee::Privileges) {
+            filter.deny_user_namespaces();
+        }
+        if plan.holds(Guarantee::Privileges)
+            || plan.holds(Guarantee::Network)
+            || closes_unix_sockets
+            || lacks_truncation
+        {
+            filter.deny_io_uring();
+        }
+        if plan.holds(Guarantee::Terminal) {
+            filter.deny_terminal_input();
+        }
+        if plan.holds(Guarantee::Signals) {
+            filter.deny_changing_other_processes();
+        }
+        if plan.holds(Guarantee::Ipc) {
+            filter.deny_keyrings();
+        }
+        // With namespaces, the command has System V objects of its own.
+        if plan.holds(Guarantee::Ipc) && plan.mounts.is_none() {
+            filter.deny_system_v();
+        }
+        filter
+    }
+
+    /// A helper starts nothing, and reaches no local service. `network` says which families of
+    /// sockets it may make.
+    pub fn for_helper(network: NetworkMode) -> Self {
+        let mut filter = Self::default();
+        filter.deny_mounts();
+        filter.deny_user_namespaces();
+        filter.deny_truncation();
+        filter.deny_system_v();
+        filter.deny_keyrings();
+        filter.deny_io_uring();
+        filter.deny_unix_sockets();
+        filter.limit_socket_families(network);
+        filter
+            .0
+            .always(EPERM, &[libc::SYS_execve, libc::SYS_execveat]);
+        filter.0.always(EPERM, &[libc::SYS_ptrace, libc::SYS_kill]);
+        filter
+    }
+
+    /// Puts the filter in force for this process and all that it starts.
+    pub fn install(&self) -> Result<(), SandboxError> {
+        Ok(seccompiler::apply_filter(&self.0.compile()?)?)
+    }
+
+    fn mark_as_inside_a_launch(&mut self) {
+        self.0.always(INSIDE_A_LAUNCH as i32, &[libc::SYS_acct]);
+    }
+
+    /// Landlock stops `mount`, but not the newer calls that could make a mount writable again.
+    fn deny_mounts(&mut self) {
+        let calls = [
+            libc::SYS_mount,
+            libc::SYS_umount2,
+            libc::SYS_pivot_root,
+            libc::SYS_chroot,
+            libc::SYS_setns,
+            libc::SYS_open_by_handle_at,
+            libc::SYS_open_tree,
+            SYS_OPEN_TREE_ATTR,
+            libc::SYS_move_mount,
+            libc::SYS_mount_setattr,
+            libc::SYS_fsopen,
+            libc::SYS_fsconfig,
+            libc::SYS_fsmount,
+            libc::SYS_fspick,
+        ];
+        self.0.always(EPERM, &calls);
+    }
+
+    /// A new user namespace comes with every capability.
+    fn deny_user_namespaces(&mut self) {
+        let asks_for_one = Test::masked(0, libc::CLONE_NEWUSER, libc::CLONE_NEWUSER);
+        self.0.when(EPERM, libc::SYS_clone, &[asks_for_one]);
+        self.0.when(EPERM, libc::SYS_unshare, &[asks_for_one]);
+        // The flags of `clone3` are behind a pointer. The C library falls back to `clone`.
+        self.0.always(ENOSYS, &[libc::SYS_clone3]);
+    }
+
+    /// io_uring opens files and makes sockets without the calls that are filtered here.
+    fn deny_io_uring(&mut self) {
+        let calls = [
+            libc::SYS_io_uring_setup,
+            libc::SYS_io_uring_enter,
+            libc::SYS_io_uring_register,
+        ];
+        self.0.always(ENOSYS, &calls);
+    }
+
+    /// Connected pairs of stream sockets stay possible, since they can reach nothing else.
+    fn deny_unix_sockets(&mut self) {
+        self.0
+            .when(EACCES, libc::SYS_socket, &[Test::equal(0, libc::AF_UNIX)]);
+        // Half of a datagram pair can be connected to any other socket. SOCK_RAW means the same.
+        for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
+            let has_kind = Test::masked(1, SOCKET_TYPE_MASK, kind);
+            self.0.when(EACCES, libc::SYS_socketpair, &[has_kind]);
+        }
+    }
+
+    /// A network namespace does not contain every family of sockets: vsock leaves it.
+    fn limit_socket_families(&mut self, network: NetworkMode) {
+        use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX};
+        let allowed: &[i32] = match network {
+            NetworkMode::Open => return,
+            NetworkMode::Allowlist => &[AF_UNIX, AF_NETLINK, AF_INET, AF_INET6],
+            NetworkMode::None => &[AF_UNIX, AF_NETLINK],
+        };
+        let is_another: Vec<_> = allowed
+            .iter()
+            .map(|&family| Test::unequal(0, family))
+            .collect();
+        self.0.when(EACCES, libc::SYS_socket, &is_another);
+        // Listing interfaces needs netlink's routing protocol, which only reaches the kernel.
+        let is_other_netlink = [
+            Test::equal(0, AF_NETLINK),
+            Test::unequal(2, libc::NETLINK_ROUTE),
+        ];
+        self.0.when(EACCES, libc::SYS_socket, &is_other_netlink);
+        self.0
+            .when(EACCES, libc::SYS_socketpair, &[Test::unequal(0, AF_UNIX)]);
+    }
+
+    /// Below ABI 3, Landlock lets any file be emptied by name, or by an open that does not write.
+    fn deny_truncation(&mut self) {
+        use libc::{O_ACCMODE, O_RDONLY, O_TRUNC};
+        self.0.always(EACCES, &[libc::SYS_truncate]);
+        // The flags of `openat2` are behind a pointer.
+        self.0.always(ENOSYS, &[libc::SYS_openat2]);
+        for mode in [O_RDONLY, O_ACCMODE] {
+            let truncates = |argument| Test::masked(argument, O_TRUNC | O_ACCMODE, O_TRUNC | mode);
+            self.0.when(EACCES, libc::SYS_openat, &[truncates(2)]);
+            #[cfg(target_arch = "x86_64")]
+            self.0.when(EACCES, libc::SYS_open, &[truncates(1)]);
+        }
+    }
+
+    fn deny_terminal_input(&mut self) {
+        for request in [libc::TIOCSTI, libc::TIOCLINUX] {
+            self.0
+                .when(EPERM, libc::SYS_ioctl, &[Test::equal(1, request as i32)]);
+        }
+    }
+
+    /// A CPU limit on another process is a signal to it, and its priority is not ours to change.
+    fn deny_changing_other_processes(&mut self) {
+        const SELF: i32 = 0;
+        self.0
+            .when(EPERM, libc::SYS_prlimit64, &[Test::unequal(0, SELF)]);
+        let is_for_a_group = Test::unequal(0, libc::PRIO_PROCESS as i32);
+        self.0.when(EPERM, libc::SYS_setpriority, &[is_for_a_group]);
+        self.0
+            .when(EPERM, libc::SYS_setpriority, &[Test::unequal(1, SELF)]);
+    }
+
+    fn deny_keyrings(&mut self) {
+        self.0.always(
+            ENOSYS,
+            &[libc::SYS_add_key, libc::SYS_request_key, libc::SYS_keyctl],
+        );
+    }
+
+    /// This includes POSIX message queues, which an IPC namespace would also separate.
+    fn deny_system_v(&mut self) {
+        let calls = [
+            libc::SYS_shmget,
+            libc::SYS_shmat,
+            libc::SYS_shmctl,
+            libc::SYS_semget,
+            libc::SYS_semop,
+            libc::SYS_semtimedop,
+            libc::SYS_semctl,
+            libc::SYS_msgget,
+            libc::SYS_msgsnd,
+            libc::SYS_msgrcv,
+            libc::SYS_msgctl,
+            libc::SYS_mq_open,
+            libc::SYS_mq_unlink,
+        ];
+        self.0.always(ENOSYS, &calls);
+    }
+}
