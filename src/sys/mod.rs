@@ -6,10 +6,12 @@
 
 #![allow(unsafe_code)]
 
+pub mod attempts;
 pub mod capabilities;
 pub mod descriptors;
 pub mod mount;
 pub mod name_services;
 pub mod namespaces;
 pub mod process;
+pub mod ptrace;
 pub mod queries;
