@@ -3,6 +3,7 @@
 
 mod agent;
 mod base;
+mod cli;
 mod grant;
 mod helper;
 mod host;
@@ -15,4 +16,14 @@ mod sandbox;
 mod state;
 mod sys;
 
-pub use previous::{command, run};
+use std::ffi::OsString;
+
+pub use cli::command;
+
+/// Runs the `inbounds` command line, whose first word is the program's name.
+///
+/// A launch replaces this process, which must have only one thread. Otherwise the exit status is
+/// returned.
+pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    cli::run(args.into_iter().collect())
+}

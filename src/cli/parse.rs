@@ -1,0 +1,118 @@
+//! Telling a launch from a subcommand.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use clap::{Args, FromArgMatches, Parser, Subcommand as _};
+
+use super::Error;
+use super::arguments::{CommandLine, PROGRAM, Subcommand};
+use crate::host::Caller;
+use crate::model::Request;
+use crate::policy::catalog;
+
+pub enum Parsed {
+    Launch(Request),
+    Subcommand(Subcommand),
+    /// Help, the version, or a mistake in the arguments.
+    Usage(clap::Error),
+}
+
+pub fn parse(mut args: Vec<OsString>) -> Result<Parsed, Error> {
+    // Under an agent's name every argument is the agent's, and options come from the environment.
+    if let Some(agent) = shim_name(&args)? {
+        args.splice(..1, [PROGRAM.into(), "--".into(), agent]);
+    }
+    Ok(parse_own_arguments(args))
+}
+
+/// The agent's name, if the launcher was started under one.
+fn shim_name(args: &[OsString]) -> Result<Option<OsString>, Error> {
+    let Some(program) = args.first() else {
+        return Ok(None);
+    };
+    let Some(name) = Path::new(program).file_name().and_then(OsStr::to_str) else {
+        return Ok(None);
+    };
+    if name == PROGRAM {
+        return Ok(None);
+    }
+    match catalog::agent(name, &Caller::read()?)? {
+        Some(_) => Ok(Some(name.into())),
+        None => Ok(None),
+    }
+}
+
+fn parse_own_arguments(mut args: Vec<OsString>) -> Parsed {
+    if let Some(request) = parse_as_launch(&args) {
+        let command_start = args.len() - request.command.len();
+        if !is_subcommand_at(&args, command_start) {
+            return Parsed::Launch(request);
+        }
+        // Options came before a subcommand, and clap takes them only after it.
+        let subcommand = args.remove(command_start);
+        args.insert(1, subcommand);
+    }
+    match CommandLine::try_parse_from(args) {
+        Ok(line) => match line.subcommand {
+            Some(subcommand) => Parsed::Subcommand(subcommand),
+            None => Parsed::Launch(line.request),
+        },
+        Err(message) => Parsed::Usage(message),
+    }
+}
+
+/// Parses with the options of a launch alone, which spares a launch the building of every
+/// subcommand's definition. A mistake is left for the full definition to describe.
+fn parse_as_launch(args: &[OsString]) -> Option<Request> {
+    if is_subcommand(args.get(1)?) {
+        return None;
+    }
+    let definition = Request::augment_args(clap::Command::new(PROGRAM));
+    let mut matches = definition.try_get_matches_from(args).ok()?;
+    Request::from_arg_matches_mut(&mut matches).ok()
+}
+
+/// After `--`, the name of a subcommand is the name of a program.
+fn is_subcommand_at(args: &[OsString], index: usize) -> bool {
+    match args.get(index) {
+        Some(word) => is_subcommand(word) && args[index - 1] != "--",
+        None => false,
+    }
+}
+
+fn is_subcommand(word: &OsStr) -> bool {
+    word.to_str().is_some_and(Subcommand::has_subcommand)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse_line(line: &str) -> Parsed {
+        parse_own_arguments(line.split(' ').map(OsString::from).collect())
+    }
+
+    #[test]
+    fn options_may_come_before_a_subcommand() {
+        let Parsed::Subcommand(Subcommand::Plan(args)) = parse_line("inbounds --strict plan ls")
+        else {
+            panic!("it is not `plan`");
+        };
+        assert!(args.request.options.strict);
+        assert_eq!(args.request.command, ["ls"]);
+    }
+
+    #[test]
+    fn after_two_dashes_or_a_command_the_name_of_a_subcommand_is_just_a_word() {
+        for (line, command) in [
+            ("inbounds -- plan x", ["plan", "x"]),
+            ("inbounds ls plan", ["ls", "plan"]),
+        ] {
+            let Parsed::Launch(request) = parse_line(line) else {
+                panic!("`{line}` is not a launch");
+            };
+            assert_eq!(request.command, command);
+        }
+    }
+}

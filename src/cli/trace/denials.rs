@@ -1,0 +1,262 @@
+//! Which failed calls were the sandbox's doing, and which of those matter.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::path::Path;
+
+use nix::errno::Errno;
+
+use super::decode::{self, Intent};
+use super::listeners;
+use crate::base::paths::within;
+use crate::base::pattern;
+use crate::base::resolve::{Resolved, resolve};
+use crate::base::text::show;
+use crate::cli::explain::{Action, Explainer, Remedy};
+use crate::model::{
+    Guarantee, HTTP_PORT, HTTPS_PORT, HostPattern, NetworkMode, Operation, Override, ProxyDecision,
+};
+use crate::sys::ptrace::FailedCall;
+
+/// The most distinct failures that are remembered.
+const MAX_INTENTS: usize = 10_000;
+
+const DNS_PORT: u16 = 53;
+
+/// The ports that `--allow-host` allows when it is given none.
+const WEB_PORTS: [u16; 2] = [HTTPS_PORT, HTTP_PORT];
+
+/// What programs try out of habit, and do without.
+const HABITS: &[&str] = &[
+    "*/__pycache__",
+    "*/__pycache__/*",
+    "*/nscd/socket",
+    "/run/systemd/userdb",
+    "/run/systemd/userdb/*",
+    "/dev/log",
+    "/run/systemd/journal/*",
+    "/proc/*",
+    "/sys/*",
+    "*/.bashrc",
+    "*/.bash_profile",
+    "*/.profile",
+    "*/.zshenv",
+    "*/.zshrc",
+    "*/.inputrc",
+    "*/.terminfo/*",
+    "*/.*_history",
+    "*/.lesshst",
+    "*/.viminfo",
+];
+
+/// What is done with the denials that programs do without.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Habits {
+    Counted,
+    Listed,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Denial {
+    /// There is none for a credential, which is never suggested.
+    pub remedy: Option<Remedy>,
+    pub what: String,
+}
+
+pub struct Denials<'a> {
+    explainer: &'a Explainer<'a>,
+    habits: Habits,
+    seen: BTreeSet<Intent>,
+    pub listed: BTreeSet<Denial>,
+    pub habits_left_out: usize,
+}
+
+impl<'a> Denials<'a> {
+    pub fn new(explainer: &'a Explainer, habits: Habits) -> Self {
+        Self {
+            explainer,
+            habits,
+            seen: BTreeSet::new(),
+            listed: BTreeSet::new(),
+            habits_left_out: 0,
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.seen.len() >= MAX_INTENTS
+    }
+
+    pub fn add_call(&mut self, call: &FailedCall) {
+        for intent in decode::intents(call) {
+            if self.is_full() || self.is_simply_missing(&intent, call.errno) {
+                continue;
+            }
+            if !self.seen.insert(intent.clone()) {
+                continue;
+            }
+            match intent {
+                Intent::UsePath(action, path) => self.add_path(action, &path),
+                Intent::ChangeEntry(path) => self.add_entry(&path),
+                Intent::Reach(peer) => self.add_peer(peer),
+                Intent::Guarded { guarantee, what } => self.add_guarded(guarantee, what),
+            }
+        }
+    }
+
+    pub fn add_refused_host(&mut self, refused: ProxyDecision) {
+        let what = format!("connect {}:{}", refused.host, refused.port);
+        let remedy = match pattern_to_allow(&refused) {
+            Some(host) => self.explainer.explain_host(&host).into_remedy(),
+            None => None,
+        };
+        // The proxy also refuses some hosts that are in the allowlist, and its reason says why.
+        self.list(what, remedy.unwrap_or(Remedy::Advice(refused.reason)));
+    }
+
+    fn list(&mut self, what: String, remedy: Remedy) {
+        let remedy = Some(remedy);
+        self.listed.insert(Denial { remedy, what });
+    }
+
+    /// Whether the command found nothing at a path, and no private directory is the cause.
+    fn is_simply_missing(&self, intent: &Intent, errno: Errno) -> bool {
+        let (Intent::UsePath(_, path) | Intent::ChangeEntry(path)) = intent else {
+            return false;
+        };
+        if errno != Errno::ENOENT {
+            return false;
+        }
+        let decision = self.explainer.permissions.decide(Operation::Read, path);
+        !matches!(decision.overridden, Some(Override::OutOfSight(_)))
+    }
+
+    fn add_path(&mut self, action: Action, path: &Path) {
+        if let Some(target) = resolve_for_command(path) {
+            self.add_if_denied(action, &target, &target.path);
+        }
+    }
+
+    /// An entry is its directory's to change, unless it is protected itself or does not exist yet.
+    fn add_entry(&mut self, path: &Path) {
+        let Some(dir) = path.parent().and_then(resolve_for_command) else {
+            return;
+        };
+        let Some(name) = path.file_name() else {
+            return;
+        };
+        let entry = dir.path.join(name);
+        let decision = self.explainer.permissions.decide(Operation::Modify, &entry);
+        let is_protected = matches!(decision.overridden, Some(Override::Protected(_)));
+        if is_protected || entry.symlink_metadata().is_err() {
+            self.add_if_denied(Action::Write, &Resolved::unchecked(&entry), &entry);
+        } else {
+            self.add_if_denied(Action::Write, &dir, &entry);
+        }
+    }
+
+    /// Lists `action` on `named`, if the sandbox denies it on `target` and a grant would help.
+    fn add_if_denied(&mut self, action: Action, target: &Resolved, named: &Path) {
+        let Some(remedy) = self.explainer.explain_path(action, target).into_remedy() else {
+            return;
+        };
+        let finds_nothing = action != Action::Write && !target.exists();
+        if finds_nothing || action.is_refused_by_mode(&target.path) {
+            return;
+        }
+        if self.habits == Habits::Counted && self.is_habit(action, named) {
+            self.habits_left_out += 1;
+            return;
+        }
+        let what = format!("{action} {}", show(named));
+        if self.explainer.is_credential(named) || self.exposes_credential(&remedy) {
+            self.listed.insert(Denial { remedy: None, what });
+        } else {
+            self.list(what, remedy);
+        }
+    }
+
+    fn exposes_credential(&self, remedy: &Remedy) -> bool {
+        if let Remedy::Add(suggestion) = remedy
+            && let Some(tree) = suggestion.granted_tree()
+        {
+            return self.explainer.is_credential(tree);
+        }
+        false
+    }
+
+    fn is_habit(&self, action: Action, path: &Path) -> bool {
+        // Tools list each directory above their own, looking for settings.
+        if action == Action::Read
+            && let Some(workspace) = &self.explainer.report.cwd
+            && within(workspace, path)
+        {
+            return true;
+        }
+        HABITS.iter().any(|habit| pattern::fits(habit, path))
+    }
+
+    fn add_peer(&mut self, peer: SocketAddr) {
+        if let Some(remedy) = self.remedy_for_peer(peer) {
+            self.list(format!("connect {peer}"), remedy);
+        }
+    }
+
+    fn remedy_for_peer(&self, peer: SocketAddr) -> Option<Remedy> {
+        if self.explainer.report.network.mode != NetworkMode::Allowlist {
+            return None;
+        }
+        if peer.port() == DNS_PORT {
+            let advice = "only the proxy looks up names; make the program use HTTPS_PROXY";
+            return Some(Remedy::advice(advice));
+        }
+        if !peer.ip().is_loopback() {
+            let advice = "the proxy is the only way out; make the program use HTTPS_PROXY";
+            return Some(Remedy::advice(advice));
+        }
+        // If nothing listens outside, the command was waiting for a server of its own.
+        if !listeners::listens_here(peer.port()) {
+            return None;
+        }
+        let host = HostPattern::localhost(peer.port());
+        self.explainer.explain_host(&host).into_remedy()
+    }
+
+    fn add_guarded(&mut self, guarantee: Guarantee, what: &str) {
+        if self.explainer.report.guarantees.holds(guarantee) {
+            self.list(what.to_owned(), advice_on(guarantee));
+        }
+    }
+}
+
+/// Giving up a guarantee is only ever advice, so that it is never among the options to paste.
+fn advice_on(guarantee: Guarantee) -> Remedy {
+    match guarantee {
+        Guarantee::Network => {
+            Remedy::advice("the network is closed; use --allow-host in place of --net none")
+        }
+        Guarantee::Sockets => Remedy::advice(
+            "harmless after a user or host look-up; otherwise it takes --without sockets",
+        ),
+        Guarantee::Privileges => {
+            Remedy::advice("a command cannot have privileges or a sandbox of its own")
+        }
+        other => Remedy::Advice(format!("it takes --without {other}")),
+    }
+}
+
+/// A link in /proc would lead to this process's descriptors, and not to the command's.
+fn resolve_for_command(path: &Path) -> Option<Resolved> {
+    let found = resolve(path).ok()?;
+    if found.links.iter().any(|link| link.starts_with("/proc")) {
+        return None;
+    }
+    Some(found)
+}
+
+/// A web port is left out, except on the host's loopback, where each port is allowed by itself.
+fn pattern_to_allow(refused: &ProxyDecision) -> Option<HostPattern> {
+    if WEB_PORTS.contains(&refused.port) && !refused.is_for_localhost() {
+        return refused.host.parse().ok();
+    }
+    format!("{}:{}", refused.host, refused.port).parse().ok()
+}

@@ -1,0 +1,63 @@
+//! `inbounds trace`: runs the real launch, and afterwards lists what it was denied.
+
+mod as_policy;
+mod decode;
+mod denials;
+mod listeners;
+mod merge;
+mod proxy_log;
+mod summary;
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use super::arguments::TraceArgs;
+use super::explain::Explainer;
+use super::output::write_stderr;
+use super::{Error, run_launch};
+use crate::base::status;
+use crate::launch;
+use crate::sys::ptrace;
+use denials::{Denials, Habits};
+use proxy_log::ProxyLog;
+
+/// A shell reports a command that a signal ended as this plus the signal's number.
+const SIGNAL_STATUS_BASE: i32 = 128;
+
+/// Returns the command's exit status.
+pub fn run(args: &TraceArgs) -> Result<u8, Error> {
+    let plan = launch::plan(&args.request)?;
+    if plan.grant.program.is_err() {
+        // There is nothing to run, and the launch says why.
+        return Ok(run_launch(&args.request));
+    }
+    let explainer = Explainer::of_plan(&plan);
+    let habits = if args.all {
+        Habits::Listed
+    } else {
+        Habits::Counted
+    };
+    let mut denials = Denials::new(&explainer, habits);
+
+    let proxy_log = ProxyLog::open_at_end(&plan);
+    let ended = ptrace::follow(|| run_launch(&args.request), |call| denials.add_call(call))
+        .map_err(Error::CannotTrace)?;
+    if let Some(proxy_log) = proxy_log {
+        for refusal in proxy_log.refusals_of(ended.pid) {
+            denials.add_refused_host(refusal);
+        }
+    }
+
+    write_stderr(&summary::render(&denials, &explainer));
+    Ok(as_a_shell_reports(ended.status))
+}
+
+fn as_a_shell_reports(ended: ExitStatus) -> u8 {
+    if let Some(code) = ended.code() {
+        return code as u8;
+    }
+    match ended.signal() {
+        Some(signal) => (SIGNAL_STATUS_BASE + signal) as u8,
+        None => status::REFUSED,
+    }
+}
