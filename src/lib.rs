@@ -4,6 +4,8 @@
 mod agent;
 mod base;
 mod cli;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod grant;
 mod helper;
 mod host;
@@ -15,6 +17,8 @@ mod previous;
 mod sandbox;
 mod state;
 mod sys;
+#[cfg(test)]
+mod testing;
 
 use std::ffi::OsString;
 

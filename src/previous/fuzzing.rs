@@ -196,7 +196,7 @@ fn every_seed_and_past_finding_keeps_its_parsers_promises() {
     {
         let seeds = crate::previous::fs::children(
             &std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
-                .join("fuzz/seeds")
+                .join("tests/fuzz/seeds")
                 .join(name),
         );
         assert!(!seeds.is_empty(), "no seeds for {name}");

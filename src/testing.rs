@@ -1,0 +1,141 @@
+//! A scratch machine for the unit tests of several layers: a home, a workspace, and a launch that is
+//! planned in this process for a kernel of the test's choosing.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{Args, FromArgMatches};
+use tempfile::TempDir;
+
+use crate::agent::{Invocation, Workspace};
+use crate::grant::{Grant, GrantError, Inputs};
+use crate::host::{Caller, Kernel, Namespaces};
+use crate::model::Request;
+use crate::plan::{AgentCommand, Plan, PlanError};
+use crate::policy::{Policy, Scope};
+use crate::state::{Store, Trust};
+
+pub const NEWEST: Kernel = Kernel {
+    abi: 10,
+    namespaces: Namespaces::ThroughUserNamespace,
+};
+pub const DESKTOP: Kernel = Kernel { abi: 6, ..NEWEST };
+pub const RESTRICTED: Kernel = Kernel {
+    abi: 4,
+    namespaces: Namespaces::SwitchedOff,
+};
+
+/// Relative paths given to its methods start at `root`, which holds `home` and `work`.
+pub struct Machine {
+    pub root: PathBuf,
+    pub caller: Caller,
+    _dir: TempDir,
+}
+
+impl Machine {
+    pub fn new() -> Self {
+        // A launch replaces /tmp, which would make every path here a special case.
+        let dir = TempDir::new_in("/var/tmp").unwrap();
+        let root = dir.path().canonicalize().unwrap();
+        let caller = Caller::imagined(&root.join("home"), &root.join("work"));
+        let machine = Self {
+            root,
+            caller,
+            _dir: dir,
+        };
+        machine.dir("home");
+        machine.dir("work");
+        machine
+    }
+
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.root.join(path)
+    }
+
+    pub fn dir(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = self.path(path);
+        fs::create_dir_all(&path).unwrap();
+        path
+    }
+
+    pub fn file(&self, path: impl AsRef<Path>, text: &str) -> PathBuf {
+        let path = self.path(path);
+        self.dir(path.parent().unwrap());
+        fs::write(&path, text).unwrap();
+        path
+    }
+
+    pub fn link(&self, path: impl AsRef<Path>, target: impl AsRef<Path>) -> PathBuf {
+        let path = self.path(path);
+        self.dir(path.parent().unwrap());
+        symlink(self.path(target), &path).unwrap();
+        path
+    }
+
+    /// Writes the user's policy, in which `{root}` stands for the root.
+    pub fn user_policy(&self, body: &str) {
+        let body = body.replace("{root}", self.root.to_str().unwrap());
+        self.file(
+            "home/.config/inbounds/policy.toml",
+            &format!("version = 1\n{body}"),
+        );
+    }
+
+    pub fn store(&self) -> Store {
+        Store::find(&self.caller, Some(&self.path("work")))
+    }
+
+    /// Checks the grant of `inbounds WORDS`.
+    pub fn grant(&self, words: &[&str]) -> Result<Grant, GrantError> {
+        let (inputs, workspace, trust) = self.read(words);
+        Grant::check(&inputs, workspace, trust)
+    }
+
+    /// Plans `inbounds WORDS`, whose grant must be accepted.
+    pub fn plan(&self, words: &[&str], kernel: Kernel) -> Result<Plan, PlanError> {
+        let (inputs, workspace, trust) = self.read(words);
+        let grant = Grant::check(&inputs, workspace, trust).unwrap();
+        let command = AgentCommand::build(&inputs, &grant).unwrap();
+        Plan::build(inputs, grant, command, kernel)
+    }
+
+    fn read(&self, words: &[&str]) -> (Inputs, Option<Workspace>, Trust) {
+        let Request { options, command } = parse(words);
+        let caller = self.caller.clone();
+        let invocation = Invocation::parse(&command, &options, &caller).unwrap();
+        let workspace = Workspace::choose(&invocation, &options, &caller).unwrap();
+        let workspace_dir = workspace.as_ref().map(Workspace::path);
+        let store = Store::find(&caller, workspace_dir);
+        let trust = Trust::load(&store, &caller).unwrap();
+        let scope = Scope {
+            caller: &caller,
+            store: &store,
+            trust: &trust,
+            workspace: workspace_dir,
+        };
+        let policy = Policy::load(&options, invocation.policy_file.as_ref(), scope).unwrap();
+        let inputs = Inputs {
+            caller,
+            options,
+            invocation,
+            store,
+            policy,
+        };
+        (inputs, workspace, trust)
+    }
+}
+
+/// Waits until a change gets a later time than anything before it. Kernels before 6.13 give files
+/// the time of the last timer tick.
+pub fn let_time_pass() {
+    std::thread::sleep(Duration::from_millis(15));
+}
+
+fn parse(words: &[&str]) -> Request {
+    let words = ["inbounds"].iter().chain(words).map(OsString::from);
+    let parser = Request::augment_args(clap::Command::new("inbounds"));
+    Request::from_arg_matches(&parser.get_matches_from(words)).unwrap()
+}
