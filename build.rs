@@ -46,7 +46,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out_dir.join("built_in.rs"), format!("&[{rows}]"))?;
-    previous::main()?;
     Ok(())
 }
 
@@ -75,6 +74,3 @@ fn row(group: &str, name: &str, path: &Path) -> Result<String, Box<dyn Error>> {
         "BuiltIn {{ group: Group::{group}, name: {name:?}, text: {text:?}, parsed: &{parsed:?} }},"
     ))
 }
-
-#[path = "src/previous/build.rs"]
-mod previous;

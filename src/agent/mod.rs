@@ -6,7 +6,9 @@ mod arguments;
 mod invocation;
 mod workspace;
 
-pub use arguments::{Arguments, Word};
+#[cfg(any(fuzzing, test))]
+pub use arguments::Arguments;
+pub use arguments::Word;
 pub use invocation::{Invocation, Mention, Role};
 pub use workspace::Workspace;
 

@@ -1,7 +1,5 @@
 //! The command line: its arguments, and one file or folder for each subcommand.
 
-#![forbid(unsafe_code)]
-
 mod agents;
 mod arguments;
 mod error;

@@ -16,16 +16,17 @@ use crate::sys;
 
 const MAX_OUTER_PLAN_BYTES: u64 = 64 << 20;
 
+/// This process is inside a launch, and cannot read that launch's plan.
 #[derive(Debug, thiserror::Error)]
 pub enum CallerError {
     #[error(
         "this is inside another launch, but {LAUNCH_VARIABLE} is not set; pass that variable on"
     )]
-    OuterPlanNotNamed,
+    NotNamed,
     #[error("cannot read the outer launch's plan, {path}: {cause}")]
-    OuterPlanUnreadable { path: OsText, cause: FileError },
+    Unreadable { path: OsText, cause: FileError },
     #[error("cannot read the outer launch's plan, {path}: {cause}")]
-    OuterPlanMalformed {
+    Malformed {
         path: OsText,
         cause: serde_json::Error,
     },
@@ -186,15 +187,15 @@ fn read_outer_launch(env: &Environment) -> Result<Option<Report>, CallerError> {
         return Ok(None);
     }
     let Some(file) = env.path(LAUNCH_VARIABLE) else {
-        return Err(CallerError::OuterPlanNotNamed);
+        return Err(CallerError::NotNamed);
     };
     let path = OsText::from(file);
     let json = match files::read_limited(file, MAX_OUTER_PLAN_BYTES) {
         Ok(json) => json,
-        Err(cause) => return Err(CallerError::OuterPlanUnreadable { path, cause }),
+        Err(cause) => return Err(CallerError::Unreadable { path, cause }),
     };
     match serde_json::from_slice(&json) {
         Ok(report) => Ok(Some(report)),
-        Err(cause) => Err(CallerError::OuterPlanMalformed { path, cause }),
+        Err(cause) => Err(CallerError::Malformed { path, cause }),
     }
 }

@@ -20,7 +20,7 @@ pub use host_pattern::{HostPattern, HostPatternError};
 pub use network_mode::NetworkMode;
 pub use origin::{Layer, Name, Origin, PROJECT_POLICY, Source};
 pub use permissions::{
-    Decision, GrantedPath, Override, Permissions, ProtectedPath, SocketControl, Viewpoint,
+    GrantedPath, Override, Permissions, ProtectedPath, SocketControl, Viewpoint,
 };
 pub use proxy::{ProxyDecision, ProxyRules};
 pub use report::Report;

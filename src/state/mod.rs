@@ -8,4 +8,6 @@ mod trust;
 
 pub use setup::{Content, SetupError, SetupStep};
 pub use store::{GivenFiles, PrivateDir, Store, can_make};
-pub use trust::{Exposure, PlantedPath, Reliance, Trust};
+#[cfg(test)]
+pub use trust::Exposure;
+pub use trust::{PlantedPath, Reliance, Trust};
