@@ -38,7 +38,7 @@ pub fn run(args: Vec<OsString>) -> u8 {
 
     let outcome = match parse::parse(args) {
         Ok(Parsed::Launch(request)) => return run_launch(&request),
-        Ok(Parsed::Subcommand(subcommand)) => run_subcommand(subcommand),
+        Ok(Parsed::Subcommand(subcommand, words)) => run_subcommand(subcommand, words),
         Ok(Parsed::Usage(message)) => return usage::print(&message),
         Err(error) => Err(error),
     };
@@ -59,14 +59,14 @@ fn run_launch(request: &Request) -> u8 {
     Error::from(error).report()
 }
 
-fn run_subcommand(subcommand: Subcommand) -> Result<u8, Error> {
+fn run_subcommand(subcommand: Subcommand, words: Vec<OsString>) -> Result<u8, Error> {
     let output = match subcommand {
         Subcommand::Plan(args) => plan::run(&args)?,
         Subcommand::Why(args) => why::run(&args)?,
         // Standard output belongs to the command that is traced.
         Subcommand::Trace(args) => return trace::run(&args),
         Subcommand::Doctor(args) => doctor::run(&args)?,
-        Subcommand::Verify(args) => verify::run(&args)?,
+        Subcommand::Verify(args) => verify::run(&args, words)?,
         Subcommand::Review(args) => review::run(&args)?,
         Subcommand::Policy(action) => policy::run(&action)?,
         Subcommand::Shim(args) => shim::run(&args)?,

@@ -13,7 +13,8 @@ use crate::policy::catalog;
 
 pub enum Parsed {
     Launch(Request),
-    Subcommand(Subcommand),
+    /// A subcommand, and the words that it was given, wherever on the line they stood.
+    Subcommand(Subcommand, Vec<OsString>),
     /// Help, the version, or a mistake in the arguments.
     Usage(clap::Error),
 }
@@ -53,9 +54,9 @@ fn parse_own_arguments(mut args: Vec<OsString>) -> Parsed {
         let subcommand = args.remove(command_start);
         args.insert(1, subcommand);
     }
-    match CommandLine::try_parse_from(args) {
+    match CommandLine::try_parse_from(&args) {
         Ok(line) => match line.subcommand {
-            Some(subcommand) => Parsed::Subcommand(subcommand),
+            Some(subcommand) => Parsed::Subcommand(subcommand, args.split_off(2)),
             None => Parsed::Launch(line.request),
         },
         Err(message) => Parsed::Usage(message),
@@ -95,7 +96,7 @@ mod tests {
 
     #[test]
     fn options_may_come_before_a_subcommand() {
-        let Parsed::Subcommand(Subcommand::Plan(args)) = parse_line("inbounds --strict plan ls")
+        let Parsed::Subcommand(Subcommand::Plan(args), _) = parse_line("inbounds --strict plan ls")
         else {
             panic!("it is not `plan`");
         };

@@ -327,3 +327,12 @@ fn doctor_fails_where_landlock_is_off_and_says_how_to_switch_it_on() {
         .prints("lsm=")
         .prints("kernel");
 }
+
+#[test]
+fn options_that_come_before_the_subcommand_apply_to_the_launch_that_is_tested() {
+    let w = World::plain();
+    let words = args!["--net", "none", "--no-namespaces", "verify", "--json"];
+    let table = w.inbounds(words).run().ok().json();
+    assert_eq!(table["namespaces"], false);
+    assert_eq!(table["guarantees"]["network"]["result"], "holds");
+}

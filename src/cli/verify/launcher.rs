@@ -47,10 +47,14 @@ impl Additions {
 }
 
 impl Launcher {
-    pub fn new(options: &Options, caller: &Caller) -> Result<Self, VerifyError> {
+    pub fn new(
+        words: Vec<OsString>,
+        options: &Options,
+        caller: &Caller,
+    ) -> Result<Self, VerifyError> {
         Ok(Self {
             program: std::env::current_exe().map_err(VerifyError::NoLauncher)?,
-            options: launch_options(std::env::args_os(), options),
+            options: launch_options(words, options),
             uid: caller.uid,
             gid: getegid(),
             env: caller.env.clone(),
@@ -120,14 +124,13 @@ fn part_arguments(part: &str) -> [&str; 3] {
     ["verify", "--part", part]
 }
 
-/// The words of the command line `args` that are options of the launch.
+/// Those of `verify`'s arguments that are options of the launch.
 ///
 /// An agent's arguments would mean nothing to this program, so `--agent` becomes `--policy`, which
 /// grants the same.
-fn launch_options(args: impl Iterator<Item = OsString>, options: &Options) -> Vec<OsString> {
+fn launch_options(args: Vec<OsString>, options: &Options) -> Vec<OsString> {
     let mut words = Vec::new();
-    // The first two are the program and `verify`.
-    let mut given = args.skip(2);
+    let mut given = args.into_iter();
     while let Some(word) = given.next() {
         match word.to_str() {
             Some("--json" | "--") => {}

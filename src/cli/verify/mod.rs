@@ -10,6 +10,8 @@ mod scratch;
 mod setup;
 mod table;
 
+use std::ffi::OsString;
+
 use super::Error;
 use super::arguments::VerifyArgs;
 use super::output::Output;
@@ -20,7 +22,8 @@ use table::Table;
 
 pub use error::VerifyError;
 
-pub fn run(args: &VerifyArgs) -> Result<Output, Error> {
+/// `words` are the arguments as they were typed, which the launch that is tested gets too.
+pub fn run(args: &VerifyArgs, words: Vec<OsString>) -> Result<Output, Error> {
     if let Some(part) = &args.part {
         return Ok(part::play(part)?);
     }
@@ -29,7 +32,7 @@ pub fn run(args: &VerifyArgs) -> Result<Output, Error> {
         return Err(VerifyError::Nested.into());
     }
     // The launcher notes who the caller is before planning makes this process the `--user`.
-    let launcher = Launcher::new(&args.options, &caller)?;
+    let launcher = Launcher::new(words, &args.options, &caller)?;
     let setup = Setup::find(&launcher, &args.options, &caller)?;
     let runs = runs::run_both(&launcher, &setup)?;
 
