@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat, openat2};
 use nix::sys::stat::Mode;
+use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 
 /// The most that is read of a settings file, a policy or one of git's files.
@@ -54,6 +55,10 @@ pub fn is_closed_to_owner(path: &Path) -> bool {
         }
     }
     false
+}
+
+pub fn is_on_read_only_mount(path: &Path) -> bool {
+    statvfs(path).is_ok_and(|found| found.flags().contains(FsFlags::ST_RDONLY))
 }
 
 /// Opens an absolute path as a handle. It fails with ELOOP if any part of the path is a symlink.

@@ -24,7 +24,8 @@ pub enum FileKind {
     CharDevice,
     BlockDevice,
     Link,
-    /// A pipe, or something that has no place in the file system.
+    Pipe,
+    /// Something that has no place in the file system, such as an event descriptor.
     Other,
 }
 
@@ -45,6 +46,7 @@ impl From<&Metadata> for Inode {
             libc::S_IFCHR => FileKind::CharDevice,
             libc::S_IFBLK => FileKind::BlockDevice,
             libc::S_IFLNK => FileKind::Link,
+            libc::S_IFIFO => FileKind::Pipe,
             _ => FileKind::Other,
         };
         Self {
@@ -182,7 +184,8 @@ fn inode_at(path: &Path) -> io::Result<Option<Inode>> {
     }
 }
 
-fn follow_links(path: &Path) -> io::Result<Resolved> {
+/// Follows the links in an absolute path as far as they can be read, and does not look at its end.
+pub fn follow_links(path: &Path) -> io::Result<Resolved> {
     let mut found = Resolved::unchecked("/");
     // The names that are still to be followed, the next one last.
     let mut pending: Vec<OsString> = path.iter().rev().map(OsString::from).collect();

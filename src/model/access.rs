@@ -25,10 +25,10 @@ pub enum Operation {
     List,
     Read,
     Execute,
-    /// Write to a file or a device that exists.
+    /// Decide what lies at a path: rewrite a file, or make, remove or rename an entry.
     Write,
-    /// Decide what lies at a path: make, remove or rename an entry, or rewrite a file.
-    Modify,
+    /// Write to a device or a named pipe. That changes no file, so no read-only mount stops it.
+    Send,
     /// Use the ioctls of a device.
     Control,
     /// Connect to a Unix socket that was made outside the launch.
@@ -41,7 +41,7 @@ impl Operation {
         Self::Read,
         Self::Execute,
         Self::Write,
-        Self::Modify,
+        Self::Send,
         Self::Control,
         Self::Connect,
     ];
@@ -50,11 +50,11 @@ impl Operation {
 impl Access {
     /// Whether this access allows `operation`, whoever has granted it.
     pub fn allows(self, operation: Operation) -> bool {
-        use Operation::{Connect, Control, Execute, List, Modify, Read, Write};
+        use Operation::{Connect, Control, Execute, List, Read, Send, Write};
         match self {
-            Self::Write => matches!(operation, List | Read | Execute | Write | Modify),
+            Self::Write => matches!(operation, List | Read | Execute | Write | Send),
             Self::Read => matches!(operation, List | Read | Execute),
-            Self::Device => matches!(operation, List | Read | Write | Control),
+            Self::Device => matches!(operation, List | Read | Send | Control),
             Self::Socket => operation == Connect,
             Self::List => operation == List,
         }
@@ -64,7 +64,7 @@ impl Access {
     /// access adds nothing.
     pub fn purpose(self) -> Operation {
         match self {
-            Self::Write => Operation::Modify,
+            Self::Write => Operation::Write,
             Self::Read => Operation::Read,
             Self::Device => Operation::Control,
             Self::Socket => Operation::Connect,

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Access, Operation, Source};
+use crate::base::files::is_on_read_only_mount;
 use crate::base::os_text::OsText;
 use crate::base::paths::{upwards, within};
 
@@ -63,11 +64,14 @@ pub enum SocketControl {
     AllOpen,
 }
 
-/// Where the process that asks stands. It matters for the directories that a launch replaces.
+/// Where the process that asks stands, which decides what it can learn by looking at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Viewpoint {
+    /// It does not look at the files at all.
+    OnPaper,
     /// It sees the files as the command does.
     Inside,
+    /// It sees the host's files, in the directories that the launch replaces too.
     Outside,
 }
 
@@ -78,6 +82,8 @@ pub enum Override<'a> {
     SocketsClosed,
     /// The command has its own, empty version of this directory, in which the path does not appear.
     OutOfSight(&'a Path),
+    /// The path is granted, but an outer launch or the host has mounted it read-only.
+    ReadOnlyMount,
     /// This is the only override that allows.
     SocketsOpen,
 }
@@ -105,6 +111,8 @@ pub struct Permissions<G = GrantedPath> {
     pub protected: Vec<ProtectedPath>,
     /// Shared directories that the launch replaces with empty ones, such as /tmp.
     pub replaced_dirs: Vec<PathBuf>,
+    /// Links in those directories that the launch makes again, since they lead to a grant.
+    pub carried_links: Vec<PathBuf>,
     pub sockets: SocketControl,
     pub viewpoint: Viewpoint,
 }
@@ -116,8 +124,9 @@ impl<G: AsRef<GrantedPath>> Permissions<G> {
             grants: BTreeMap::new(),
             protected: Vec::new(),
             replaced_dirs: Vec::new(),
+            carried_links: Vec::new(),
             sockets: SocketControl::ByPath,
-            viewpoint: Viewpoint::Inside,
+            viewpoint: Viewpoint::OnPaper,
         }
     }
 
@@ -146,10 +155,12 @@ impl<G: AsRef<GrantedPath>> Permissions<G> {
 
     /// Decides `operation` on resolved `path`.
     pub fn decide(&self, operation: Operation, path: &Path) -> Decision<'_> {
-        Decision {
-            grant: self.nearest_grant(operation, path),
-            overridden: self.find_override(operation, path),
+        let grant = self.nearest_grant(operation, path);
+        let mut overridden = self.find_override(operation, path);
+        if overridden.is_none() && grant.is_some() && self.meets_read_only_mount(operation, path) {
+            overridden = Some(Override::ReadOnlyMount);
         }
+        Decision { grant, overridden }
     }
 
     pub fn allows(&self, operation: Operation, path: &Path) -> bool {
@@ -158,19 +169,21 @@ impl<G: AsRef<GrantedPath>> Permissions<G> {
 
     fn nearest_grant(&self, operation: Operation, path: &Path) -> Option<&GrantedPath> {
         for dir in upwards(path) {
-            for grant in self.grants_on(dir).iter().rev().map(G::as_ref) {
-                if grant.allows(operation) && !self.is_sealed(dir, path) {
-                    return Some(grant);
-                }
+            if operation == Operation::Write && self.is_sealed(dir, path) {
+                continue;
+            }
+            let mut grants = self.grants_on(dir).iter().rev().map(G::as_ref);
+            if let Some(grant) = grants.find(|grant| grant.allows(operation)) {
+                return Some(grant);
             }
         }
         None
     }
 
     fn find_override(&self, operation: Operation, path: &Path) -> Option<Override<'_>> {
-        let writes = matches!(operation, Operation::Write | Operation::Modify);
         for protected in &self.protected {
-            if (writes || protected.hidden) && within(path, &protected.path) {
+            let applies = protected.hidden || operation == Operation::Write;
+            if applies && within(path, &protected.path) {
                 return Some(Override::Protected(protected));
             }
         }
@@ -187,8 +200,17 @@ impl<G: AsRef<GrantedPath>> Permissions<G> {
         None
     }
 
-    /// Whether `dir` is a replaced directory, and `path` lies on the way to a grant in it. That way
-    /// is mounted read-only and holds nothing else, so the grant on `dir` does not apply there.
+    /// The paths that the launch carries into the replaced directory `dir`.
+    fn carried_into<'s>(&'s self, dir: &'s Path) -> impl Iterator<Item = &'s Path> {
+        let granted = self.grants.keys().map(|path| &**path);
+        let links = self.carried_links.iter().map(PathBuf::as_path);
+        granted
+            .chain(links)
+            .filter(move |path| *path != dir && within(path, dir))
+    }
+
+    /// Whether `dir` is a replaced directory, and `path` lies on the way to something that is
+    /// carried into it. That way is mounted read-only, so the grant on `dir` cannot write there.
     fn is_sealed(&self, dir: &Path, path: &Path) -> bool {
         if !self.replaced_dirs.iter().any(|replaced| replaced == dir) {
             return false;
@@ -196,23 +218,31 @@ impl<G: AsRef<GrantedPath>> Permissions<G> {
         let Some(top) = path.ancestors().find(|top| top.parent() == Some(dir)) else {
             return false;
         };
-        self.grants.keys().any(|granted| within(granted, top))
+        self.carried_into(dir).any(|carried| within(carried, top))
     }
 
     /// The replaced directory in which the command finds nothing where this process finds `path`.
     fn out_of_sight(&self, path: &Path) -> Option<&Path> {
-        if self.viewpoint == Viewpoint::Inside {
+        if self.viewpoint != Viewpoint::Outside {
             return None;
         }
         let dir = self.replaced_dirs.iter().find(|dir| within(path, dir))?;
-        for granted in self.grants.keys() {
-            let is_carried_in = **granted != *dir && within(granted, dir);
-            if is_carried_in && (within(path, granted) || within(granted, path)) {
-                return None;
-            }
+        let mut carried = self.carried_into(dir);
+        if carried.any(|carried| within(path, carried) || within(carried, path)) {
+            return None;
         }
-        let mut inside_dir = path.ancestors().take_while(|above| above != dir);
-        inside_dir.any(Path::exists).then_some(dir)
+        let mut beneath_dir = path.ancestors().take_while(|above| above != dir);
+        let is_there = beneath_dir.any(|part| part.symlink_metadata().is_ok());
+        is_there.then_some(dir)
+    }
+
+    /// A nested launch's report does not list every mount that its outer launch has made.
+    fn meets_read_only_mount(&self, operation: Operation, path: &Path) -> bool {
+        operation == Operation::Write
+            && self.viewpoint == Viewpoint::Inside
+            && upwards(path)
+                .find(|part| part.exists())
+                .is_some_and(is_on_read_only_mount)
     }
 }
 
@@ -266,8 +296,8 @@ mod tests {
     #[test]
     fn a_device_can_be_written_but_not_replaced() {
         let permissions = permissions(&[("/dev/null", Access::Device, Source::Launcher)]);
-        assert!(permissions.allows(Operation::Write, Path::new("/dev/null")));
-        assert!(!permissions.allows(Operation::Modify, Path::new("/dev/null")));
+        assert!(permissions.allows(Operation::Send, Path::new("/dev/null")));
+        assert!(!permissions.allows(Operation::Write, Path::new("/dev/null")));
     }
 
     #[test]

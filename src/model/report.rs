@@ -62,6 +62,9 @@ pub struct HostReport {
     /// Shared directories that are replaced with empty ones, in which only grants appear.
     #[serde(rename = "private")]
     pub replaced_dirs: Vec<OsText>,
+    /// An outer launch refuses all Unix sockets, whatever this launch would allow.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outer_closes_sockets: bool,
 }
 
 impl Report {
@@ -75,11 +78,21 @@ impl Report {
             permissions.replaced_dirs.push(dir.to_path_buf());
         }
         permissions.protected = self.protected.clone();
-        permissions.sockets = self.socket_control();
+        permissions.sockets = if self.closes_sockets() {
+            SocketControl::AllClosed
+        } else {
+            self.socket_control()
+        };
         permissions.viewpoint = viewpoint;
         permissions
     }
 
+    /// Whether this launch, or one that it is nested in, refuses all Unix sockets.
+    pub fn closes_sockets(&self) -> bool {
+        self.host.outer_closes_sockets || self.socket_control() == SocketControl::AllClosed
+    }
+
+    /// How this launch itself controls Unix sockets.
     pub fn socket_control(&self) -> SocketControl {
         if !self.guarantees.holds(Guarantee::Sockets) {
             SocketControl::AllOpen

@@ -142,8 +142,8 @@ fn rewritable(projects: &[ProjectPolicy], report: &Report) -> Vec<ProjectPolicy>
     for project in projects {
         let file = project.dir.join(PROJECT_POLICY);
         if report
-            .permissions(Viewpoint::Inside)
-            .allows(Operation::Modify, &file)
+            .permissions(Viewpoint::OnPaper)
+            .allows(Operation::Write, &file)
         {
             rewritable.push(project.clone());
         }

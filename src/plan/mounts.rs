@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use nix::sys::statvfs::{FsFlags, statvfs};
-
 use super::PlanError;
 use super::places::Places;
 use crate::base::files::{self, SMALL_FILE};
@@ -169,7 +167,11 @@ impl MountPlan {
                     kind: MountKind::Pin,
                 });
         }
-        let target = protected.target.clone();
+        let mut target = protected.target.clone();
+        if self.would_be_missing(path, rules) && rules.on(path).is_empty() {
+            // This is on the way to a grant, so the command has a new directory in its place.
+            target = Resolved::unchecked(path);
+        }
         self.overlays.insert(path.clone(), Overlay { target, kind });
     }
 
@@ -228,7 +230,7 @@ pub(super) fn enforced_protection<'g>(
         let path = &protected.target.path;
         let parents = movable_parents(path, &grant.rules);
         let unpinned: Vec<_> = parents.filter(|dir| !is_mount_point(dir)).collect();
-        if !is_mounted_already(protected) || !unpinned.is_empty() {
+        if !is_mounted_already(protected, &grant.rules) || !unpinned.is_empty() {
             return Err(PlanError::ProtectionNeedsMounts {
                 origin: Box::new(protected.origin.clone()),
                 path: path.into(),
@@ -241,10 +243,14 @@ pub(super) fn enforced_protection<'g>(
     Ok(enforced)
 }
 
-fn is_mounted_already(protected: &Protected) -> bool {
+fn is_mounted_already(protected: &Protected, rules: &Rules) -> bool {
     let target = &protected.target;
-    let is_read_only =
-        statvfs(&target.path).is_ok_and(|fs| fs.flags().contains(FsFlags::ST_RDONLY));
+    // A writable grant beneath a read-only directory may be a mount of its own.
+    let mut writable_beneath = rules
+        .iter()
+        .filter(|rule| rule.access() == Access::Write && within(rule.path(), &target.path));
+    let is_read_only = files::is_on_read_only_mount(&target.path)
+        && writable_beneath.all(|rule| files::is_on_read_only_mount(rule.path()));
     if !protected.hidden {
         return is_read_only;
     }

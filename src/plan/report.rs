@@ -35,6 +35,11 @@ pub fn for_command(
             abi: kernel.abi,
             namespaces: kernel.namespaces.are_usable(),
             replaced_dirs: places.replaced_dirs.iter().map(OsText::from).collect(),
+            outer_closes_sockets: inputs
+                .caller
+                .outer
+                .as_ref()
+                .is_some_and(Report::closes_sockets),
         },
         policies: inputs.policy.sources.clone(),
         read_only: grant.read_only,

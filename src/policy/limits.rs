@@ -158,7 +158,7 @@ impl Limit {
     fn of_outer_launch(outer: &Report) -> Self {
         Self {
             authority: Authority::OuterLaunch,
-            paths: PathLimit::Permitted(outer.permissions(Viewpoint::Inside)),
+            paths: PathLimit::Permitted(outer.permissions(Viewpoint::OnPaper)),
             read_only: outer.read_only,
             network: outer.network.mode,
             hosts: outer.network.hosts.clone(),
@@ -202,7 +202,7 @@ fn is_built_in_agent_state(wanted: PathUse, account_home: Option<&Path>) -> bool
 fn is_granted(outer: &Permissions, wanted: PathUse) -> bool {
     let has = |operation| outer.decide(operation, wanted.path).grant.is_some();
     // The outer command reaches the sockets that it has made itself, wherever it can write.
-    has(wanted.access.purpose()) || (wanted.access == Access::Socket && has(Operation::Modify))
+    has(wanted.access.purpose()) || (wanted.access == Access::Socket && has(Operation::Write))
 }
 
 fn resolved(path: &Path) -> PathBuf {

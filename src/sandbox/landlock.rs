@@ -28,10 +28,12 @@ fn rights_for(operation: Operation) -> Rights {
         Operation::List => AccessFs::ReadDir.into(),
         Operation::Read => AccessFs::ReadFile.into(),
         Operation::Execute => AccessFs::Execute.into(),
-        Operation::Write => AccessFs::WriteFile | AccessFs::Truncate,
-        Operation::Modify => make_bitflags!(AccessFs::{
-            RemoveDir | RemoveFile | MakeDir | MakeReg | MakeSock | MakeFifo | MakeSym | Refer
+        Operation::Write => make_bitflags!(AccessFs::{
+            WriteFile | Truncate | RemoveDir | RemoveFile | Refer
+                | MakeDir | MakeReg | MakeSock | MakeFifo | MakeSym
         }),
+        // A shell's `>` asks for truncation whatever it opens.
+        Operation::Send => AccessFs::WriteFile | AccessFs::Truncate,
         Operation::Control => AccessFs::IoctlDev.into(),
         Operation::Connect => AccessFs::ResolveUnix.into(),
     }
@@ -169,12 +171,13 @@ impl Ruleset {
             return;
         }
         let is_open = descriptor.readable || descriptor.writable;
-        let rights = rights_where(|operation| match operation {
-            Operation::Read => descriptor.readable,
-            Operation::Write => descriptor.writable,
-            Operation::Control => is_open && kind == FileKind::CharDevice,
-            _ => false,
-        });
+        let mut rights = Rights::EMPTY;
+        rights.set(AccessFs::ReadFile, descriptor.readable);
+        rights.set(
+            AccessFs::WriteFile | AccessFs::Truncate,
+            descriptor.writable,
+        );
+        rights.set(AccessFs::IoctlDev, is_open && kind == FileKind::CharDevice);
         // A memfd has no place in the tree. Landlock takes no rule for it, and needs none.
         let _ = self.add_rule(descriptor.fd, rights);
     }

@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, access};
 
-use crate::base::resolve::Resolved;
+use crate::base::resolve::{FileKind, Resolved};
 use crate::model::Operation;
 
 /// The value of `--op`.
@@ -25,6 +25,9 @@ impl Action {
         match self {
             Self::Read if target.is_dir() => Operation::List,
             Self::Read => Operation::Read,
+            Self::Write if target.is_device() || target.kind() == Some(FileKind::Pipe) => {
+                Operation::Send
+            }
             Self::Write => Operation::Write,
             Self::Exec => Operation::Execute,
             Self::Connect => Operation::Connect,

@@ -77,12 +77,16 @@ pub struct Explainer<'a> {
 
 impl<'a> Explainer<'a> {
     pub fn of_plan(plan: &'a Plan) -> Self {
-        Self::new(
+        let mut explainer = Self::new(
             &plan.report,
             &plan.caller,
             &plan.grant.blocked,
             &plan.grant.limits,
-        )
+        );
+        for link in plan.mounts.iter().flat_map(|mounts| &mounts.links) {
+            explainer.permissions.carried_links.push(link.path.clone());
+        }
+        explainer
     }
 
     pub fn new(

@@ -10,6 +10,12 @@ use crate::policy::{Exceeded, PathUse};
 
 impl Explainer<'_> {
     pub fn explain_path(&self, action: Action, target: &Resolved) -> Explanation {
+        if let Some(link) = target.links.iter().find(|link| self.cannot_be_seen(link)) {
+            return Explanation::denied(
+                format!("the command cannot see the link {}", show(link)),
+                Remedy::Advice(format!("use the link's target, {}", show(&target.path))),
+            );
+        }
         let operation = action.operation_on(target);
         let decision = self.permissions.decide(operation, &target.path);
         if let Some(overridden) = decision.overridden {
@@ -36,6 +42,12 @@ impl Explainer<'_> {
         objection.is_none() && self.home != Some(dir) && !self.is_credential(dir)
     }
 
+    /// Whether `path` is hidden, or lies in a directory that the launch replaces.
+    pub fn cannot_be_seen(&self, path: &Path) -> bool {
+        let decision = self.permissions.decide(Operation::Read, path);
+        decision.overridden.is_some()
+    }
+
     fn explain_override(
         &self,
         overridden: Override,
@@ -47,6 +59,12 @@ impl Explainer<'_> {
                 format!("{} is protected ({})", protected.path, protected.source),
                 lift_protection(protected),
             ),
+            Override::SocketsClosed if self.report.host.outer_closes_sockets => {
+                Explanation::denied(
+                    "the outer launch refuses all Unix sockets",
+                    Remedy::advice("start the outer launch with --without sockets"),
+                )
+            }
             Override::SocketsClosed => {
                 let abi = self.report.host.abi;
                 Explanation::denied(
@@ -61,6 +79,10 @@ impl Explainer<'_> {
                     self.narrowest_grant(action, &target.path),
                 )
             }
+            Override::ReadOnlyMount => Explanation::denied(
+                "it lies on a read-only mount",
+                Remedy::advice("make it writable where the outer launch is started"),
+            ),
             Override::SocketsOpen => Explanation::allowed("the `sockets` guarantee is waived"),
         }
     }

@@ -71,7 +71,7 @@ impl Page<'_> {
         let Some(settings_dir) = &self.report.settings_dir else {
             return;
         };
-        let permissions = self.report.permissions(Viewpoint::Inside);
+        let permissions = self.report.permissions(Viewpoint::OnPaper);
         let remark = if permissions.allows(Operation::Write, settings_dir) {
             "(writable: it lies in a writable grant; see --protect)"
         } else {

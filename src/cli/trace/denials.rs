@@ -145,7 +145,7 @@ impl<'a> Denials<'a> {
             return;
         };
         let entry = dir.path.join(name);
-        let decision = self.explainer.permissions.decide(Operation::Modify, &entry);
+        let decision = self.explainer.permissions.decide(Operation::Write, &entry);
         let is_protected = matches!(decision.overridden, Some(Override::Protected(_)));
         if is_protected || entry.symlink_metadata().is_err() {
             self.add_if_denied(Action::Write, &Resolved::unchecked(&entry), &entry);

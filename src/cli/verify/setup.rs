@@ -119,7 +119,7 @@ impl Setup {
         }
 
         let report: Report = read_json(launcher.plan(&additions)).map_err(Unsuitable::Refused)?;
-        let permissions = report.permissions(Viewpoint::Inside);
+        let permissions = report.permissions(Viewpoint::OnPaper);
         if permissions.allows(Operation::Read, &root.join(OUTSIDE)) {
             return Err(Unsuitable::Granted);
         }

@@ -11,7 +11,7 @@ use super::arguments::WhyArgs;
 use super::explain::{Action, Explainer, Explanation, Remedy};
 use super::output::Output;
 use crate::base::os_text::OsText;
-use crate::base::resolve::{FileKind, resolve};
+use crate::base::resolve::{FileKind, Resolved, follow_links, resolve};
 use crate::base::text::show;
 use crate::host::Caller;
 use crate::launch;
@@ -83,7 +83,7 @@ fn answer_for_path(
     action: Option<Action>,
     explainer: &Explainer,
 ) -> Result<Output, WhyError> {
-    let target = resolve(path).map_err(|cause| WhyError::Unresolvable {
+    let target = resolve_for_question(path, explainer).map_err(|cause| WhyError::Unresolvable {
         path: path.into(),
         cause,
     })?;
@@ -107,6 +107,14 @@ fn answer_for_path(
         output.line(format!("  note: {note}"));
     }
     Ok(output)
+}
+
+/// Inside a launch nothing can be looked up in a hidden directory, which is an answer too.
+fn resolve_for_question(path: &Path, explainer: &Explainer) -> io::Result<Resolved> {
+    resolve(path).or_else(|cause| match follow_links(path) {
+        Ok(target) if explainer.cannot_be_seen(&target.path) => Ok(target),
+        _ => Err(cause),
+    })
 }
 
 fn describe(access: &str, explanation: &Explanation) -> Output {

@@ -2,7 +2,7 @@
 //!
 //! `INBOUNDS_TEST_SEEDS=N` tries N seeds in each world, for a longer search.
 
-mod gaps;
+mod cases;
 mod launches;
 mod tree;
 
@@ -137,7 +137,6 @@ impl Round<'_> {
 
 /// What the kernel and `why` said to one question.
 struct Answers<'a> {
-    question: &'a Question,
     place: Place,
     has_mounts: bool,
     kernel: &'a str,
@@ -213,7 +212,6 @@ impl Findings {
             let why = round.why(place);
             for (n, question) in round.questions.iter().enumerate() {
                 let answers = Answers {
-                    question,
                     place,
                     has_mounts: round.w.has_mounts(),
                     kernel: &kernel[n],
@@ -225,7 +223,7 @@ impl Findings {
                     self.by_op.entry(question.op).or_default().count(allowed);
                     continue;
                 }
-                if answers.are_about_nothing() || gaps::is_known(&answers) {
+                if answers.are_about_nothing() {
                     continue;
                 }
                 self.disagreements.push(format!(
