@@ -82,7 +82,8 @@ impl Filter {
 
     /// Puts the filter in force for this process and all that it starts.
     pub fn install(&self) -> Result<(), SandboxError> {
-        Ok(seccompiler::apply_filter(&self.0.compile()?)?)
+        let program = self.0.compile().map_err(seccompiler::Error::Backend)?;
+        Ok(seccompiler::apply_filter(&program)?)
     }
 
     fn mark_as_inside_a_launch(&mut self) {

@@ -12,6 +12,7 @@ use seccompiler::{
 const X32_BIT: u32 = 0x4000_0000;
 /// Where the call's number is in `struct seccomp_data`.
 const NUMBER_OFFSET: u32 = 0;
+const MAX_CASES_IN_A_ROW: usize = 3;
 
 type Errno = i32;
 type CallNumber = i64;
@@ -67,61 +68,122 @@ impl Test {
     }
 }
 
+struct Denial {
+    errno: Errno,
+    /// The call is refused when all the tests in one of these lists pass. Without any list, it is
+    /// always refused.
+    conditions: Vec<Vec<Test>>,
+}
+
 #[derive(Default)]
-pub struct Denials {
-    always: BTreeMap<CallNumber, Errno>,
-    /// A call gets the error when all the tests in one of its lists pass.
-    conditional: BTreeMap<Errno, BTreeMap<CallNumber, Vec<Vec<Test>>>>,
+pub struct Denials(BTreeMap<CallNumber, Denial>);
+
+/// The instructions that decide one system call. Every way through them ends in a verdict.
+struct Case {
+    number: u32,
+    body: BpfProgram,
 }
 
 impl Denials {
     pub fn always(&mut self, errno: Errno, calls: &[CallNumber]) {
-        self.always.extend(calls.iter().map(|&call| (call, errno)));
+        for &call in calls {
+            let conditions = Vec::new();
+            self.0.insert(call, Denial { errno, conditions });
+        }
     }
 
-    /// Refuses `call` when all of `tests` pass. Each call must be given one error only.
+    /// Refuses `call` when all of `tests` pass. A call keeps the error that it was first given.
     pub fn when(&mut self, errno: Errno, call: CallNumber, tests: &[Test]) {
-        let calls = self.conditional.entry(errno).or_default();
-        calls.entry(call).or_default().push(tests.to_vec());
+        match self.0.get_mut(&call) {
+            Some(denial) if denial.conditions.is_empty() => {}
+            Some(denial) => denial.conditions.push(tests.to_vec()),
+            None => {
+                let conditions = vec![tests.to_vec()];
+                self.0.insert(call, Denial { errno, conditions });
+            }
+        }
     }
 
-    /// Refusals by number come first. Nothing is allowed before `seccompiler`'s part has checked the
-    /// architecture.
-    pub fn compile(&self) -> Result<BpfProgram, seccompiler::Error> {
-        let mut program = vec![statement(BPF_LD | BPF_W | BPF_ABS, NUMBER_OFFSET)];
-        program.extend(refuse_if(BPF_JGE, X32_BIT, libc::ENOSYS));
-        for (&call, &errno) in &self.always {
-            program.extend(refuse_if(BPF_JEQ, call as u32, errno));
+    pub fn compile(&self) -> Result<BpfProgram, BackendError> {
+        let mut cases = Vec::new();
+        for (&call, denial) in &self.0 {
+            cases.push(Case {
+                number: call as u32,
+                body: denial.compile(call)?,
+            });
         }
-
-        // `seccompiler` gives one error to a program, and the kernel is slow to load each. So they are
-        // joined: in place of its last instruction, which allows, each runs on into the next.
-        for (&errno, calls) in &self.conditional {
-            program.extend(compile_conditional(errno, calls)?);
-            program.pop();
-        }
-        program.extend(compile_conditional(libc::EPERM, &BTreeMap::new())?);
+        let mut program = architecture_check()?;
+        program.push(statement(BPF_LD | BPF_W | BPF_ABS, NUMBER_OFFSET));
+        program.extend(only_if(BPF_JGE, X32_BIT, vec![refuse(libc::ENOSYS)])?);
+        program.extend(search(&cases)?);
         Ok(program)
     }
 }
 
-fn compile_conditional(
-    errno: Errno,
-    calls: &BTreeMap<CallNumber, Vec<Vec<Test>>>,
-) -> Result<BpfProgram, BackendError> {
-    let mut rules_by_call = BTreeMap::new();
-    for (&call, lists) in calls {
+impl Denial {
+    fn compile(&self, call: CallNumber) -> Result<BpfProgram, BackendError> {
+        if self.conditions.is_empty() {
+            return Ok(vec![refuse(self.errno)]);
+        }
         let mut rules = Vec::new();
-        for tests in lists {
+        for tests in &self.conditions {
             let conditions = tests.iter().map(|test| test.condition());
             rules.push(SeccompRule::new(conditions.collect::<Result<_, _>>()?)?);
         }
-        rules_by_call.insert(call, rules);
+        refuse_by_rules(BTreeMap::from([(call, rules)]), self.errno)
     }
-    let otherwise = SeccompAction::Allow;
+}
+
+/// A whole program from `seccompiler`, which allows whatever `rules` do not refuse.
+fn refuse_by_rules(
+    rules: BTreeMap<CallNumber, Vec<SeccompRule>>,
+    errno: Errno,
+) -> Result<BpfProgram, BackendError> {
     let on_match = SeccompAction::Errno(errno as u32);
     let architecture = std::env::consts::ARCH.try_into()?;
-    SeccompFilter::new(rules_by_call, otherwise, on_match, architecture)?.try_into()
+    SeccompFilter::new(rules, SeccompAction::Allow, on_match, architecture)?.try_into()
+}
+
+/// Kills a process that uses the system calls of another architecture, such as 32-bit x86. This is
+/// `seccompiler`'s program without rules, less the instruction that then allows everything.
+fn architecture_check() -> Result<BpfProgram, BackendError> {
+    let mut program = refuse_by_rules(BTreeMap::new(), libc::EPERM)?;
+    program.pop();
+    Ok(program)
+}
+
+/// A binary search for the call's number among `cases`, which are sorted. Any other call is allowed.
+///
+/// To load a filter, the kernel runs it for every number. A plain list would make that take three
+/// times as long, which is a twentieth of a launch.
+fn search(cases: &[Case]) -> Result<BpfProgram, BackendError> {
+    if cases.len() > MAX_CASES_IN_A_ROW {
+        let (lower, upper) = cases.split_at(cases.len() / 2);
+        let mut program = only_if(BPF_JGE, upper[0].number, search(upper)?)?;
+        program.extend(search(lower)?);
+        return Ok(program);
+    }
+    let mut program = Vec::new();
+    for case in cases {
+        program.extend(only_if(BPF_JEQ, case.number, case.body.clone())?);
+    }
+    program.push(statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW));
+    Ok(program)
+}
+
+/// Runs `body` if the call's number compares so with `number`, and otherwise jumps past it.
+fn only_if(comparison: u32, number: u32, body: BpfProgram) -> Result<BpfProgram, BackendError> {
+    let length = u8::try_from(body.len()).map_err(|_| BackendError::FilterTooLarge(body.len()))?;
+    let mut program = vec![sock_filter {
+        jf: length,
+        ..statement(BPF_JMP | comparison | BPF_K, number)
+    }];
+    program.extend(body);
+    Ok(program)
+}
+
+fn refuse(errno: Errno) -> sock_filter {
+    statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | errno as u32)
 }
 
 fn statement(code: u32, k: u32) -> sock_filter {
@@ -133,13 +195,87 @@ fn statement(code: u32, k: u32) -> sock_filter {
     }
 }
 
-fn refuse_if(comparison: u32, number: u32, errno: Errno) -> [sock_filter; 2] {
-    let skip_unless = sock_filter {
-        jf: 1,
-        ..statement(BPF_JMP | comparison | BPF_K, number)
-    };
-    [
-        skip_unless,
-        statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | errno as u32),
-    ]
+#[cfg(test)]
+mod tests {
+    use libc::{BPF_ALU, BPF_AND, BPF_JA, SECCOMP_RET_ALLOW, SECCOMP_RET_ERRNO};
+
+    use super::*;
+
+    const ARCHITECTURE_OFFSET: u32 = 4;
+
+    /// The verdict of `program` on a call whose arguments all have the value `argument`.
+    fn run(program: &[sock_filter], architecture: u32, number: u32, argument: u32) -> u32 {
+        let mut accumulator = 0;
+        let mut next = 0;
+        loop {
+            let sock_filter { code, jt, jf, k } = program[next];
+            let code = u32::from(code);
+            next += 1;
+            if code == BPF_RET | BPF_K {
+                return k;
+            } else if code == BPF_LD | BPF_W | BPF_ABS {
+                accumulator = match k {
+                    NUMBER_OFFSET => number,
+                    ARCHITECTURE_OFFSET => architecture,
+                    _ => argument,
+                };
+            } else if code == BPF_ALU | BPF_AND | BPF_K {
+                accumulator &= k;
+            } else if code == BPF_JMP | BPF_JA {
+                next += k as usize;
+            } else if code == BPF_JMP | BPF_JEQ | BPF_K {
+                next += usize::from(if accumulator == k { jt } else { jf });
+            } else {
+                assert_eq!(code, BPF_JMP | BPF_JGE | BPF_K);
+                next += usize::from(if accumulator >= k { jt } else { jf });
+            }
+        }
+    }
+
+    #[test]
+    fn a_program_refuses_exactly_the_calls_that_it_was_given() {
+        let native = architecture_check().unwrap()[1].k;
+        for seed in 0..50 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut denials = Denials::default();
+            // For each call: its error, and whether that needs the first argument to be 7.
+            let mut expected = BTreeMap::new();
+            for _ in 0..seed {
+                let errno = random.i32(1..100);
+                expected.insert(random.u32(..500), (errno, random.u8(..6) == 0));
+            }
+            for (&call, &(errno, is_conditional)) in &expected {
+                if is_conditional {
+                    denials.when(errno, call.into(), &[Test::equal(0, 7)]);
+                } else {
+                    denials.always(errno, &[call.into()]);
+                }
+            }
+            let program = denials.compile().unwrap();
+
+            for number in 0..512 {
+                for argument in [0, 7] {
+                    let verdict = match expected.get(&number) {
+                        Some(&(errno, is_conditional)) if !is_conditional || argument == 7 => {
+                            SECCOMP_RET_ERRNO | errno as u32
+                        }
+                        _ => SECCOMP_RET_ALLOW,
+                    };
+                    assert_eq!(
+                        run(&program, native, number, argument),
+                        verdict,
+                        "seed {seed}"
+                    );
+                }
+                assert_ne!(
+                    run(&program, native, number | X32_BIT, 0),
+                    SECCOMP_RET_ALLOW
+                );
+                assert_eq!(
+                    run(&program, native + 1, number, 0),
+                    libc::SECCOMP_RET_KILL_PROCESS
+                );
+            }
+        }
+    }
 }
