@@ -1,7 +1,7 @@
 //! Resolving a path once, and making sure that each later use gets what was checked.
 
 use std::cell::RefCell;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -15,6 +15,7 @@ use super::paths;
 
 /// The kernel's own limit on symlinks in one path.
 const MAX_LINKS: usize = 40;
+const MAX_CACHED_PATH_BYTES: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
@@ -166,6 +167,10 @@ pub fn resolve(path: &Path) -> io::Result<Resolved> {
             }
         }
     }
+    resolve_through_links(path)
+}
+
+fn resolve_through_links(path: &Path) -> io::Result<Resolved> {
     let mut found = follow_links(path)?;
     found.inode = inode_at(&found.path)?;
     Ok(found)
@@ -215,7 +220,7 @@ pub fn follow_links(path: &Path) -> io::Result<Resolved> {
 }
 
 /// Does what [`resolve`] does, for the hundreds of paths that a launch looks for in a few
-/// directories. It resolves each directory and link once, so it must not outlive planning.
+/// directories. It looks at each directory and link once, so it must not outlive planning.
 ///
 /// Swapping a directory meanwhile gains nothing, since [`Resolved::reopen`] follows no link.
 #[derive(Default)]
@@ -225,20 +230,18 @@ pub struct Resolver {
 
 impl Resolver {
     pub fn resolve(&self, path: &Path) -> io::Result<Resolved> {
-        let Some((dir, name)) = paths::split_last(path).filter(|_| paths::is_plain(path)) else {
-            return resolve(path);
-        };
-        let mut found = self.resolve_once(dir)?;
-        found.path.push(name);
-        if !found.exists() {
-            return Ok(found);
+        if let Some(known) = self.known.borrow().get(path.as_os_str()) {
+            return Ok(known.clone());
         }
-        found.inode = match found.path.symlink_metadata() {
-            Ok(meta) if meta.is_symlink() => return self.resolve_once(path),
-            Ok(meta) => Some(Inode::from(&meta)),
-            Err(error) if files::is_missing(&error) => None,
-            Err(error) => return Err(error),
+        let found = match paths::split_last(path) {
+            Some((dir, name)) if paths::is_plain(path) && is_shallow(path) => {
+                self.resolve_in(dir, name)?
+            }
+            _ => resolve(path)?,
         };
+        if found.is_dir() || !found.links.is_empty() {
+            self.remember(path, &found);
+        }
         Ok(found)
     }
 
@@ -252,13 +255,33 @@ impl Resolver {
             .unwrap_or_else(|_| Resolved::unchecked(path))
     }
 
-    fn resolve_once(&self, path: &Path) -> io::Result<Resolved> {
-        let mut known = self.known.borrow_mut();
-        if let Some(found) = known.get(path.as_os_str()) {
-            return Ok(found.clone());
+    fn resolve_in(&self, dir: &Path, name: &OsStr) -> io::Result<Resolved> {
+        let mut found = self.resolve(dir)?;
+        if !found.exists() {
+            // Nothing beneath it need be looked for either.
+            self.remember(dir, &found);
+            found.path.push(name);
+            return Ok(found);
         }
-        let found = resolve(path)?;
-        known.insert(path.into(), found.clone());
+        found.path.push(name);
+        found.inode = match found.path.symlink_metadata() {
+            Ok(meta) if meta.is_symlink() => return resolve_through_links(&dir.join(name)),
+            Ok(meta) => Some(Inode::from(&meta)),
+            Err(error) if files::is_missing(&error) => None,
+            Err(error) => return Err(error),
+        };
         Ok(found)
     }
+
+    fn remember(&self, path: &Path, found: &Resolved) {
+        let mut known = self.known.borrow_mut();
+        if !known.contains_key(path.as_os_str()) {
+            known.insert(path.into(), found.clone());
+        }
+    }
+}
+
+/// [`Resolver`] takes one level of recursion for each name in a path.
+fn is_shallow(path: &Path) -> bool {
+    path.as_os_str().len() <= MAX_CACHED_PATH_BYTES
 }
