@@ -11,9 +11,9 @@ use super::workspace::NamedWorkspace;
 use crate::base::text::show;
 use crate::host::Caller;
 use crate::host::directory::directory;
-use crate::policy::{Policy, PolicyError, Scope, catalog};
+use crate::policy::{Policy, PolicyError, catalog};
+use crate::state::Store;
 use crate::state::review::{Record, Review};
-use crate::state::{Store, Trust};
 
 pub fn run(args: &ReviewArgs) -> Result<Output, Error> {
     let caller = Caller::read()?;
@@ -43,13 +43,8 @@ pub fn run(args: &ReviewArgs) -> Result<Output, Error> {
 
 /// The patterns that every launch protects.
 fn default_protections(caller: &Caller, store: &Store) -> Result<Vec<PathBuf>, PolicyError> {
-    let scope = Scope {
-        caller,
-        store,
-        trust: &Trust::without_history(store),
-        workspace: None,
-    };
-    let base = Policy::of_file(&catalog::chosen(Path::new("base"), caller)?, scope)?;
+    let base =
+        Policy::of_file_anywhere(&catalog::chosen(Path::new("base"), caller)?, caller, store)?;
     let mut patterns = Vec::new();
     for protected in base.protect {
         patterns.push(protected.pattern);

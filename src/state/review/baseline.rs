@@ -1,6 +1,6 @@
 //! Which paths are watched, what was there, and what differs now.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -101,8 +101,8 @@ impl Baseline {
         changes
     }
 
-    /// The paths of [`Self::changes`], except that large directories are only glanced at. This may
-    /// miss a change in one of those, but takes the same time whatever they hold.
+    /// The paths of [`Self::changes`], except that a directory which was large in the baseline is
+    /// only glanced at. That may miss a change in it, but takes the same time whatever it holds.
     pub fn changed_at_a_glance(&self, mut paths: BTreeSet<OsText>) -> BTreeSet<OsText> {
         let mut changed = BTreeSet::new();
         let mut large = BTreeSet::new();
@@ -124,8 +124,31 @@ impl Baseline {
         changed
     }
 
+    /// Gives each of `areas` what lies nearest beneath it. One of them must be at or above each
+    /// watched path and pattern.
+    pub fn divide_among(&self, areas: &BTreeSet<OsText>) -> BTreeMap<OsText, Self> {
+        let mut parts = BTreeMap::new();
+        for area in areas {
+            parts.insert(area.clone(), Self::default());
+        }
+        for pattern in &self.patterns {
+            part_for(&pattern.dir, &mut parts)
+                .patterns
+                .insert(pattern.clone());
+        }
+        for path in &self.watched {
+            part_for(path, &mut parts).watched.insert(path.clone());
+        }
+        // A file stays with the path that watches it, so that the two are always read together.
+        for (file, snapshot) in &self.files {
+            let part = part_for(self.watcher_of(file).unwrap_or(file), &mut parts);
+            part.files.insert(file.clone(), snapshot.clone());
+        }
+        parts
+    }
+
     /// The outermost watched path at or above `file`.
-    pub fn watcher_of<'a>(&self, file: &'a Path) -> Option<&'a Path> {
+    fn watcher_of<'a>(&self, file: &'a Path) -> Option<&'a Path> {
         let above = upwards(file);
         above
             .filter(|dir| self.watched.contains(dir.as_os_str()))
@@ -145,6 +168,11 @@ impl Baseline {
         }
         repositories
     }
+}
+
+fn part_for<'p>(path: &Path, parts: &'p mut BTreeMap<OsText, Baseline>) -> &'p mut Baseline {
+    let area = upwards(path).find(|dir| parts.contains_key(dir.as_os_str()));
+    parts.entry(area.unwrap_or(path).into()).or_default()
 }
 
 /// Whether `path`, or a directory above it, is among `paths`.

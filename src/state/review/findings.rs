@@ -33,8 +33,11 @@ impl Review {
     /// Compares `workspace` with its record, and changes nothing. `patterns` are the names that are
     /// protected by default, which are searched for at every depth.
     pub fn of(store: &Store, workspace: &Path, patterns: &[&Path]) -> Result<Self, RecordError> {
-        // An accept in another process may remove the baseline between the two reads.
-        let (record, baseline) = load_whole(store).or_else(|_| load_whole(store))?;
+        let (record, baseline) = match load_whole(store) {
+            Ok(whole) => whole,
+            // Another process may have removed the baseline file between the two reads.
+            Err(_) => load_whole_under_lock(store)?,
+        };
         let present = Present::find(&record, &baseline, workspace, patterns);
         Ok(Self::compare(&record, &baseline, &present))
     }
@@ -113,6 +116,12 @@ impl Present {
     fn has_project_text(&self, text: &str) -> bool {
         self.project_text.as_deref() == Some(text.as_bytes())
     }
+}
+
+fn load_whole_under_lock(store: &Store) -> Result<(Record, Baseline), RecordError> {
+    // If the lock cannot be had, the error from reading says more.
+    let _lock = store.dir().map(|dir| Lock::take(&dir));
+    load_whole(store)
 }
 
 fn load_whole(store: &Store) -> Result<(Record, Baseline), RecordError> {

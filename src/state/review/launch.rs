@@ -98,9 +98,9 @@ struct Look {
     changed: BTreeSet<OsText>,
 }
 
-/// The usual case, which needs no lock: an earlier launch has recorded all of `watchlist`.
+/// The usual case, without the record's lock: an earlier launch has recorded all of `watchlist`.
 ///
-/// An accept in another process may have removed the baseline since `record` was read. So any
+/// Another process may have removed the baseline file since `record` was read. So any
 /// failure here only means that the record is read again under the lock, where it is an error.
 fn look_if_recorded(record: &Record, watchlist: &Watchlist, recent: &RecentAreas) -> Option<Look> {
     let own = areas_of(record, watchlist);

@@ -4,6 +4,7 @@
 //! that it sees ([`at_launch`]). `inbounds review` compares everything in the record ([`Review`]).
 
 mod baseline;
+mod baseline_file;
 mod findings;
 mod launch;
 mod lock;

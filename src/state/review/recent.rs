@@ -4,11 +4,10 @@
 //! had. A command changes an area while that is writable, so the areas of the latest launches are
 //! the likeliest. The list only affects a launch's reminder: `review` compares every area.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::lock::Lock;
 use super::record::{Areas, Record};
 use crate::base::os_text::OsText;
 use crate::base::paths::within;
@@ -53,7 +52,9 @@ impl RecentAreas {
     }
 
     fn save(&self, mut list: Vec<OsText>) -> io::Result<()> {
-        let _lock = Lock::take(&self.dir).map_err(io::Error::other)?;
+        // The record's own lock is held throughout an accept, which a launch should not wait for.
+        let lock = File::create(self.dir.join("recent.lock"))?;
+        lock.lock()?;
         // Another launch may have added its own areas since this list was read.
         let mut known: Areas = self.iter().chain(&list).cloned().collect();
         for area in read(&self.dir).unwrap_or_default() {

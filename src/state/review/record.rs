@@ -3,30 +3,30 @@
 //! The record is divided into areas, so that a launch reads only what concerns it. An area is a
 //! directory that the user made writable, or a watched path that lies in no such directory.
 //!
-//! `review.json` lists the areas. The baseline of each is one line of `baseline-N.jsonl`, at the
-//! offset that the list gives. A line is never changed: its successor is appended, and the list is
-//! then replaced by a rename. So the old record stays whole until the new one is, and reading needs
-//! no lock. Accepting starts the next file, and removes the earlier ones.
+//! `review.json` lists the areas, and says where each one's baseline is in a [`BaselineFile`]. It is
+//! written last and replaced by a rename, so the old record stays whole until the new one is. A
+//! reader without the lock gets one of the two, or an error if the old one has just been removed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::baseline::Baseline;
+use super::baseline_file::{BaselineFile, Line};
 use super::lock::{ChangeTime, Lock};
 use super::{ReadProblem, RecordError, version_1};
 use crate::base::os_text::OsText;
 use crate::base::paths::upwards;
-use crate::base::pattern::matching;
 use crate::host::Caller;
 use crate::state::Store;
 
 const RECORD_FILE: &str = "review.json";
 const VERSION: u32 = 2;
+/// A baseline file may hold this much that is unused, or as much as is in use if that is more.
+const MAX_UNUSED_BYTES: u64 = 256 << 10;
 
 /// The paths of some of a record's areas.
 pub type Areas = BTreeSet<OsText>;
@@ -39,7 +39,7 @@ pub struct Record {
     /// Each text of the project policy that a command ran under and could rewrite. All of them go
     /// on applying until the user accepts.
     pub(super) project: BTreeSet<String>,
-    /// The `N` of `baseline-N.jsonl`.
+    /// Which baseline file is in use.
     generation: u64,
     areas: BTreeMap<OsText, Area>,
     /// The whole baseline of a version 1 record, until that is saved as version 2.
@@ -55,8 +55,7 @@ struct Area {
     writable_since: Option<ChangeTime>,
     /// The directories here that had a `.git` when the baseline was taken.
     repositories: Vec<OsText>,
-    offset: u64,
-    length: u32,
+    baseline: Line,
 }
 
 /// The field that every version of the record has.
@@ -190,14 +189,14 @@ impl Record {
         self.areas_above(path).next()
     }
 
-    /// The baselines of `areas`, together. With each area, `areas` must hold those above it.
+    /// The baselines of `areas`, together. A file in an area may be recorded in one above it.
     pub(super) fn baseline(&self, areas: &Areas) -> Result<Baseline, RecordError> {
         if let Some(whole) = &self.unconverted {
             return Ok(whole.clone());
         }
         self.read_baselines(areas)
             .map_err(|cause| RecordError::Read {
-                path: OsText::from(&self.baseline_file()),
+                path: OsText::from(&BaselineFile::path(&self.dir, self.generation)),
                 cause,
             })
     }
@@ -207,32 +206,23 @@ impl Record {
         if areas.is_empty() {
             return Ok(baseline);
         }
-        let file = File::open(self.baseline_file())?;
+        let file = BaselineFile::open_to_read(&self.dir, self.generation)?;
         for area in areas.iter().filter_map(|path| self.areas.get(path)) {
-            baseline.absorb(serde_json::from_slice(&area.read_line(&file)?)?);
+            baseline.absorb(serde_json::from_slice(&file.read(area.baseline)?)?);
         }
         Ok(baseline)
     }
 
-    fn baseline_file(&self) -> PathBuf {
-        self.dir.join(format!("baseline-{}.jsonl", self.generation))
-    }
-
-    /// Saves the record. `baseline` is what [`Self::baseline`] gave for `areas`, with any additions.
+    /// Saves the record. `baseline` is what [`Self::baseline`] gave for the `loaded` areas, with any
+    /// additions.
     pub(super) fn save(
         &mut self,
-        areas: &Areas,
+        loaded: &Areas,
         baseline: &Baseline,
         _proof: &Lock,
     ) -> Result<(), RecordError> {
-        let parts = self.divide(areas, baseline);
-        self.version = VERSION;
-        self.unconverted = None;
-        let written = self.append(&parts).and_then(|()| self.write_list());
-        written.map_err(|cause| RecordError::Write {
-            dir: OsText::from(&self.dir),
-            cause,
-        })
+        let parts = self.divide(loaded, baseline);
+        self.write(&parts).map_err(|cause| self.write_error(cause))
     }
 
     /// Saves `baseline` in place of the whole earlier one, and forgets the roots that are `gone`.
@@ -242,26 +232,24 @@ impl Record {
         gone: &Areas,
         lock: &Lock,
     ) -> Result<(), RecordError> {
-        let earlier = std::mem::take(&mut self.areas);
-        for (path, area) in earlier {
+        for (path, area) in std::mem::take(&mut self.areas) {
             if let Some(since) = area.writable_since.filter(|_| !gone.contains(&path)) {
                 self.add_root(&path, since);
             }
         }
         self.generation += 1;
         self.save(&Areas::new(), baseline, lock)?;
-
-        let current = self.baseline_file();
-        for file in matching(&self.dir, Path::new("baseline-*.jsonl")) {
-            if file != current {
-                // One that stays is unused, and the next accept tries again.
-                let _ = fs::remove_file(file);
-            }
-        }
-        Ok(())
+        BaselineFile::remove_others(&self.dir, self.generation)
+            .map_err(|cause| self.write_error(cause))
     }
 
-    /// Divides `baseline` among the areas, and adds an area for whatever lies in none.
+    fn write_error(&self, cause: io::Error) -> RecordError {
+        let dir = OsText::from(&self.dir);
+        RecordError::Write { dir, cause }
+    }
+
+    /// Divides `baseline` among the `loaded` areas and the new ones. It adds an area for whatever
+    /// lies in none.
     pub(super) fn divide(
         &mut self,
         loaded: &Areas,
@@ -273,81 +261,61 @@ impl Record {
                 self.areas.insert(path.clone(), Area::default());
             }
         }
-
-        let mut parts = BTreeMap::new();
+        // Only these areas get a new line, so no baseline that was not read can be lost.
+        let mut rewritten = Areas::new();
         for (path, area) in &self.areas {
-            if loaded.contains(path) || !area.has_line() {
-                parts.insert(path.clone(), Baseline::default());
+            if loaded.contains(path) || area.baseline == Line::default() {
+                rewritten.insert(path.clone());
             }
         }
-        for pattern in &baseline.patterns {
-            self.part_for(&pattern.dir, &mut parts)
-                .patterns
-                .insert(pattern.clone());
-        }
-        for path in &baseline.watched {
-            self.part_for(path, &mut parts).watched.insert(path.clone());
-        }
-        // A file stays with the path that watches it, so that the two are always read together.
-        for (file, snapshot) in &baseline.files {
-            let part = self.part_for(baseline.watcher_of(file).unwrap_or(file), &mut parts);
-            part.files.insert(file.clone(), snapshot.clone());
-        }
-
+        let parts = baseline.divide_among(&rewritten);
         for (path, part) in &parts {
             self.areas.entry(path.clone()).or_default().repositories = part.repositories();
         }
         parts
     }
 
-    fn part_for<'p>(
-        &self,
-        path: &Path,
-        parts: &'p mut BTreeMap<OsText, Baseline>,
-    ) -> &'p mut Baseline {
-        let area = self.area_of(path).cloned().unwrap_or_else(|| path.into());
-        parts.entry(area).or_default()
-    }
-
-    /// Appends the line of each area whose baseline has changed.
-    fn append(&mut self, parts: &BTreeMap<OsText, Baseline>) -> io::Result<()> {
-        let mut options = File::options();
-        options.read(true).append(true).create(true);
-        let mut file = options.open(self.baseline_file())?;
-        let end = file.metadata()?.len();
-
-        let mut lines = Vec::new();
+    fn write(&mut self, parts: &BTreeMap<OsText, Baseline>) -> io::Result<()> {
+        let mut file = BaselineFile::open_to_append(&self.dir, self.generation)?;
         for (path, part) in parts {
             let mut line = serde_json::to_vec(part)?;
             line.push(b'\n');
             let area = self.areas.entry(path.clone()).or_default();
-            if area.read_line(&file)? != line {
-                area.offset = end + lines.len() as u64;
-                area.length = u32::try_from(line.len()).map_err(io::Error::other)?;
-                lines.extend(line);
+            if file.read(area.baseline)? != line {
+                area.baseline = file.append(&line)?;
             }
         }
-        file.write_all(&lines)?;
-        file.sync_data()
+        let used: u64 = self
+            .areas
+            .values()
+            .map(|area| u64::from(area.baseline.length))
+            .sum();
+        if file.size().saturating_sub(used) > used.max(MAX_UNUSED_BYTES) {
+            return self.write_next_generation(&file);
+        }
+        file.finish()?;
+        self.write_list()
     }
 
-    fn write_list(&self) -> io::Result<()> {
+    /// Copies the lines that are in use to a new file.
+    fn write_next_generation(&mut self, old: &BaselineFile) -> io::Result<()> {
+        self.generation += 1;
+        let mut new = BaselineFile::open_to_append(&self.dir, self.generation)?;
+        for area in self.areas.values_mut() {
+            area.baseline = new.append(&old.read(area.baseline)?)?;
+        }
+        new.finish()?;
+        self.write_list()?;
+        BaselineFile::remove_others(&self.dir, self.generation)
+    }
+
+    fn write_list(&mut self) -> io::Result<()> {
+        self.version = VERSION;
+        self.unconverted = None;
         let draft = self.dir.join("review.new");
         let mut file = File::create(&draft)?;
         file.write_all(&serde_json::to_vec(self)?)?;
         file.sync_data()?;
         fs::rename(&draft, self.dir.join(RECORD_FILE))
-    }
-}
-
-impl Area {
-    fn has_line(&self) -> bool {
-        self.length > 0
-    }
-
-    fn read_line(&self, file: &File) -> io::Result<Vec<u8>> {
-        let mut line = vec![0; self.length as usize];
-        file.read_exact_at(&mut line, self.offset)?;
-        Ok(line)
     }
 }

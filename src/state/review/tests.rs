@@ -176,6 +176,28 @@ fn what_a_killed_launch_had_appended_is_ignored() {
 }
 
 #[test]
+fn a_record_that_keeps_being_rewritten_stays_small_and_whole() {
+    let machine = Machine::new();
+    machine.file("work/.envrc", &"x".repeat(200_000));
+    launch(&machine, &["work", "added"]);
+    let planted = machine.file("added/.envrc", "planted");
+    let store = machine.store();
+    for number in 0..20 {
+        let mut watchlist = Watchlist::default();
+        watchlist
+            .paths
+            .insert(OsText::from(&machine.path(format!("work/new{number}"))));
+        at_launch(&store, &Record::load(&store).unwrap(), &watchlist, &[]).unwrap();
+    }
+    let files = fs::read_dir(store.dir().unwrap()).unwrap();
+    let bytes: u64 = files
+        .map(|file| file.unwrap().metadata().unwrap().len())
+        .sum();
+    assert!(bytes < 600_000, "{bytes} bytes");
+    assert_eq!(changed(&machine), [planted].into());
+}
+
+#[test]
 fn a_missing_baseline_is_an_error_and_not_an_empty_one() {
     let machine = Machine::new();
     launch(&machine, &["work"]);
