@@ -40,7 +40,9 @@ class Plan:
 PLANS = {
     "system": Plan("system", "true"),
     "user": Plan("user", "true", env={"INTERNAL_NAME": "x", "SENTRY_TOKEN": "made-up"}),
-    "user-sections": Plan("user", "true", "/srv/shop", {"FEATURE": "1", "OUT_DIRECTORY": "/srv/extra"}),
+    "user-sections": Plan(
+        "user", "true", "/srv/shop", {"FEATURE": "1", "OUT_DIRECTORY": "/srv/extra"}
+    ),
     "project": Plan("project", "true", env={"UNLISTED": "x"}),
     "project-strict": Plan("project-strict", "--without signals true", env={"UNLISTED": "x"}),
     "named": Plan("named", "--policy team true", "/srv/work/sub"),
@@ -49,7 +51,9 @@ PLANS = {
         "--policy offline-tools --add-dir /srv/lib acme --yes --prompt @/srv/other/prompt.md",
         env={"ACME_URL": "https://variable.acme.example:8443/v1"},
     ),
-    "agent-arities": Plan("agent", "acme --model --cd --resume last --include ../lib,../extra ../shop"),
+    "agent-arities": Plan(
+        "agent", "acme --model --cd --resume last --include ../lib,../extra ../shop"
+    ),
     "agent-cwd": Plan("agent", "acme --cd ../lib"),
     "agent-cwd-positional": Plan("agent", "acme ../lib"),
     "agent-subcommand": Plan("agent", "acme serve"),
@@ -104,7 +108,12 @@ EXITS = [
 def run(line: str, cwd: str = "/srv/work", **env: str) -> subprocess.CompletedProcess[str]:
     words = ["inbounds", *shlex.split(line)]
     return subprocess.run(
-        words, cwd=cwd, env=ENVIRONMENT | env, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        words,
+        cwd=cwd,
+        env=ENVIRONMENT | env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
     )
 
 
@@ -231,7 +240,8 @@ def describe_option(words: str, line: str) -> dict[str, Any]:
         "values": values,
         "example": example,
         "repeats": not acts_at_once and run(f"{words} {once} {once} --help").returncode == 0,
-        "takes_list": bool(values) and run(f"{words} --{long} {example},{example} --help").returncode == 0,
+        "takes_list": bool(values)
+        and run(f"{words} --{long} {example},{example} --help").returncode == 0,
     }
 
 
@@ -239,7 +249,11 @@ def describe_commands(words: str) -> list[dict[str, Any]]:
     """This command and each subcommand beneath it."""
     help_text = output(f"{words} --help")
     arguments = [
-        {"required": line.startswith("<"), "many": "..." in line.split()[0], "values": possible_values(line)}
+        {
+            "required": line.startswith("<"),
+            "many": "..." in line.split()[0],
+            "values": possible_values(line),
+        }
         for line in section(help_text, "Arguments:")
     ]
     options = [describe_option(words, line) for line in section(help_text, "Options:")]
@@ -259,7 +273,9 @@ def record_interface(binary: Path) -> None:
     for name, value, line, decides in VARIABLES:
         plan = json.loads(output(f"plan --json {line}", "/srv/work", **{name: value}))
         args = ["plan", "--json", *shlex.split(line)]
-        variables.append({"name": name, "value": value, "args": args, "field": decides, "is": plan[decides]})
+        variables.append(
+            {"name": name, "value": value, "args": args, "field": decides, "is": plan[decides]}
+        )
     exits = [{"args": shlex.split(line), "status": run(line).returncode} for line in EXITS]
     levels = ["off", "error", "warn", "info", "debug", "trace"]
     logs = {level: bool(run("true", INBOUNDS_LOG=level).stderr) for level in levels}
