@@ -26,12 +26,7 @@ pub fn policy(data: &[u8]) {
     let caller = &Caller::imagined(Path::new("/nonexistent/home"), workspace);
     let store = &Store::find(caller, Some(workspace));
     let trust = &Trust::without_history(store);
-    let scope = Scope {
-        caller,
-        store,
-        trust,
-        workspace: Some(workspace),
-    };
+    let scope = Scope::new(caller, store, trust, Some(workspace));
 
     for layer in [Layer::System, Layer::User, Layer::Named, Layer::Project] {
         let file = PolicyFile::parse(layer, "/nonexistent/fuzz.toml".into(), text.to_owned());

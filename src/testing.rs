@@ -21,11 +21,13 @@ use crate::state::{Store, Trust};
 pub const NEWEST: Kernel = Kernel {
     abi: 10,
     namespaces: Namespaces::ThroughUserNamespace,
+    rehearsal: None,
 };
 pub const DESKTOP: Kernel = Kernel { abi: 6, ..NEWEST };
 pub const RESTRICTED: Kernel = Kernel {
     abi: 4,
     namespaces: Namespaces::SwitchedOff,
+    rehearsal: None,
 };
 
 /// Relative paths given to its methods start at `root`, which holds `home` and `work`.
@@ -110,13 +112,14 @@ impl Machine {
         let workspace_dir = workspace.as_ref().map(Workspace::path);
         let store = Store::find(&caller, workspace_dir);
         let trust = Trust::load(&store, &caller).unwrap();
-        let scope = Scope {
-            caller: &caller,
-            store: &store,
-            trust: &trust,
-            workspace: workspace_dir,
-        };
-        let policy = Policy::load(&options, invocation.policy_file.as_ref(), scope).unwrap();
+        let scope = Scope::new(&caller, &store, &trust, workspace_dir);
+        let policy = Policy::load(
+            &options,
+            invocation.policy_file.as_ref(),
+            scope,
+            &mut Vec::new(),
+        )
+        .unwrap();
         let inputs = Inputs {
             caller,
             options,

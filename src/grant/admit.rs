@@ -138,7 +138,11 @@ impl Checks<'_> {
         access: Access,
         reliance: Reliance,
     ) -> Option<PlantedPath> {
-        if target.links.is_empty() || self.rules.gives(access, &target.path) {
+        if target.links.is_empty() {
+            return None;
+        }
+        // A socket needs a rule of its own, even where a writable directory reaches it.
+        if access != Access::Socket && self.rules.gives(access, &target.path) {
             return None;
         }
         self.trust.planted_link(target, reliance)

@@ -76,7 +76,8 @@ enum Kind {
     System,
     /// Nothing in it can be written, and it cannot be read as a whole.
     Credentials,
-    /// The launcher's own configuration or state, which is blocked as credentials are.
+    /// The launcher's own configuration or state. It is like credentials, but no `except` makes
+    /// it writable.
     Launcher,
     /// Nothing in it can be granted. The text is the place in the policy that says so.
     ByPolicy(String),

@@ -235,8 +235,7 @@ impl Planner<'_, '_> {
         let rules = &self.builder.rules;
         let is_granted = match mode {
             Mode::ReadOnly => rules.can_write(&target.path),
-            // A setting that has been made a link to /dev/null must not take that device away.
-            Mode::Hidden => rules.can_read(&target.path) && !target.is_device(),
+            Mode::Hidden => rules.can_read(&target.path),
         };
         if is_granted || origin.is_default() {
             return is_granted;

@@ -52,7 +52,7 @@ impl Rules {
 
     /// Whether the rules give what `access` to resolved `path` would, protected or not.
     pub fn gives(&self, access: Access, path: &Path) -> bool {
-        self.permissions.allows(access.purpose(), path)
+        self.permissions.allows(access.defining_operation(), path)
     }
 
     pub fn can_read(&self, path: &Path) -> bool {

@@ -156,6 +156,16 @@ fn unprotect_lifts_a_default_but_not_what_the_user_protects_and_the_path_stays_w
     assert_eq!(protected_paths(&machine.grant(&words).unwrap()), [&envrc]);
 }
 
+#[test]
+fn a_planted_link_in_place_of_a_policys_socket_stops_no_launch() {
+    let machine = Machine::new();
+    machine.file("work/file", "");
+    machine.link("work/socket", "work/file");
+    machine.user_policy("files.sockets = ['{root}/work/socket']");
+    let grant = machine.grant(&["true"]).unwrap();
+    assert!(grant.notices[0].contains("could have been planted"));
+}
+
 /// A tree with credentials, a blocked directory, ordinary directories, and links among all of them.
 struct RandomTree {
     machine: Machine,

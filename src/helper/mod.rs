@@ -1,8 +1,36 @@
 //! Helpers: confined processes that serve a launch from outside its sandbox, and end with it.
 //!
-//! A helper implements [`Helper`]. [`start`] is the one way to start and confine one.
+//! Each helper implements `Helper`, and `process.rs` is the one way to start and confine one.
 
 mod process;
-pub mod proxy;
+mod proxy;
 
-pub use process::{Confinement, Helper, HelperError, Starting, start};
+use crate::plan::Plan;
+pub use process::HelperError;
+pub use proxy::DecisionLog;
+use proxy::PendingProxy;
+
+/// The helpers of one launch, which have been started and are waiting for their descriptors.
+#[must_use = "the command must not start before its helpers are confined"]
+pub struct Helpers<'a> {
+    proxy: Option<PendingProxy<'a>>,
+}
+
+impl<'a> Helpers<'a> {
+    /// Starts each helper that `plan` has. They stay in the namespaces that the launcher is in now.
+    pub fn start(plan: &'a Plan, log: &impl DecisionLog) -> Result<Self, HelperError> {
+        let proxy = match &plan.proxy {
+            Some(proxy) => Some(proxy::start(proxy, log)?),
+            None => None,
+        };
+        Ok(Self { proxy })
+    }
+
+    /// Gives each helper what it needs from the command's namespaces, and waits until it is confined.
+    pub fn connect(self) -> Result<(), HelperError> {
+        if let Some(proxy) = self.proxy {
+            proxy.connect()?;
+        }
+        Ok(())
+    }
+}

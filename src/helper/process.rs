@@ -35,7 +35,7 @@ pub trait Helper {
     /// What messages call it.
     const NAME: &str;
 
-    /// The launcher's descriptors that stay open in the helper.
+    /// Every descriptor that this value holds or uses. All others are closed in the helper.
     fn kept_descriptors(&self) -> Vec<RawFd>;
 
     /// Takes the descriptors that the launcher has sent. This runs in the helper's process, before
@@ -45,7 +45,7 @@ pub trait Helper {
     fn serve(self) -> !;
 }
 
-/// What a helper may do. It can never write a file, run a program or reach a Unix socket.
+/// What a helper may do. It can never open a file for writing, run a program or reach a Unix socket.
 pub struct Confinement {
     pub readable: Vec<Resolved>,
     /// `None` leaves it no Internet sockets. Otherwise it has the host's network.
@@ -76,6 +76,8 @@ enum Failure {
     Detach(io::Error),
     #[error("cannot receive its descriptors: {0}")]
     Receive(io::Error),
+    #[error("cannot use its descriptors: {0}")]
+    Prepare(io::Error),
     #[error("cannot forbid debugging: {0}")]
     Dumpable(Errno),
     #[error("cannot start a thread: {0}")]
@@ -133,6 +135,8 @@ fn spawn(helper: impl Helper) -> io::Result<UnixStream> {
     let launcher = process::own_pidfd()?;
     let mut keep = helper.kept_descriptors();
     keep.extend([helpers_end.as_raw_fd(), launcher.as_raw_fd()]);
+    // This moves `helpers_end` into the closure, which the launcher drops unused. So only the helper
+    // holds that end, and the launcher reads the end of the channel when the helper closes it.
     process::spawn_detached(&keep, |detached| {
         run(helper, detached, helpers_end, launcher)
     })?;
@@ -167,7 +171,7 @@ fn get_ready(
     while let Some(descriptor) = descriptors::receive(channel).map_err(Failure::Receive)? {
         received.push(descriptor);
     }
-    let confinement = helper.prepare(received).map_err(Failure::Receive)?;
+    let confinement = helper.prepare(received).map_err(Failure::Prepare)?;
     confine(&confinement)?;
     // The thread starts after the confinement, so that it is confined too.
     let watcher = thread::Builder::new().spawn(move || exit_with(launcher));

@@ -96,9 +96,22 @@ impl Environment {
 
 impl<N: Into<OsString>, V: Into<OsString>> FromIterator<(N, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(variables: I) -> Self {
-        let owned = variables
-            .into_iter()
-            .map(|(name, value)| (name.into(), value.into()));
-        Self(owned.collect())
+        let mut all = BTreeMap::new();
+        for (name, value) in variables {
+            // If a name is there twice, the first counts, as it does for `getenv`.
+            all.entry(name.into()).or_insert_with(|| value.into());
+        }
+        Self(all)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_two_variables_with_one_name_the_first_counts() {
+        let env = Environment::from_iter([("A", "first"), ("A", "second")]);
+        assert_eq!(env.get("A"), Some(OsStr::new("first")));
     }
 }

@@ -1,16 +1,13 @@
 //! What this kernel, and whatever contains the launcher, can enforce.
 
 use std::fmt;
-use std::io;
-use std::path::Path;
 
 use nix::errno::Errno;
 
 use super::Caller;
 use crate::model::Options;
-use crate::sys::mount::{self, BindMode};
-use crate::sys::namespaces::{self, NewNamespaces};
-use crate::sys::process::Trial;
+use crate::sys::namespaces::NewNamespaces;
+use crate::sys::rehearsal::{EndingChild, rehearse};
 use crate::sys::{capabilities, queries};
 
 /// The newest ABI that the `landlock` crate knows.
@@ -36,6 +33,8 @@ pub struct Kernel {
     /// The Landlock ABI to use, which `--max-abi` may have lowered.
     pub abi: u32,
     pub namespaces: Namespaces,
+    /// The child that showed that namespaces work.
+    pub rehearsal: Option<EndingChild>,
 }
 
 /// How a launch can make namespaces, or why it cannot.
@@ -75,47 +74,37 @@ pub enum NetworkNamespace {
     NotNeeded,
 }
 
-/// Finds out whether namespaces work by rehearsing them in a child process. Ubuntu lets a process
-/// enter a namespace and then denies everything in it, and there is no way back out.
-///
-/// The child runs while the launcher reads policies and checks paths.
-pub struct KernelCheck {
-    max_abi: Option<u32>,
-    expected: Namespaces,
-    rehearsal: Option<Trial>,
-}
-
-impl KernelCheck {
-    pub fn start(options: &Options, caller: &Caller) -> Self {
-        let expected = if caller.is_nested() {
-            Namespaces::Nested
+impl Kernel {
+    pub fn check(
+        options: &Options,
+        caller: &Caller,
+        network: NetworkNamespace,
+    ) -> Result<Self, KernelError> {
+        let limit = options.max_abi.unwrap_or(NEWEST_ABI).min(NEWEST_ABI);
+        let abi = landlock_abi()?.min(limit);
+        let (namespaces, rehearsal) = if caller.is_nested() {
+            (Namespaces::Nested, None)
         } else if options.no_namespaces {
-            Namespaces::SwitchedOff
-        } else if capabilities::may_mount() {
-            Namespaces::AsRoot
+            (Namespaces::SwitchedOff, None)
         } else {
-            Namespaces::ThroughUserNamespace
+            match find_way_into_namespaces(network) {
+                Ok((namespaces, child)) => (namespaces, Some(child)),
+                Err(errno) => (Namespaces::Refused(errno), None),
+            }
         };
-        let mut rehearsal = None;
-        if expected.are_usable() {
-            rehearsal = Some(start_rehearsal(expected, NetworkNamespace::NotNeeded));
-        }
-        Self {
-            max_abi: options.max_abi,
-            expected,
+        tracing::debug!("Landlock ABI {abi}; namespaces: {namespaces}");
+        Ok(Self {
+            abi,
+            namespaces,
             rehearsal,
-        }
+        })
     }
 
-    pub fn finish(self, network: NetworkNamespace) -> Result<Kernel, KernelError> {
-        let namespaces = match self.rehearsal {
-            Some(rehearsal) => conclude(rehearsal, self.expected, network),
-            None => self.expected,
-        };
-        let limit = self.max_abi.unwrap_or(NEWEST_ABI).min(NEWEST_ABI);
-        let abi = landlock_abi()?.min(limit);
-        tracing::debug!("Landlock ABI {abi}; namespaces: {namespaces}");
-        Ok(Kernel { abi, namespaces })
+    /// This must come before exec, or the command would have a child that it did not start.
+    pub fn wait_for_rehearsal(&self) {
+        if let Some(child) = self.rehearsal {
+            child.wait();
+        }
     }
 }
 
@@ -128,36 +117,22 @@ pub fn landlock_abi() -> Result<u32, KernelError> {
     })
 }
 
-fn conclude(rehearsal: Trial, expected: Namespaces, network: NetworkNamespace) -> Namespaces {
-    let mut namespaces = expected;
-    let mut outcome = rehearsal.outcome();
-    if outcome.is_ok() && network == NetworkNamespace::Needed {
-        outcome = start_rehearsal(namespaces, network).outcome();
-    }
-    // A container may refuse root's own mounts, and yet allow those in a user namespace.
-    if outcome.is_err() && namespaces == Namespaces::AsRoot {
-        namespaces = Namespaces::ThroughUserNamespace;
-        outcome = start_rehearsal(namespaces, network).outcome();
-    }
-    match outcome {
-        Ok(()) => namespaces,
-        Err(errno) => Namespaces::Refused(errno),
-    }
-}
-
-fn start_rehearsal(namespaces: Namespaces, network: NetworkNamespace) -> Trial {
-    let new = NewNamespaces {
-        user: namespaces == Namespaces::ThroughUserNamespace,
+/// Root tries its own capabilities first. A container may refuse those mounts, and yet allow the
+/// ones in a user namespace.
+fn find_way_into_namespaces(network: NetworkNamespace) -> nix::Result<(Namespaces, EndingChild)> {
+    let as_root = NewNamespaces {
+        user: false,
         ipc: true,
         network: network == NetworkNamespace::Needed,
     };
-    Trial::start(|| rehearse(new))
-}
-
-/// Makes one of each kind of call that the sandbox makes.
-fn rehearse(new: NewNamespaces) -> io::Result<()> {
-    namespaces::enter(new)?;
-    mount::switch_root(BindMode::ReadOnly)?;
-    mount::private_terminals()?;
-    mount::tmpfs(Path::new("/dev"))
+    if capabilities::may_mount()
+        && let Ok(child) = rehearse(as_root)
+    {
+        return Ok((Namespaces::AsRoot, child));
+    }
+    let child = rehearse(NewNamespaces {
+        user: true,
+        ..as_root
+    })?;
+    Ok((Namespaces::ThroughUserNamespace, child))
 }

@@ -1,4 +1,6 @@
-//! The world that a launch starts in: its caller and the kernel, each read once.
+//! The world that a launch starts in: its caller and the kernel.
+//!
+//! Later stages ask a [`Caller`] and a [`Kernel`], and do not look at variables or the process again.
 
 mod caller;
 pub mod descriptors;
@@ -10,4 +12,4 @@ pub mod user;
 
 pub use caller::{Caller, CallerError, PathError};
 pub use environment::{Environment, OptionVariableError};
-pub use kernel::{Kernel, KernelCheck, KernelError, Namespaces};
+pub use kernel::{Kernel, KernelError, Namespaces};

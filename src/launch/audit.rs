@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::Error;
 use crate::base::files::FileError;
 use crate::base::os_text::OsText;
-use crate::helper::proxy::DecisionLog;
+use crate::helper::DecisionLog;
 use crate::model::report::NetworkReport;
 use crate::model::{GrantedPath, Guarantees, Layer, ProtectedPath, ProxyDecision, Report, Source};
 use crate::plan::Plan;

@@ -13,69 +13,42 @@ use tracing::debug;
 use crate::agent::{Invocation, Workspace};
 use crate::base::text::say;
 use crate::grant::{Grant, Inputs};
-use crate::helper::proxy;
-use crate::host::{Caller, KernelCheck, user};
+use crate::helper::Helpers;
+use crate::host::{Caller, Kernel, user};
 use crate::model::Request;
 use crate::plan::{AgentCommand, Plan, network};
-use crate::policy::{Policy, Scope};
+use crate::policy::{AuditLog, Policy, Scope};
 use crate::sandbox;
 use crate::state::review::{self, Reminder};
 use crate::state::{Store, Trust};
 use audit::Audit;
 pub use error::Error;
 pub use policy_check::check_policy;
+use refusal::RefusalLog;
 
 /// Confines this process and replaces it with the command. It returns only if the command did not
 /// start, and has then logged why.
 pub fn launch(request: &Request) -> Result<Infallible, Error> {
-    let mut audit = None;
-    let Err(error) = run(request, &mut audit);
-    match audit {
-        Some(audit) => audit.log_refusal(&error),
-        None => refusal::log_without_plan(request, &error),
-    }
+    let mut refusal_log = RefusalLog::default();
+    let Err(error) = run(request, &mut refusal_log);
+    refusal_log.write(request, &error);
     Err(error)
 }
 
-/// Every step of a launch. `audit` is filled as soon as the logs are open.
-fn run(request: &Request, audit: &mut Option<Audit>) -> Result<Infallible, Error> {
-    let plan = plan(request)?;
-    let program = plan.grant.program.clone()?;
-    // If a log cannot be opened, nothing is made and nothing starts.
-    let audit = &*audit.insert(Audit::open(&plan)?);
-
-    debug!("preparing private directories");
-    plan.store.set_up(plan.workspace(), plan.setup_steps())?;
-    // The baseline is on disk before the command can change anything.
-    let reminder = record_for_review(&plan)?;
-    print_notices(&plan, reminder);
-
-    // The proxy starts before the namespaces, so that it stays in the host's network. Its listeners
-    // are opened after them, so that they lie in the command's.
-    let proxy = plan
-        .proxy
-        .as_ref()
-        .map(|proxy| proxy::start(proxy, audit))
-        .transpose()?;
-    let isolated = sandbox::isolate(&plan)?;
-    proxy.map(proxy::PendingProxy::connect).transpose()?;
-    let enforced = isolated.restrict()?;
-
-    // The line is written last, so that it describes only what is in force.
-    audit.log_launch(&plan.report)?;
-    Ok(enforced.exec(&program)?)
+/// Decides everything that a launch would do, for the subcommands that explain one. It changes
+/// nothing, except that with `--user` this process becomes that user.
+pub fn plan(request: &Request) -> Result<Plan, Error> {
+    decide(request, &mut Vec::new())
 }
 
-/// Decides everything that a launch would do. It changes nothing, except that with `--user` this
-/// process becomes that user.
-pub fn plan(request: &Request) -> Result<Plan, Error> {
+/// The first half of a launch, which only reads. `named_logs` receives the audit logs that the
+/// policies name, so that a refusal from there on can be logged in them.
+fn decide(request: &Request, named_logs: &mut Vec<AuditLog>) -> Result<Plan, Error> {
     let caller = Caller::read()?;
     let options = caller.env.complete(&request.options)?;
     logging::start(&options);
     // From here on, files are read with the rights of the user whom the command will run as.
     let caller = user::switch(caller, &options)?;
-    // This runs in another process, and its answer is not needed until the end.
-    let kernel_check = KernelCheck::start(&options, &caller);
 
     debug!("reading the command");
     let invocation = Invocation::parse(&request.command, &options, &caller)?;
@@ -86,13 +59,8 @@ pub fn plan(request: &Request) -> Result<Plan, Error> {
     debug!("reading policies");
     let store = Store::find(&caller, workspace_dir);
     let trust = Trust::load(&store, &caller)?;
-    let scope = Scope {
-        caller: &caller,
-        store: &store,
-        trust: &trust,
-        workspace: workspace_dir,
-    };
-    let policy = Policy::load(&options, invocation.policy_file.as_ref(), scope)?;
+    let scope = Scope::new(&caller, &store, &trust, workspace_dir);
+    let policy = Policy::load(&options, invocation.policy_file.as_ref(), scope, named_logs)?;
     let store = policy.own_store(&store);
     let inputs = Inputs {
         caller,
@@ -107,8 +75,35 @@ pub fn plan(request: &Request) -> Result<Plan, Error> {
     let command = AgentCommand::build(&inputs, &grant)?;
 
     debug!("planning");
-    let kernel = kernel_check.finish(network::namespace_need(&inputs.policy, &grant.limits))?;
+    let network = network::namespace_need(&inputs.policy, &grant.limits);
+    let kernel = Kernel::check(&inputs.options, &inputs.caller, network)?;
     Ok(Plan::build(inputs, grant, command, kernel)?)
+}
+
+/// A whole launch: deciding, and then acting on the plan.
+fn run(request: &Request, refusal_log: &mut RefusalLog) -> Result<Infallible, Error> {
+    let plan = decide(request, &mut refusal_log.named)?;
+    let program = plan.grant.program.clone()?;
+    // If a log cannot be opened, nothing is made and nothing starts.
+    let audit = refusal_log.keep(Audit::open(&plan)?);
+
+    debug!("preparing private directories");
+    plan.store.set_up(plan.workspace(), plan.setup_steps())?;
+    // The baseline is on disk before the command can change anything.
+    let reminder = record_for_review(&plan)?;
+    print_notices(&plan, reminder);
+
+    // Helpers start before the namespaces, so that they stay in the host's. The proxy's listeners are
+    // opened after them, so that they lie in the command's network.
+    let helpers = Helpers::start(&plan, audit)?;
+    let isolated = sandbox::isolate(&plan)?;
+    helpers.connect()?;
+    let enforced = isolated.restrict()?;
+    plan.kernel.wait_for_rehearsal();
+
+    // The line is written last, so that it describes only what is in force.
+    audit.log_launch(&plan.report)?;
+    Ok(enforced.exec(&program)?)
 }
 
 fn record_for_review(plan: &Plan) -> Result<Option<Reminder>, Error> {

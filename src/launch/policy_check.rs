@@ -19,12 +19,7 @@ pub fn check_policy(
 ) -> Result<Policy, Error> {
     let store = Store::find(caller, None);
     let trust = Trust::without_history(&store);
-    let scope = Scope {
-        caller,
-        store: &store,
-        trust: &trust,
-        workspace,
-    };
+    let scope = Scope::new(caller, &store, &trust, workspace);
     let inputs = Inputs {
         policy: Policy::of_file(file, scope)?,
         caller: caller.clone(),

@@ -1,20 +1,41 @@
-//! Logging a refusal that came before there was a plan, in every audit log that can still be found.
+//! Logging a refusal, whichever step it comes from.
 
 use super::Error;
 use super::audit::{Audit, Subject};
-use crate::agent::{Invocation, Workspace};
 use crate::base::os_text::OsText;
 use crate::host::Caller;
 use crate::model::{Layer, Request};
 use crate::plan::PlanError;
-use crate::policy::{AuditLog, Policy, Scope, catalog};
-use crate::state::{Store, Trust};
+use crate::policy::{AuditLog, Policy, catalog};
+use crate::state::Store;
 
-pub fn log_without_plan(request: &Request, error: &Error) {
+/// What a launch has learnt so far about where to log.
+#[derive(Default)]
+pub struct RefusalLog {
+    /// The logs that the launch's policies name, as far as those have been read.
+    pub named: Vec<AuditLog>,
+    opened: Option<Audit>,
+}
+
+impl RefusalLog {
+    /// From now on a refusal goes to the logs that the plan has checked, and to no others.
+    pub fn keep(&mut self, audit: Audit) -> &Audit {
+        self.opened.insert(audit)
+    }
+
+    pub fn write(self, request: &Request, error: &Error) {
+        match self.opened {
+            Some(audit) => audit.log_refusal(error),
+            None => log_without_plan(self.named, request, error),
+        }
+    }
+}
+
+/// The launch may have ended before it read any policy, so this looks for more logs itself.
+fn log_without_plan(mut logs: Vec<AuditLog>, request: &Request, error: &Error) {
     let Ok(caller) = Caller::read() else {
         return;
     };
-    let mut logs = logs_of_layers(request, &caller).unwrap_or_default();
     logs.extend(logs_of_configuration(&caller));
     if let Ok(Some(log)) = AuditLog::from_options(&request.options, &caller) {
         logs.push(log);
@@ -30,41 +51,13 @@ pub fn log_without_plan(request: &Request, error: &Error) {
     Audit::open_what_is_possible(&logs, subject(request, &caller)).log_refusal(error);
 }
 
-/// Repeats the first steps of the launch, as far as they succeed.
-fn logs_of_layers(request: &Request, caller: &Caller) -> Result<Vec<AuditLog>, Error> {
-    let options = caller.env.complete(&request.options)?;
-    let invocation = Invocation::parse(&request.command, &options, caller)?;
-    let workspace = Workspace::choose(&invocation, &options, caller)?;
-    let workspace = workspace.as_ref().map(Workspace::path);
-    let store = &Store::find(caller, workspace);
-    let trust = &Trust::load(store, caller)?;
-    let scope = Scope {
-        caller,
-        store,
-        trust,
-        workspace,
-    };
-    Ok(Policy::logs_despite_errors(
-        &options,
-        invocation.policy_file.as_ref(),
-        scope,
-    ))
-}
-
 /// The logs of the system's and the user's policy, each of which is read even if the other is broken.
 fn logs_of_configuration(caller: &Caller) -> Vec<AuditLog> {
     let store = &Store::find(caller, None);
-    let trust = &Trust::without_history(store);
-    let scope = Scope {
-        caller,
-        store,
-        trust,
-        workspace: None,
-    };
     let mut logs = Vec::new();
     for file in [catalog::system_file(), catalog::user_file(caller)] {
         if let Ok(Some(file)) = file
-            && let Ok(policy) = Policy::of_file(&file, scope)
+            && let Ok(policy) = Policy::of_file_anywhere(&file, caller, store)
         {
             logs.extend(policy.logs);
         }

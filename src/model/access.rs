@@ -60,12 +60,12 @@ impl Access {
         }
     }
 
-    /// The operation that this access is granted for. Where that is allowed already, granting the
-    /// access adds nothing.
-    pub fn purpose(self) -> Operation {
+    /// The operation that tells this access from the weaker ones. Reading does not, since a grant of
+    /// a device allows that too.
+    pub fn defining_operation(self) -> Operation {
         match self {
             Self::Write => Operation::Write,
-            Self::Read => Operation::Read,
+            Self::Read => Operation::Execute,
             Self::Device => Operation::Control,
             Self::Socket => Operation::Connect,
             Self::List => Operation::List,

@@ -71,8 +71,8 @@ impl CommandEnv {
             .any(|path| path.hidden && path.target.is_file())
         {
             // A mask has its file's size and time, so with these git takes it for unchanged.
-            add_git_setting(&mut variables, "core.checkStat", "minimal");
-            add_git_setting(&mut variables, "core.trustctime", "false");
+            let settings = [("core.checkStat", "minimal"), ("core.trustctime", "false")];
+            add_git_settings(&mut variables, &settings);
         }
         Self { variables, report }
     }
@@ -142,12 +142,15 @@ fn without_login(value: &OsStr) -> Option<OsString> {
     (scrubbed != text).then(|| scrubbed.into())
 }
 
-/// Adds a setting to those that git takes from the environment.
-fn add_git_setting(variables: &mut Variables, key: &str, value: &str) {
-    let count = variables.get(OsStr::new("GIT_CONFIG_COUNT"));
-    let count = count.and_then(|text| text.to_str()?.parse::<u16>().ok());
-    let index = u32::from(count.unwrap_or(0));
-    variables.insert(format!("GIT_CONFIG_KEY_{index}").into(), key.into());
-    variables.insert(format!("GIT_CONFIG_VALUE_{index}").into(), value.into());
-    variables.insert("GIT_CONFIG_COUNT".into(), (index + 1).to_string().into());
+/// Adds settings to those that git takes from the environment.
+fn add_git_settings(variables: &mut Variables, settings: &[(&str, &str)]) {
+    let given = variables.get(OsStr::new("GIT_CONFIG_COUNT"));
+    let given = given.and_then(|text| text.to_str()?.parse::<u16>().ok());
+    let mut count = u32::from(given.unwrap_or(0));
+    for (key, value) in settings {
+        variables.insert(format!("GIT_CONFIG_KEY_{count}").into(), key.into());
+        variables.insert(format!("GIT_CONFIG_VALUE_{count}").into(), value.into());
+        count += 1;
+    }
+    variables.insert("GIT_CONFIG_COUNT".into(), count.to_string().into());
 }

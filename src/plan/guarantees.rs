@@ -57,7 +57,9 @@ fn listed(network: NetworkMode) -> Vec<Guarantee> {
 
 /// Whether a host can enforce `guarantee`, and how or why not.
 pub fn on_host(guarantee: Guarantee, kernel: &Kernel, network: NetworkMode) -> Status {
-    let Kernel { abi, namespaces } = *kernel;
+    let Kernel {
+        abi, namespaces, ..
+    } = *kernel;
     let has_mounts = namespaces.are_usable();
     match guarantee {
         Guarantee::Files if abi < ABI_TRUNCATE => {

@@ -12,7 +12,7 @@ use crate::base::resolve::{Resolved, existing};
 use crate::base::text::show;
 use crate::grant::{Grant, Inputs, Protected, Rule, Rules};
 use crate::host::{Kernel, Namespaces};
-use crate::model::{Access, Guarantee, Guarantees, Operation};
+use crate::model::{Access, Guarantee, Guarantees};
 use crate::policy::Policy;
 use crate::sys::mount::BindMode;
 use crate::sys::queries::is_mount_point;
@@ -53,7 +53,7 @@ pub enum MountKind {
     /// A directory is mounted on itself, so that it cannot be renamed with a protected path in it.
     Pin,
     ReadOnly,
-    /// An unreadable, empty file or directory is mounted.
+    /// A file or directory that cannot be read, and holds nothing, is mounted.
     Hide,
     /// The user's own copy of one of root's files is mounted.
     Reown,
@@ -107,6 +107,7 @@ impl MountPlan {
         }
         let is_writable = rule.access() == Access::Write;
         let would_be_read_only = is_writable && !is_in_writable_dir(path, rules);
+        // If a path has several rules, the one with the strongest access mounts it.
         let is_strongest = rules
             .on(path)
             .iter()
@@ -145,7 +146,7 @@ impl MountPlan {
             .skip(1)
             .take_while(|dir| within(dir, replaced));
         let mut rules_above = above.flat_map(|dir| rules.on(dir));
-        !rules_above.any(|rule| rule.granted().allows(Operation::Execute))
+        !rules_above.any(|rule| matches!(rule.access(), Access::Write | Access::Read))
     }
 
     fn add_protected(&mut self, protected: &Protected, rules: &Rules) {

@@ -201,8 +201,13 @@ fn is_built_in_agent_state(wanted: PathUse, account_home: Option<&Path>) -> bool
 /// Only the outer launch's grants count. Its protections stay in force over a nested launch's.
 fn is_granted(outer: &Permissions, wanted: PathUse) -> bool {
     let has = |operation| outer.decide(operation, wanted.path).grant.is_some();
-    // The outer command reaches the sockets that it has made itself, wherever it can write.
-    has(wanted.access.purpose()) || (wanted.access == Access::Socket && has(Operation::Write))
+    match wanted.access {
+        // `--read` may name a device that the outer launch has.
+        Access::Read => has(Operation::Read),
+        // The outer command reaches the sockets that it has made itself, wherever it can write.
+        Access::Socket => has(Operation::Connect) || has(Operation::Write),
+        other => has(other.defining_operation()),
+    }
 }
 
 fn resolved(path: &Path) -> PathBuf {

@@ -3,26 +3,44 @@
 use super::catalog::{self, BUILT_IN, Group};
 use super::layering::Layering;
 use super::{AuditLog, Policy, PolicyError, PolicyFile, Scope};
+use crate::host::Caller;
 use crate::model::Options;
+use crate::state::{Store, Trust};
 
 impl Policy {
     /// The policy of a launch. `agent` is the policy of the command, if that is a known agent.
+    ///
+    /// `named_logs` receives the audit logs that the layers name, even if a later layer has a
+    /// mistake. The refusal for that mistake is logged in them.
     pub fn load(
         options: &Options,
         agent: Option<&PolicyFile>,
         scope: Scope,
+        named_logs: &mut Vec<AuditLog>,
     ) -> Result<Self, PolicyError> {
-        let mut layering = Layering::new(scope);
-        layering.add_every_layer(options, agent)?;
-        if !layering.policy.read_only {
-            return Ok(layering.policy);
+        let policy = Self::load_once(options, agent, scope, named_logs)?;
+        if !policy.read_only {
+            return Ok(policy);
         }
         // A read-only launch has other private directories, and any layer may have named those.
         let store = &scope.store.for_read_only();
-        let mut layering = Layering::new(Scope { store, ..scope });
-        layering.add_every_layer(options, agent)?;
-        layering.policy.read_only = true;
-        Ok(layering.policy)
+        let policy = Self::load_once(options, agent, Scope { store, ..scope }, named_logs)?;
+        Ok(Self {
+            read_only: true,
+            ..policy
+        })
+    }
+
+    fn load_once(
+        options: &Options,
+        agent: Option<&PolicyFile>,
+        scope: Scope,
+        named_logs: &mut Vec<AuditLog>,
+    ) -> Result<Self, PolicyError> {
+        let mut layering = Layering::new(scope);
+        let outcome = layering.add_every_layer(options, agent);
+        named_logs.clone_from(&layering.policy.logs);
+        outcome.map(|()| layering.policy)
     }
 
     /// What one file says, with the files that it includes.
@@ -32,16 +50,14 @@ impl Policy {
         Ok(layering.policy)
     }
 
-    /// The audit logs that the layers name, up to the first layer that has a mistake. A launch
-    /// that is refused for that mistake is logged in them.
-    pub fn logs_despite_errors(
-        options: &Options,
-        agent: Option<&PolicyFile>,
-        scope: Scope,
-    ) -> Vec<AuditLog> {
-        let mut layering = Layering::new(scope);
-        let _ = layering.add_every_layer(options, agent);
-        layering.policy.logs
+    /// What one file says for every workspace. Its `[workspace]` sections are left out.
+    pub fn of_file_anywhere(
+        file: &PolicyFile,
+        caller: &Caller,
+        store: &Store,
+    ) -> Result<Self, PolicyError> {
+        let trust = Trust::without_history(store);
+        Self::of_file(file, Scope::new(caller, store, &trust, None))
     }
 }
 

@@ -36,6 +36,22 @@ pub struct Scope<'a> {
     pub workspace: Option<&'a Path>,
 }
 
+impl<'a> Scope<'a> {
+    pub fn new(
+        caller: &'a Caller,
+        store: &'a Store,
+        trust: &'a Trust,
+        workspace: Option<&'a Path>,
+    ) -> Self {
+        Self {
+            caller,
+            store,
+            trust,
+            workspace,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Policy {
     /// Each policy that was applied, in order.

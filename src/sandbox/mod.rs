@@ -1,7 +1,7 @@
 //! Turns a plan into the state of this process, and then into the command.
 //!
 //! There are three stages: [`isolate`], [`Isolated::restrict`] and [`Enforced::exec`]. Each consumes
-//! the one before, so the command cannot start until every part of the plan is in force. The launcher
+//! the one before, so the command cannot start until every restriction is in force. The launcher
 //! has one thread throughout, so everything done here holds for the whole process.
 
 mod error;
@@ -37,7 +37,7 @@ pub struct Isolated<'a> {
     ruleset: Ruleset,
 }
 
-/// Proof that every part of a plan is in force. Nothing else can start the command.
+/// Proof that every restriction of a plan is in force on this process. Nothing else can start the command.
 pub struct Enforced<'a> {
     plan: &'a Plan,
 }

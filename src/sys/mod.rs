@@ -15,3 +15,4 @@ pub mod namespaces;
 pub mod process;
 pub mod ptrace;
 pub mod queries;
+pub mod rehearsal;

@@ -5,50 +5,17 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{OwnedFd, RawFd};
 
-use nix::errno::Errno;
-use nix::sched::{CloneFlags, clone};
 use nix::sys::signal::{SigHandler, Signal, signal};
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::{self, ForkResult, Pid};
+use nix::sys::wait::waitpid;
+use nix::unistd::{self, ForkResult};
 
 use super::descriptors;
-
-const TRIAL_STACK_BYTES: usize = 256 << 10;
-
-/// A child process that tries something which cannot be undone, and then ends.
-pub struct Trial(nix::Result<Pid>);
-
-impl Trial {
-    /// Runs `attempt` in a child, while this process carries on.
-    pub fn start(attempt: impl Fn() -> io::Result<()>) -> Self {
-        let exit_status = Box::new(|| match attempt() {
-            Ok(()) => 0,
-            Err(error) => error.raw_os_error().unwrap_or(libc::EPERM) as isize,
-        });
-        let mut stack = vec![0; TRIAL_STACK_BYTES];
-        // No signal is asked for at the child's end, since the caller may be ignoring SIGCHLD or
-        // waiting for it.
-        let signal = None;
-        // SAFETY: as with fork, the child has its own copy of this single-threaded process, and it
-        // needs far less stack than it is given.
-        Self(unsafe { clone(exit_status, &mut stack, CloneFlags::empty(), signal) })
-    }
-
-    /// Waits for the child, and returns the error that it met.
-    pub fn outcome(self) -> nix::Result<()> {
-        match waitpid(self.0?, Some(WaitPidFlag::__WALL))? {
-            WaitStatus::Exited(_, 0) => Ok(()),
-            WaitStatus::Exited(_, errno) => Err(Errno::from_raw(errno)),
-            _ => Err(Errno::EPERM),
-        }
-    }
-}
 
 /// Runs `body` in a process that is no child of this one, and that ends when `body` returns.
 ///
 /// That process has a session of its own, /dev/null for its standard descriptors, and no other
-/// descriptor but `keep`, which must list all that `body` uses. `body` is told whether detaching
-/// succeeded.
+/// descriptor but `keep`. `body` is told whether detaching succeeded. It must use no descriptor that
+/// `keep` leaves out, since that number is closed and may be given to another file.
 pub fn spawn_detached(keep: &[RawFd], body: impl FnOnce(io::Result<()>)) -> nix::Result<()> {
     // SAFETY: the launcher has one thread, so the child may do anything.
     if let ForkResult::Parent { child } = unsafe { unistd::fork() }? {
@@ -59,7 +26,8 @@ pub fn spawn_detached(keep: &[RawFd], body: impl FnOnce(io::Result<()>)) -> nix:
     // The second fork leaves the command with no child that it did not start.
     // SAFETY: as above.
     if let Ok(ForkResult::Child) = unsafe { unistd::fork() } {
-        // SAFETY: this process never returns to the code that owns the other descriptors.
+        // SAFETY: `body` uses only the kept descriptors, and this process never returns to the
+        // code that owns the others.
         let detached = unsafe { detach(keep) };
         body(detached);
     }

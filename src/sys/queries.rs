@@ -10,10 +10,22 @@ use nix::errno::Errno;
 /// launcher that it is inside another launch.
 pub const INSIDE_A_LAUNCH: Errno = Errno::EDOM;
 
+/// Whether this process is under any seccomp filter, such as a container's.
+pub fn has_seccomp_filter() -> bool {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::prctl(libc::PR_GET_SECCOMP) > 0 }
+}
+
+/// Whether this process's own user may debug it.
+pub fn is_dumpable() -> bool {
+    const BY_OWN_USER: libc::c_int = 1;
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::prctl(libc::PR_GET_DUMPABLE) == BY_OWN_USER }
+}
+
 /// Whether this process is under the seccomp filter of a launch.
 pub fn is_inside_a_launch() -> bool {
-    // SAFETY: this only asks whether a filter is installed.
-    if unsafe { libc::prctl(libc::PR_GET_SECCOMP) } <= 0 {
+    if !has_seccomp_filter() {
         return false;
     }
     let invalid_address = 1usize;

@@ -179,3 +179,34 @@ fn nothing_starts_when_the_log_cannot_be_written() {
             .refused(&[log.to_str().unwrap()]);
     }
 }
+
+#[test]
+fn root_writes_no_log_of_a_named_policy_when_it_cannot_become_the_user() {
+    for w in World::users().needing(Need::User(User::Root)) {
+        let log = w.path("log");
+        let policy = w.policy("team.toml", "audit.log = '{root}/log'");
+        let unknown_user = args!["--user", "no-such-user", "--policy", policy];
+        w.sh(unknown_user, "true").run().refused(&["no such user"]);
+        assert!(!log.exists());
+
+        let missing_path = args!["--read", "missing", "--policy", policy];
+        w.sh(missing_path, "true").run().refused(&["missing"]);
+        assert_eq!(records(&w, &log)[0]["event"], "refusal");
+    }
+}
+
+#[test]
+fn a_read_only_launch_that_is_refused_for_its_log_follows_no_link_to_another() {
+    for w in World::each() {
+        let plant = r#"ln -s "$0" "$(dirname "$XDG_CACHE_HOME")/state/logs""#;
+        w.launch(args![], args!["sh", "-c", plant, w.other])
+            .run()
+            .ok();
+        let body = "files.read_only = true\naudit.log = '${state}/logs/new.log'";
+        let policy = w.policy("reader.toml", body);
+        w.sh(args!["--policy", policy], "true")
+            .run()
+            .refused(&["audit log"]);
+        assert!(!w.other.join("new.log").exists());
+    }
+}

@@ -10,7 +10,7 @@ use super::output::Output;
 use super::{Error, agents};
 use crate::base::text::show;
 use crate::host::kernel::{NetworkNamespace, landlock_abi};
-use crate::host::{Caller, Kernel, KernelCheck, KernelError};
+use crate::host::{Caller, Kernel, KernelError};
 use crate::model::{Guarantee, NetworkMode, Options, Status};
 use crate::plan::guarantees::on_host;
 
@@ -58,7 +58,7 @@ fn check_kernel(
         no_namespaces: args.no_namespaces,
         ..Options::default()
     };
-    KernelCheck::start(&options, caller).finish(network)
+    Kernel::check(&options, caller, network)
 }
 
 fn add_versions(output: &mut Output) {

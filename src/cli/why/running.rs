@@ -3,8 +3,8 @@
 use crate::base::resolve::Resolver;
 use crate::grant::Blocked;
 use crate::host::Caller;
-use crate::policy::{Limits, Policy, PolicyError, Scope, catalog};
-use crate::state::{Store, Trust};
+use crate::policy::{Limits, Policy, PolicyError, catalog};
+use crate::state::Store;
 
 /// The user's policy cannot be read from inside, so only the system's counts.
 pub struct SystemBounds {
@@ -15,14 +15,8 @@ pub struct SystemBounds {
 impl SystemBounds {
     pub fn read(caller: &Caller) -> Result<Self, PolicyError> {
         let store = Store::find(caller, None);
-        let scope = Scope {
-            caller,
-            store: &store,
-            trust: &Trust::without_history(&store),
-            workspace: None,
-        };
         let policy = match catalog::system_file()? {
-            Some(file) => Policy::of_file(&file, scope)?,
+            Some(file) => Policy::of_file_anywhere(&file, caller, &store)?,
             None => Policy::default(),
         };
         Ok(Self {

@@ -10,7 +10,7 @@ use nix::unistd::geteuid;
 
 use super::server::{self, Listener};
 use crate::base::resolve::{Resolved, existing};
-use crate::helper::{self, Confinement, Helper, HelperError, Starting};
+use crate::helper::process::{self, Confinement, Helper, HelperError, Starting};
 use crate::model::{NetworkMode, ProxyDecision};
 use crate::plan::network::ProxyPlan;
 
@@ -49,7 +49,7 @@ pub fn start<'a>(
     log: &impl DecisionLog,
 ) -> Result<PendingProxy<'a>, HelperError> {
     let listeners = Vec::new();
-    let process = helper::start(Proxy {
+    let process = process::start(Proxy {
         plan,
         log,
         listeners,

@@ -167,3 +167,21 @@ fn protection_that_was_asked_for_is_refused_without_mounts() {
         }
     }
 }
+
+#[test]
+fn a_device_in_a_readable_directory_can_be_hidden() {
+    use nix::sys::stat::{Mode, SFlag, makedev, mknod};
+    for w in World::users()
+        .needing(Need::Namespaces)
+        .needing(Need::RealRoot)
+    {
+        let zero = w.other.join("zero");
+        mknod(&zero, SFlag::S_IFCHR, Mode::S_IRUSR, makedev(1, 5)).unwrap();
+        w.own(&zero);
+        let read = || args!["head", "-c", "1", zero];
+        w.launch(args!["--read", w.other], read()).run().ok();
+        w.launch(args!["--read", w.other, "--hide", zero], read())
+            .run()
+            .fails();
+    }
+}
