@@ -25,8 +25,9 @@ use std::ffi::OsString;
 
 use clap::CommandFactory;
 
+use crate::launch;
 use crate::model::Request;
-use crate::{launch, sys};
+use crate::sys;
 use arguments::{CommandLine, Subcommand};
 use error::Error;
 use parse::Parsed;

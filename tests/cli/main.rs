@@ -7,6 +7,7 @@
 pub mod support;
 
 mod agent_arguments;
+mod architecture;
 mod audit;
 mod ceiling;
 mod delegation;

@@ -1,24 +1,10 @@
 //! docs/threat-model.md describes the code as it is.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use crate::support::sources;
 
 const PAGE: &str = include_str!("../../docs/threat-model.md");
-const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
-
-/// The path and text of each file under a directory of the package.
-fn sources(dir: &Path) -> Vec<(PathBuf, String)> {
-    let entries = std::fs::read_dir(Path::new(PACKAGE).join(dir)).unwrap();
-    let read = |entry: std::io::Result<std::fs::DirEntry>| {
-        let entry = entry.unwrap();
-        let name = dir.join(entry.file_name());
-        if entry.path().is_dir() {
-            sources(&name)
-        } else {
-            vec![(name, std::fs::read_to_string(entry.path()).unwrap())]
-        }
-    };
-    entries.flat_map(read).collect()
-}
 
 fn quoted() -> impl Iterator<Item = &'static str> {
     PAGE.split('`').skip(1).step_by(2)
@@ -26,7 +12,7 @@ fn quoted() -> impl Iterator<Item = &'static str> {
 
 #[test]
 fn every_test_that_it_names_exists() {
-    let tests = sources("tests/cli".as_ref());
+    let tests = sources::beneath("tests/cli");
     let names: Vec<_> = quoted()
         .filter(|word| word.matches('_').count() >= 3)
         .collect();
@@ -35,7 +21,7 @@ fn every_test_that_it_names_exists() {
         assert!(
             tests
                 .iter()
-                .any(|(_, text)| text.contains(&format!("fn {name}()"))),
+                .any(|source| source.text.contains(&format!("fn {name}()"))),
             "no test is called {name}"
         );
     }
@@ -48,10 +34,10 @@ fn it_lists_exactly_the_files_that_use_unsafe() {
             .iter()
             .any(|form| text.contains(form))
     };
-    let mut found: Vec<_> = sources("src".as_ref())
+    let mut found: Vec<_> = sources::beneath("src")
         .into_iter()
-        .filter(|(_, text)| uses(text))
-        .map(|(name, _)| name)
+        .filter(|source| uses(&source.text))
+        .map(|source| source.path)
         .collect();
     let mut listed: Vec<_> = PAGE
         .lines()

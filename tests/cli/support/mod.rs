@@ -10,6 +10,7 @@ macro_rules! args {
 mod host;
 mod pty;
 mod run;
+pub mod sources;
 mod world;
 mod worlds;
 
