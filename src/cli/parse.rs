@@ -1,6 +1,8 @@
 //! Telling a launch from a subcommand.
 
+use std::env;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use clap::{Args, FromArgMatches, Parser, Subcommand as _};
@@ -8,8 +10,10 @@ use clap::{Args, FromArgMatches, Parser, Subcommand as _};
 use super::Error;
 use super::arguments::{CommandLine, PROGRAM, Subcommand};
 use crate::host::Caller;
-use crate::model::Request;
+use crate::model::{Options, Request};
 use crate::policy::catalog;
+
+const VARIABLE_PREFIX: &[u8] = b"INBOUNDS_";
 
 pub enum Parsed {
     Launch(Request),
@@ -24,7 +28,32 @@ pub fn parse(mut args: Vec<OsString>) -> Result<Parsed, Error> {
     if let Some(agent) = shim_name(&args)? {
         args.splice(..1, [PROGRAM.into(), "--".into(), agent]);
     }
+    if !has_own_variables()
+        && let Some(request) = parse_bare_launch(&args)
+    {
+        return Ok(Parsed::Launch(request));
+    }
     Ok(parse_own_arguments(args))
+}
+
+/// Whether any variable is set that could stand for an option.
+fn has_own_variables() -> bool {
+    env::vars_os().any(|(name, _)| name.as_bytes().starts_with(VARIABLE_PREFIX))
+}
+
+/// Most launches have no options, and so need no parser. Building clap's takes 4% of a launch.
+fn parse_bare_launch(args: &[OsString]) -> Option<Request> {
+    let command = match args {
+        [_, dashes, command @ ..] if dashes == "--" && !command.is_empty() => command,
+        [_, first, ..] if !first.as_bytes().starts_with(b"-") && !is_subcommand(first) => {
+            &args[1..]
+        }
+        _ => return None,
+    };
+    Some(Request {
+        options: Options::default(),
+        command: command.to_vec(),
+    })
 }
 
 /// The agent's name, if the launcher was started under one.
@@ -92,6 +121,39 @@ mod tests {
 
     fn parse_line(line: &str) -> Parsed {
         parse_own_arguments(line.split(' ').map(OsString::from).collect())
+    }
+
+    #[test]
+    fn a_launch_without_options_is_read_as_clap_would_read_it() {
+        let words = ["ls", "plan", "--", "-", "--strict", "-h", ""];
+        let mut bare = 0;
+        for first in words {
+            for second in words {
+                for third in words {
+                    let args = [PROGRAM, first, second, third].map(OsString::from);
+                    let Some(request) = parse_bare_launch(&args) else {
+                        continue;
+                    };
+                    let Parsed::Launch(parsed) = parse_own_arguments(args.to_vec()) else {
+                        panic!("{args:?} is not a launch");
+                    };
+                    assert_eq!(request.options, parsed.options, "{args:?}");
+                    assert_eq!(request.command, parsed.command, "{args:?}");
+                    bare += 1;
+                }
+            }
+        }
+        assert!(bare > 0);
+    }
+
+    #[test]
+    fn every_variable_of_an_option_has_the_prefix_that_is_looked_for() {
+        let definition = Request::augment_args(clap::Command::new(PROGRAM));
+        let names = Vec::from_iter(definition.get_arguments().filter_map(clap::Arg::get_env));
+        assert!(!names.is_empty());
+        for name in names {
+            assert!(name.as_bytes().starts_with(VARIABLE_PREFIX), "{name:?}");
+        }
     }
 
     #[test]

@@ -1,0 +1,13 @@
+/* Puts the code that a launch does not run apart from the code that it does, so that a launch maps
+   fewer pages. The names only affect speed: code that is on the wrong side still works. */
+SECTIONS {
+    .text.cold : {
+        /* Errors and panics. */
+        *(.text.unlikely.* .text.*fmt..Debug*)
+        *(.text.*addr2line* .text.*backtrace* .text.*demangle* .text.*gimli* .text.*miniz*)
+        /* Options, users' policy files and the log of steps, which many launches do without. */
+        *(.text.*clap* .text.*toml* .text.*tracing_subscriber*)
+        /* The subcommands and the proxy. */
+        *(.text.*inbounds*cli* .text.*similar* .text.*proxy* .text.*httparse*)
+    }
+} INSERT BEFORE .text;
