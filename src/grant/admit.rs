@@ -1,4 +1,4 @@
-//! The checks that every path passes on its way into a grant, and the only maker of a [`Rule`].
+//! The only maker of a [`Rule`], and the checks that a path must pass for each [`Purpose`].
 
 use std::path::{Path, PathBuf};
 
@@ -54,7 +54,8 @@ impl Candidate {
         matches!(self.purpose, Purpose::WorkDir | Purpose::ProjectFiles)
     }
 
-    /// Whether the user has just typed this path as an option, and so has chosen its links too.
+    /// Whether the user has just typed this path as an option, and so has chosen its links too. The
+    /// repository behind a typed directory counts as typed.
     fn is_typed_by_user(&self) -> bool {
         self.origin.layer == Layer::Flag && self.purpose != Purpose::AgentFile
     }

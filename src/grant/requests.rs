@@ -88,6 +88,7 @@ impl Builder<'_> {
         }
     }
 
+    /// Grants `target`, unless it is one of the paths that a policy may name and go without.
     fn grant_request(&mut self, request: &PathRequest, target: Resolved) -> Result<(), Refusal> {
         let origin = &request.origin;
         let is_built_in_read = origin.layer == Layer::BuiltIn && request.access == Access::Read;

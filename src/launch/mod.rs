@@ -41,7 +41,7 @@ pub fn plan(request: &Request) -> Result<Plan, Error> {
     decide(request, &mut Vec::new())
 }
 
-/// The first half of a launch, which only reads. `named_logs` receives the audit logs that the
+/// The first half of a launch, which changes no file. `named_logs` receives the audit logs that the
 /// policies name, so that a refusal from there on can be logged in them.
 fn decide(request: &Request, named_logs: &mut Vec<AuditLog>) -> Result<Plan, Error> {
     let caller = Caller::read()?;

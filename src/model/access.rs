@@ -48,6 +48,10 @@ impl Operation {
 }
 
 impl Access {
+    pub fn is_stronger_than(self, other: Self) -> bool {
+        self < other
+    }
+
     /// Whether this access allows `operation`, whoever has granted it.
     pub fn allows(self, operation: Operation) -> bool {
         use Operation::{Connect, Control, Execute, List, Read, Send, Write};

@@ -1,4 +1,4 @@
-//! The mounts of a launch, as data. They only ever add protection to what Landlock enforces.
+//! The mounts of a launch, as data.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -108,10 +108,10 @@ impl MountPlan {
         let is_writable = rule.access() == Access::Write;
         let would_be_read_only = is_writable && !is_in_writable_dir(path, rules);
         // If a path has several rules, the one with the strongest access mounts it.
-        let is_strongest = rules
+        let is_strongest = !rules
             .on(path)
             .iter()
-            .all(|other| rule.access() <= other.access());
+            .any(|other| other.access().is_stronger_than(rule.access()));
         if (is_missing || would_be_read_only) && is_strongest && rule.access() != Access::List {
             self.binds.push(Bind {
                 target: rule.target().clone(),

@@ -83,8 +83,8 @@ impl Store {
         }
     }
 
-    /// The same store, with separate private directories. A read-only launch must leave nothing for
-    /// a launch that can write to run, and must run nothing that such a launch left.
+    /// The same store, with a separate cache, state and TMPDIR, so that read-only launches and those
+    /// that can write do not run what the others left there. Logins are still shared.
     pub fn for_read_only(&self) -> Self {
         Self {
             read_only: true,

@@ -1,8 +1,8 @@
 //! The one place that answers "could a command have made or changed this?".
 //!
 //! [`Trust::of`] says how exposed a path is. [`Exposure::rules_out`] says what the launcher may
-//! still rely on the path for. Every link, pointer, script and settings file that could widen a
-//! launch is put to these two.
+//! still rely on the path for. The links, scripts and settings files that could widen a launch are
+//! put to these two.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
