@@ -1,5 +1,5 @@
-//! A scratch machine for the unit tests of several layers: a home, a workspace, and a launch that is
-//! planned in this process for a kernel of the test's choosing.
+//! A scratch machine for the unit tests of several layers: a home, a workspace, and a launch that
+//! is planned in this process for a kernel of the test's choosing.
 
 use std::ffi::OsString;
 use std::fs;

@@ -90,7 +90,8 @@ impl Invocation {
         agent.probes.iter().any(|probe| self.fits_probe(probe))
     }
 
-    /// An option of `probe` may be anywhere. Its other words must be the first positional arguments.
+    /// An option of `probe` may be anywhere. Its other words must be the first positional
+    /// arguments.
     fn fits_probe(&self, probe: &[String]) -> bool {
         let mut positionals = self.arguments.positionals.iter();
         for wanted in probe {

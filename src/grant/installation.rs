@@ -35,7 +35,8 @@ impl Builder<'_> {
 
     /// Grants the program `file`, and what it loads from around it.
     pub fn grant_installation_of(&mut self, file: &Resolved) {
-        // The outermost `node_modules` is taken, because a package's dependencies may lie beside it.
+        // The outermost `node_modules` is taken, because a package's dependencies may lie beside
+        // it.
         let modules = file
             .path
             .ancestors()

@@ -1,6 +1,7 @@
 //! Checks every path that is asked for, and collects those that pass into a [`Grant`].
 //!
-//! Start with [`Grant::check`]. Every path goes through `admit.rs`, which alone can make a [`Rule`].
+//! Start with [`Grant::check`]. Every path goes through `admit.rs`, which alone can make a
+//! [`Rule`].
 
 mod admit;
 mod blocked;

@@ -143,8 +143,8 @@ impl Planner<'_, '_> {
         Ok(Content::File(scrubbed))
     }
 
-    /// Opens a file to copy, unless the command could not be granted it. The launcher reads with the
-    /// user's rights, so it must not be led to another file.
+    /// Opens a file to copy, unless the command could not be granted it. The launcher reads with
+    /// the user's rights, so it must not be led to another file.
     fn open_original(
         &self,
         placement: &Placement,
@@ -153,8 +153,8 @@ impl Planner<'_, '_> {
         if !original.is_file() {
             return Ok(None);
         }
-        // An unconfined agent may save its settings anew at any moment, so they are opened first and
-        // checked afterwards.
+        // An unconfined agent may save its settings anew at any moment, so they are opened first
+        // and checked afterwards.
         let opened = original.open_and_update();
         let candidate = Candidate {
             target: original.clone(),

@@ -62,7 +62,8 @@ impl ProgramError {
 }
 
 impl Builder<'_> {
-    /// Grants the command's installation and those of its interpreters, and returns the path to run.
+    /// Grants the command's installation and those of its interpreters, and returns the path to
+    /// run.
     pub fn grant_program(&mut self, invocation: &Invocation) -> Result<PathBuf, ProgramError> {
         let name = invocation.command.first().ok_or(ProgramError::NoCommand)?;
         let start_dir = match self.workspace {

@@ -26,7 +26,8 @@ impl<'a> Helpers<'a> {
         Ok(Self { proxy })
     }
 
-    /// Gives each helper what it needs from the command's namespaces, and waits until it is confined.
+    /// Gives each helper what it needs from the command's namespaces, and waits until it is
+    /// confined.
     pub fn connect(self) -> Result<(), HelperError> {
         if let Some(proxy) = self.proxy {
             proxy.connect()?;

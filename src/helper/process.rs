@@ -45,7 +45,8 @@ pub trait Helper {
     fn serve(self) -> !;
 }
 
-/// What a helper may do. It can never open a file for writing, run a program or reach a Unix socket.
+/// What a helper may do. It can never open a file for writing, run a program or reach a Unix
+/// socket.
 pub struct Confinement {
     pub readable: Vec<Resolved>,
     /// `None` leaves it no Internet sockets. Otherwise it has the host's network.
@@ -135,8 +136,9 @@ fn spawn(helper: impl Helper) -> io::Result<UnixStream> {
     let launcher = process::own_pidfd()?;
     let mut keep = helper.kept_descriptors();
     keep.extend([helpers_end.as_raw_fd(), launcher.as_raw_fd()]);
-    // This moves `helpers_end` into the closure, which the launcher drops unused. So only the helper
-    // holds that end, and the launcher reads the end of the channel when the helper closes it.
+    // This moves `helpers_end` into the closure, which the launcher drops unused. So only the
+    // helper holds that end, and the launcher reads the end of the channel when the helper closes
+    // it.
     process::spawn_detached(&keep, |detached| {
         run(helper, detached, helpers_end, launcher)
     })?;

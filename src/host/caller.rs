@@ -131,7 +131,8 @@ impl Caller {
         self.xdg_dir("XDG_CONFIG_HOME", ".config")
     }
 
-    /// Expands a leading `~` in a path that the option `label` gave. A relative path stays relative.
+    /// Expands a leading `~` in a path that the option `label` gave. A relative path stays
+    /// relative.
     pub fn expand(&self, label: &str, path: &Path) -> Result<PathBuf, PathError> {
         self.with_home(path)
             .map_err(|problem| PathError::new(label, path, problem))

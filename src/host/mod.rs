@@ -1,6 +1,7 @@
 //! The world that a launch starts in: its caller and the kernel.
 //!
-//! Later stages ask a [`Caller`] and a [`Kernel`], and do not look at variables or the process again.
+//! Later stages ask a [`Caller`] and a [`Kernel`], and do not look at variables or the process
+//! again.
 
 mod caller;
 pub mod descriptors;

@@ -93,8 +93,8 @@ fn run(request: &Request, refusal_log: &mut RefusalLog) -> Result<Infallible, Er
     let reminder = record_for_review(&plan)?;
     print_notices(&plan, reminder);
 
-    // Helpers start before the namespaces, so that they stay in the host's. The proxy's listeners are
-    // opened after them, so that they lie in the command's network.
+    // Helpers start before the namespaces, so that they stay in the host's. The proxy's listeners
+    // are opened after them, so that they lie in the command's network.
     let helpers = Helpers::start(&plan, audit)?;
     let isolated = sandbox::isolate(&plan)?;
     helpers.connect()?;

@@ -51,7 +51,8 @@ fn log_without_plan(mut logs: Vec<AuditLog>, request: &Request, error: &Error) {
     Audit::open_what_is_possible(&logs, subject(request, &caller)).log_refusal(error);
 }
 
-/// The logs of the system's and the user's policy, each of which is read even if the other is broken.
+/// The logs of the system's and the user's policy, each of which is read even if the other is
+/// broken.
 fn logs_of_configuration(caller: &Caller) -> Vec<AuditLog> {
     let store = &Store::find(caller, None);
     let mut logs = Vec::new();

@@ -64,8 +64,8 @@ impl Access {
         }
     }
 
-    /// The operation that tells this access from the weaker ones. Reading does not, since a grant of
-    /// a device allows that too.
+    /// The operation that tells this access from the weaker ones. Reading does not, since a grant
+    /// of a device allows that too.
     pub fn defining_operation(self) -> Operation {
         match self {
             Self::Write => Operation::Write,

@@ -1,4 +1,5 @@
-//! The launcher's own places: temporary files, terminals, and files written for the command to read.
+//! The launcher's own places: temporary files, terminals, and files written for the command to
+//! read.
 
 use std::path::PathBuf;
 

@@ -48,7 +48,8 @@ impl PolicyFile {
             return Ok(None);
         }
         // A home that belongs to someone else, as after `setpriv`, holds no policy of this user's.
-        // But a command may have closed one of the user's own directories, to shed the policy in it.
+        // But a command may have closed one of the user's own directories, to shed the policy in
+        // it.
         if layer != Layer::System && !files::is_closed_to_owner(path) {
             return Ok(None);
         }

@@ -73,7 +73,8 @@ impl Reader<'_> {
 
     /// `text` with its variables expanded.
     pub fn string(&self, text: &Text) -> Result<Option<OsString>, PolicyError> {
-        // The command can write the project file, and a refusal would then show it a dropped secret.
+        // The command can write the project file, and a refusal would then show it a dropped
+        // secret.
         if self.file.layer == Layer::Project && text.value.contains("${") {
             return Err(self.error(text, Problem::VariableInProject));
         }
@@ -111,7 +112,8 @@ impl Reader<'_> {
         Ok(path.map(PathBuf::from))
     }
 
-    /// An absolute path. A built-in policy has no directory, so it skips a variable's relative value.
+    /// An absolute path. A built-in policy has no directory, so it skips a variable's relative
+    /// value.
     pub fn path(&self, text: &Text) -> Result<Option<PathBuf>, PolicyError> {
         let Some(mut path) = self.written_path(text)? else {
             return Ok(None);

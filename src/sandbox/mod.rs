@@ -1,8 +1,8 @@
 //! Turns a plan into the state of this process, and then into the command.
 //!
-//! There are three stages: [`isolate`], [`Isolated::restrict`] and [`Enforced::exec`]. Each consumes
-//! the one before, so the command cannot start until every restriction is in force. The launcher
-//! has one thread throughout, so everything done here holds for the whole process.
+//! There are three stages: [`isolate`], [`Isolated::restrict`] and [`Enforced::exec`]. Each
+//! consumes the one before, so the command cannot start until every restriction is in force. The
+//! launcher has one thread throughout, so everything done here holds for the whole process.
 
 mod error;
 pub mod landlock;
@@ -37,7 +37,8 @@ pub struct Isolated<'a> {
     ruleset: Ruleset,
 }
 
-/// Proof that every restriction of a plan is in force on this process. Nothing else can start the command.
+/// Proof that every restriction of a plan is in force on this process. Nothing else can start the
+/// command.
 pub struct Enforced<'a> {
     plan: &'a Plan,
 }

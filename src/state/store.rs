@@ -83,8 +83,8 @@ impl Store {
         }
     }
 
-    /// The same store, with a separate cache, state and TMPDIR, so that read-only launches and those
-    /// that can write do not run what the others left there. Logins are still shared.
+    /// The same store, with a separate cache, state and TMPDIR, so that read-only launches and
+    /// those that can write do not run what the others left there. Logins are still shared.
     pub fn for_read_only(&self) -> Self {
         Self {
             read_only: true,

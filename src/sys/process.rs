@@ -14,8 +14,8 @@ use super::descriptors;
 /// Runs `body` in a process that is no child of this one, and that ends when `body` returns.
 ///
 /// That process has a session of its own, /dev/null for its standard descriptors, and no other
-/// descriptor but `keep`. `body` is told whether detaching succeeded. It must use no descriptor that
-/// `keep` leaves out, since that number is closed and may be given to another file.
+/// descriptor but `keep`. `body` is told whether detaching succeeded. It must use no descriptor
+/// that `keep` leaves out, since that number is closed and may be given to another file.
 pub fn spawn_detached(keep: &[RawFd], body: impl FnOnce(io::Result<()>)) -> nix::Result<()> {
     // SAFETY: the launcher has one thread, so the child may do anything.
     if let ForkResult::Parent { child } = unsafe { unistd::fork() }? {

@@ -62,14 +62,15 @@ fn start_child(new: NewNamespaces, answerer: OwnedFd) -> nix::Result<EndingChild
         CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK,
         can_lend_memory(),
     );
-    // No signal is asked for at the child's end, since the caller may be ignoring SIGCHLD or waiting
-    // for it.
+    // No signal is asked for at the child's end, since the caller may be ignoring SIGCHLD or
+    // waiting for it.
     let signal = None;
     let mut stack = vec![0; STACK_BYTES];
 
     // SAFETY: this process has one thread and no signal handler. Either the child has its own copy
-    // of the memory, or this process is stopped until the child ends, as during a function call. The
-    // child does not recurse, so the stack is enough, and it drops nothing that it has not made.
+    // of the memory, or this process is stopped until the child ends, as during a function call.
+    // The child does not recurse, so the stack is enough, and it drops nothing that it has not
+    // made.
     let child = unsafe { clone(body, &mut stack, flags, signal) }?;
     Ok(EndingChild(child))
 }

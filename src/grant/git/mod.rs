@@ -1,7 +1,7 @@
 //! What git needs beyond the workspace, and which of its files would run later.
 //!
-//! The command can write any file in a repository, so none is believed by itself: a git directory is
-//! granted only if it points back at the work tree.
+//! The command can write any file in a repository, so none is believed by itself: a git directory
+//! is granted only if it points back at the work tree.
 
 mod config;
 mod pointers;

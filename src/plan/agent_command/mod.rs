@@ -112,7 +112,8 @@ impl CommandBuilder<'_> {
         subcommand.is_some_and(|name| names.has(name))
     }
 
-    /// Has the launcher write `files` for the agent, and returns the directory that they will be in.
+    /// Has the launcher write `files` for the agent, and returns the directory that they will be
+    /// in.
     fn give(&mut self, files: Vec<(PathBuf, Vec<u8>)>) -> Result<PathBuf, AgentCommandError> {
         let given = self.inputs.store.place_given(files);
         let given = given.ok_or(AgentCommandError::NowhereToWrite)?;

@@ -152,7 +152,8 @@ fn architecture_check() -> Result<BpfProgram, BackendError> {
     Ok(program)
 }
 
-/// A binary search for the call's number among `cases`, which are sorted. Any other call is allowed.
+/// A binary search for the call's number among `cases`, which are sorted. Any other call is
+/// allowed.
 ///
 /// To load a filter, the kernel runs it for every number. A plain list would make that take three
 /// times as long, which is a twentieth of a launch.

@@ -50,7 +50,8 @@ impl fmt::Display for Reminder {
 
 /// Records `watchlist` and the project policies that the command can rewrite, before it starts.
 ///
-/// `record` is the workspace's record as the launch read it. It is read again only if it must change.
+/// `record` is the workspace's record as the launch read it. It is read again only if it must
+/// change.
 pub fn at_launch(
     store: &Store,
     record: &Record,

@@ -1,8 +1,8 @@
 //! Which other areas a launch looks at for changes, besides its own.
 //!
-//! Looking at all of them would make a launch slower with each directory that the workspace has ever
-//! had. A command changes an area while that is writable, so the areas of the latest launches are
-//! the likeliest. The list only affects a launch's reminder: `review` compares every area.
+//! Looking at all of them would make a launch slower with each directory that the workspace has
+//! ever had. A command changes an area while that is writable, so the areas of the latest launches
+//! are the likeliest. The list only affects a launch's reminder: `review` compares every area.
 
 use std::fs::{self, File};
 use std::io;

@@ -3,8 +3,8 @@
 //! The record is divided into areas, so that a launch reads only what concerns it. An area is a
 //! directory that the user made writable, or a watched path that lies in no such directory.
 //!
-//! `review.json` lists the areas, and says where each one's baseline is in a [`BaselineFile`]. It is
-//! written last and replaced by a rename, so the old record stays whole until the new one is. A
+//! `review.json` lists the areas, and says where each one's baseline is in a [`BaselineFile`]. It
+//! is written last and replaced by a rename, so the old record stays whole until the new one is. A
 //! reader without the lock gets one of the two, or an error if the old one has just been removed.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -213,8 +213,8 @@ impl Record {
         Ok(baseline)
     }
 
-    /// Saves the record. `baseline` is what [`Self::baseline`] gave for the `loaded` areas, with any
-    /// additions.
+    /// Saves the record. `baseline` is what [`Self::baseline`] gave for the `loaded` areas, with
+    /// any additions.
     pub(super) fn save(
         &mut self,
         loaded: &Areas,

@@ -10,8 +10,8 @@ use crate::base::os_text::OsText;
 use crate::state::{Exposure, Store, Trust};
 use crate::testing::{Machine, let_time_pass};
 
-/// Records a launch that can write `roots`, and watches `.envrc` and `hooks` in each. It returns the
-/// launch's reminder.
+/// Records a launch that can write `roots`, and watches `.envrc` and `hooks` in each. It returns
+/// the launch's reminder.
 fn launch(machine: &Machine, roots: &[&str]) -> Option<String> {
     let mut watchlist = Watchlist::default();
     for root in roots {
