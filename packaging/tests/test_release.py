@@ -128,7 +128,7 @@ def test_the_sbom_is_valid_and_lists_what_is_linked_but_not_test_tools(tarball):
     linked = re.findall(rb"/registry/src/[^/]+/([\w.+-]+)/src/", BINARY.read_bytes())
     assert linked and {name.decode() for name in linked} <= listed
     assert any(name.startswith("glibc-") for name in listed)
-    assert not any(name.startswith(("tempfile", "clap_mangen")) for name in listed)
+    assert not any(name.startswith(("clap_mangen", "roff")) for name in listed)
 
 
 def in_debian(deb, script):
