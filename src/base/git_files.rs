@@ -5,9 +5,21 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::files::{self, SMALL_FILE};
+use super::resolve::{Resolved, existing};
 
 /// What comes before the path in a `.git` that is a file.
 pub const GITDIR_PREFIX: &str = "gitdir: ";
+
+/// The text of one of git's files. It is empty if the file cannot be read.
+pub fn read(file: &Path) -> Vec<u8> {
+    files::read_limited(file, SMALL_FILE).unwrap_or_default()
+}
+
+/// What the one-line `file` points at. The line starts with `prefix`.
+pub fn follow(file: &Path, prefix: &str) -> Option<Resolved> {
+    let text = read(file);
+    existing(file.parent()?.join(pointer(&text, prefix)?))
+}
 
 /// The path that follows `prefix` in a file such as `.git` or `commondir`.
 ///
@@ -26,9 +38,7 @@ pub fn pointer<'a>(text: &'a [u8], prefix: &str) -> Option<&'a Path> {
 /// Whether `dir`, the git directory of a linked worktree, takes its configuration from the
 /// repository that it lies in.
 pub fn has_usual_commondir(dir: &Path) -> bool {
-    let Ok(text) = files::read_limited(&dir.join("commondir"), SMALL_FILE) else {
-        return false;
-    };
+    let text = read(&dir.join("commondir"));
     pointer(&text, "") == Some(Path::new("../.."))
 }
 

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Scan, pointers};
+use super::Scan;
 use crate::base::git_config::{self, Setting};
+use crate::base::git_files;
 use crate::base::paths::has_extension;
 use crate::base::resolve::Resolved;
 use crate::base::text::show;
@@ -91,7 +92,7 @@ impl Scan<'_, '_> {
         else {
             return;
         };
-        let text = pointers::read(&found.path);
+        let text = git_files::read(&found.path);
         let settings = git_config::parse(&text);
 
         // An include must not make some other kind of file readable, such as a key.

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use super::Refusal;
 use super::builder::Builder;
 use crate::base::files;
-use crate::base::git_files::{GITDIR_PREFIX, has_usual_commondir};
+use crate::base::git_files::{self, GITDIR_PREFIX, has_usual_commondir};
 use crate::base::resolve::{Resolved, existing};
 use crate::base::text::show;
 use crate::model::{Layer, Origin, Source};
@@ -106,7 +106,7 @@ impl Scan<'_, '_> {
             // It is a file that names the git directory, or a link to such a file.
             let entry = dot_git.links.first().unwrap_or(&dot_git.path);
             self.found.run_later.push(entry.clone());
-            let Some(git_dir) = pointers::follow(&dot_git.path, GITDIR_PREFIX) else {
+            let Some(git_dir) = git_files::follow(&dot_git.path, GITDIR_PREFIX) else {
                 return;
             };
             git_dir
@@ -186,7 +186,7 @@ impl Scan<'_, '_> {
             self.found.run_later.push(git_dir.join("commondir"));
         }
         let back_pointer = git_dir.join("gitdir");
-        let dot_git = pointers::follow(&back_pointer, "").filter(Resolved::is_file);
+        let dot_git = git_files::follow(&back_pointer, "").filter(Resolved::is_file);
         self.found.pointers.push(back_pointer);
         self.found.pointers.extend(dot_git.map(|file| file.path));
         self.visit_modules(&git_dir.join("modules"), depth);

@@ -2,21 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::base::files::{self, SMALL_FILE};
 use crate::base::git_config;
-use crate::base::git_files::pointer;
+use crate::base::git_files::{follow, read};
 use crate::base::resolve::{Resolved, existing};
-
-/// The text of one of git's files. It is empty if the file cannot be read.
-pub fn read(file: &Path) -> Vec<u8> {
-    files::read_limited(file, SMALL_FILE).unwrap_or_default()
-}
-
-/// What the one-line `file` points at. The line starts with `prefix`.
-pub fn follow(file: &Path, prefix: &str) -> Option<Resolved> {
-    let text = read(file);
-    existing(file.parent()?.join(pointer(&text, prefix)?))
-}
 
 /// The work tree that a submodule's git directory says it has.
 pub fn work_tree_of(git_dir: &Path) -> Option<PathBuf> {

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use super::record::Record;
 use super::snapshot;
-use crate::base::files::{self, SMALL_FILE};
-use crate::base::git_files::{GITDIR_PREFIX, has_usual_commondir, pointer};
+use crate::base::files;
+use crate::base::git_files::{self, GITDIR_PREFIX, has_usual_commondir};
 use crate::base::os_text::OsText;
 use crate::base::paths::within;
-use crate::base::resolve::{existing, resolve};
+use crate::base::resolve::resolve;
 
 /// How many entries of a writable directory a launch looks at. `review` looks at all.
 const GLANCE_ENTRIES: usize = 128;
@@ -128,11 +128,7 @@ fn files_that_git_runs(dot_git: &Path) -> Vec<PathBuf> {
 }
 
 fn is_linked_worktree(dot_git: &Path) -> bool {
-    let text = files::read_limited(dot_git, SMALL_FILE).unwrap_or_default();
-    let (Some(work_tree), Some(named)) = (dot_git.parent(), pointer(&text, GITDIR_PREFIX)) else {
-        return false;
-    };
-    let Some(git_dir) = existing(work_tree.join(named)) else {
+    let Some(git_dir) = git_files::follow(dot_git, GITDIR_PREFIX) else {
         return false;
     };
     let holder = git_dir.path.parent();
