@@ -10,12 +10,12 @@ use std::time::Duration;
 use clap::{Args, FromArgMatches};
 use tempfile::TempDir;
 
-use crate::agent::{Invocation, Workspace};
+use crate::agent::Workspace;
 use crate::grant::{Grant, GrantError, Inputs};
 use crate::host::{Caller, Kernel, Namespaces};
+use crate::launch::read_inputs;
 use crate::model::Request;
 use crate::plan::{AgentCommand, Plan, PlanError};
-use crate::policy::{Policy, Scope};
 use crate::state::{Store, Trust};
 
 pub const NEWEST: Kernel = Kernel {
@@ -106,28 +106,7 @@ impl Machine {
 
     fn read(&self, words: &[&str]) -> (Inputs, Option<Workspace>, Trust) {
         let Request { options, command } = parse(words);
-        let caller = self.caller.clone();
-        let invocation = Invocation::parse(&command, &options, &caller).unwrap();
-        let workspace = Workspace::choose(&invocation, &options, &caller).unwrap();
-        let workspace_dir = workspace.as_ref().map(Workspace::path);
-        let store = Store::find(&caller, workspace_dir);
-        let trust = Trust::load(&store, &caller).unwrap();
-        let scope = Scope::new(&caller, &store, &trust, workspace_dir);
-        let policy = Policy::load(
-            &options,
-            invocation.policy_file.as_ref(),
-            scope,
-            &mut Vec::new(),
-        )
-        .unwrap();
-        let inputs = Inputs {
-            caller,
-            options,
-            invocation,
-            store,
-            policy,
-        };
-        (inputs, workspace, trust)
+        read_inputs(&command, options, self.caller.clone(), &mut Vec::new()).unwrap()
     }
 }
 

@@ -7,6 +7,7 @@ mod policy_check;
 mod refusal;
 
 use std::convert::Infallible;
+use std::ffi::OsString;
 
 use tracing::debug;
 
@@ -15,7 +16,7 @@ use crate::base::text::say;
 use crate::grant::{Grant, Inputs};
 use crate::helper::Helpers;
 use crate::host::{Caller, Kernel, user};
-use crate::model::Request;
+use crate::model::{Options, Request};
 use crate::plan::{AgentCommand, Plan, network};
 use crate::policy::{AuditLog, Policy, Scope};
 use crate::sandbox;
@@ -49,9 +50,27 @@ fn decide(request: &Request, named_logs: &mut Vec<AuditLog>) -> Result<Plan, Err
     logging::start(&options);
     // From here on, files are read with the rights of the user whom the command will run as.
     let caller = user::switch(caller, &options)?;
+    let (inputs, workspace, trust) = read_inputs(&request.command, options, caller, named_logs)?;
 
+    debug!("checking grants");
+    let grant = Grant::check(&inputs, workspace, trust)?;
+    let command = AgentCommand::build(&inputs, &grant)?;
+
+    debug!("planning");
+    let network = network::namespace_need(&inputs.policy, &grant.limits);
+    let kernel = Kernel::check(&inputs.options, &inputs.caller, network)?;
+    Ok(Plan::build(inputs, grant, command, kernel)?)
+}
+
+/// Reads the command line as its agent would, and the policies that apply to it.
+pub fn read_inputs(
+    command: &[OsString],
+    options: Options,
+    caller: Caller,
+    named_logs: &mut Vec<AuditLog>,
+) -> Result<(Inputs, Option<Workspace>, Trust), Error> {
     debug!("reading the command");
-    let invocation = Invocation::parse(&request.command, &options, &caller)?;
+    let invocation = Invocation::parse(command, &options, &caller)?;
     let workspace = Workspace::choose(&invocation, &options, &caller)?;
     let options = Workspace::adjust_options(workspace.as_ref(), options, &caller);
     let workspace_dir = workspace.as_ref().map(Workspace::path);
@@ -69,15 +88,7 @@ fn decide(request: &Request, named_logs: &mut Vec<AuditLog>) -> Result<Plan, Err
         store,
         policy,
     };
-
-    debug!("checking grants");
-    let grant = Grant::check(&inputs, workspace, trust)?;
-    let command = AgentCommand::build(&inputs, &grant)?;
-
-    debug!("planning");
-    let network = network::namespace_need(&inputs.policy, &grant.limits);
-    let kernel = Kernel::check(&inputs.options, &inputs.caller, network)?;
-    Ok(Plan::build(inputs, grant, command, kernel)?)
+    Ok((inputs, workspace, trust))
 }
 
 /// A whole launch: deciding, and then acting on the plan.
