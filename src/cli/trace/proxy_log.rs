@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use nix::unistd::Pid;
 use serde::Deserialize;
 
-use crate::model::{NetworkMode, ProxyDecision};
+use crate::model::ProxyDecision;
 use crate::plan::Plan;
 use crate::state::refused_log;
 
@@ -25,9 +25,7 @@ pub struct ProxyLog(File);
 impl ProxyLog {
     /// There is none for a launch that has no proxy of its own.
     pub fn open_at_end(plan: &Plan) -> Option<Self> {
-        if plan.report.network.mode != NetworkMode::Allowlist || plan.caller.is_nested() {
-            return None;
-        }
+        plan.proxy.as_ref()?;
         let mut file = refused_log::open(&plan.store)?;
         file.seek(SeekFrom::End(0)).ok()?;
         Some(Self(file))
