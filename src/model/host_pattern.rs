@@ -5,9 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{HTTP_PORT, HTTPS_PORT, Host, HostAndPort, HostError, Url};
+use super::{Host, HostAndPort, HostError, Url, WEB_PORTS};
 
-const DEFAULT_PORTS: [u16; 2] = [HTTPS_PORT, HTTP_PORT];
 const WILDCARD_PREFIX: &str = "*.";
 const FORMS: &str =
     "write example.com, *.example.com or an IP address, with :PORT unless it is 443 or 80";
@@ -99,7 +98,7 @@ impl HostPattern {
     fn ports(&self) -> &[u16] {
         match &self.port {
             Some(port) => std::slice::from_ref(port),
-            None => &DEFAULT_PORTS,
+            None => &WEB_PORTS,
         }
     }
 }

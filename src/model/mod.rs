@@ -26,4 +26,4 @@ pub use proxy::{ProxyDecision, ProxyRules};
 pub use report::Report;
 pub use request::{NetOption, Options, Request, SettingsLoad, path_parser};
 pub use upstream::{Traffic, Upstream, UpstreamError, UpstreamProxy};
-pub use url::{HTTP_PORT, HTTPS_PORT, Url};
+pub use url::{HTTP_PORT, Url, WEB_PORTS};

@@ -3,8 +3,10 @@
 use super::{Host, HostAndPort};
 
 pub const HTTP_PORT: u16 = 80;
-pub const HTTPS_PORT: u16 = 443;
+const HTTPS_PORT: u16 = 443;
 const SSH_PORT: u16 = 22;
+/// The ports that `--allow-host` allows when it is given none.
+pub const WEB_PORTS: [u16; 2] = [HTTPS_PORT, HTTP_PORT];
 
 /// The parts of `scheme://userinfo@host:port/rest`. It is not `Debug`: it may hold a password.
 pub struct Url<'a> {

@@ -14,7 +14,7 @@ use crate::base::resolve::{Resolved, resolve};
 use crate::base::text::show;
 use crate::cli::explain::{Action, Explainer, Remedy};
 use crate::model::{
-    Guarantee, HTTP_PORT, HTTPS_PORT, HostPattern, NetworkMode, Operation, Override, ProxyDecision,
+    Guarantee, HostPattern, NetworkMode, Operation, Override, ProxyDecision, WEB_PORTS,
 };
 use crate::sys::ptrace::FailedCall;
 
@@ -22,9 +22,6 @@ use crate::sys::ptrace::FailedCall;
 const MAX_INTENTS: usize = 10_000;
 
 const DNS_PORT: u16 = 53;
-
-/// The ports that `--allow-host` allows when it is given none.
-const WEB_PORTS: [u16; 2] = [HTTPS_PORT, HTTP_PORT];
 
 /// What programs try out of habit, and do without.
 const HABITS: &[&str] = &[

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use super::address::AddressKind;
 use super::dial::{self, Destination};
-use crate::model::{HTTP_PORT, HTTPS_PORT, ProxyDecision, ProxyRules};
+use crate::model::{ProxyDecision, ProxyRules, WEB_PORTS};
 
 /// Why the rules do not allow a destination.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -128,10 +128,10 @@ fn option_that_would_allow(destination: &Destination) -> String {
     if host.is_localhost() {
         return format!("--allow-port {port}");
     }
-    match *port {
-        HTTPS_PORT | HTTP_PORT => format!("--allow-host {host}"),
-        _ => format!("--allow-host {destination}"),
+    if WEB_PORTS.contains(port) {
+        return format!("--allow-host {host}");
     }
+    format!("--allow-host {destination}")
 }
 
 #[cfg(test)]
