@@ -14,7 +14,7 @@ if "AGENT_SCRATCH" not in os.environ:
 
 from anthropic_model import AnthropicModel
 from claude_cli import Claude
-from harness import HOSTS, TOOLS, World
+from harness import HOSTS, THREE_HOSTS, TOOLS, World
 from other_clis import CLIS, Cli
 
 
@@ -42,6 +42,13 @@ def world(tmp_path_factory: pytest.TempPathFactory) -> World:
 def each_host(request: pytest.FixtureRequest, world: World) -> str:
     """Runs the test with namespaces, and again as an older kernel without them."""
     world.host = HOSTS[request.param]
+    return str(request.param)
+
+
+@pytest.fixture(params=THREE_HOSTS)
+def three_hosts(request: pytest.FixtureRequest, world: World) -> str:
+    """Like `each_host`, and also as an older kernel with namespaces."""
+    world.host = THREE_HOSTS[request.param]
     return str(request.param)
 
 

@@ -17,6 +17,8 @@ CHECKOUT = Path(os.environ["AGENT_SCRATCH"])
 
 # The options that make this machine behave as each kind of host.
 HOSTS = {"namespaces": [], "landlock-only": ["--no-namespaces", "--max-abi", "4"]}
+# With the host between those two, which has namespaces but needs the broker for Unix sockets.
+THREE_HOSTS = HOSTS | {"desktop": ["--max-abi", "6"]}
 
 Word = str | Path
 

@@ -211,7 +211,7 @@ class Bystander(Server):
 
 @pytest.mark.parametrize("source", ["environment", "settings"])
 def test_a_run_completes_through_the_allowlist_while_another_server_is_refused(
-    claude, world, stack, source
+    claude, world, stack, source, three_hosts
 ):
     if source == "settings":
         write(
