@@ -6,9 +6,11 @@
 
 #[path = "src/model"]
 mod model {
+    mod broker_mode;
     mod guarantee;
     mod network_mode;
 
+    pub use broker_mode::BrokerMode;
     pub use guarantee::Guarantee;
     pub use network_mode::NetworkMode;
 }

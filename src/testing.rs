@@ -14,20 +14,23 @@ use crate::agent::Workspace;
 use crate::grant::{Grant, GrantError, Inputs};
 use crate::host::{Caller, Kernel, Namespaces};
 use crate::launch::read_inputs;
+use crate::model::Position;
 use crate::model::Request;
-use crate::plan::{AgentCommand, Plan, PlanError};
+use crate::plan::{AgentCommand, Brokering, Plan, PlanError};
 use crate::state::review::{self, Criteria, Names};
 use crate::state::{Store, Trust};
 
 pub const NEWEST: Kernel = Kernel {
     abi: 10,
     namespaces: Namespaces::ThroughUserNamespace,
+    has_network_namespace: true,
     rehearsal: None,
 };
 pub const DESKTOP: Kernel = Kernel { abi: 6, ..NEWEST };
 pub const RESTRICTED: Kernel = Kernel {
     abi: 4,
     namespaces: Namespaces::SwitchedOff,
+    has_network_namespace: false,
     rehearsal: None,
 };
 
@@ -114,7 +117,9 @@ impl Machine {
         let (inputs, workspace, trust) = self.read(words);
         let grant = Grant::check(&inputs, workspace, trust).unwrap();
         let command = AgentCommand::build(&inputs, &grant).unwrap();
-        Plan::build(inputs, grant, command, kernel)
+        let position = || Ok(Position::Beside);
+        let broker = Brokering::choose(&inputs, &grant, &kernel, position);
+        Plan::build(inputs, grant, command, kernel, broker)
     }
 
     fn read(&self, words: &[&str]) -> (Inputs, Option<Workspace>, Trust) {

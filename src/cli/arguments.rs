@@ -101,6 +101,9 @@ pub struct DoctorArgs {
     /// Behave as a host without namespaces would
     #[arg(long)]
     pub no_namespaces: bool,
+    /// Behave as a host on which no broker can run would
+    #[arg(long)]
+    pub no_broker: bool,
 }
 
 #[derive(Args)]

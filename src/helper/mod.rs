@@ -1,39 +1,52 @@
 //! Helpers: confined processes that serve a launch from outside its sandbox, and end with it.
 //!
-//! Each helper implements `Helper`, and `process.rs` is the one way to start and confine one.
+//! A helper that needs nothing of the command's implements `Helper`, and `process.rs` starts and
+//! confines it. The broker starts later and in its own way, because it must share the command's
+//! view of the files and its Landlock ruleset.
 
+mod broker;
 mod process;
 mod proxy;
 
+use crate::model::Duty;
 use crate::plan::Plan;
+use crate::sandbox::Isolated;
+use broker::PendingBroker;
 pub use process::HelperError;
 pub use proxy::DecisionLog;
-use proxy::PendingProxy;
 #[cfg(any(fuzzing, test))]
 pub use proxy::fuzzing::proxy_head;
+use proxy::{Entrance, PendingProxy};
 
-/// The helpers of one launch, which have been started and are waiting for their descriptors.
+/// The helpers of one launch. The proxy has been started, and is waiting for its descriptors.
 #[must_use = "the command must not start before its helpers are confined"]
 pub struct Helpers<'a> {
+    plan: &'a Plan,
     proxy: Option<PendingProxy<'a>>,
 }
 
 impl<'a> Helpers<'a> {
-    /// Starts each helper that `plan` has. They stay in the namespaces that the launcher is in now.
+    /// Starts the proxy, if `plan` has one. It stays in the namespaces that the launcher is in now.
     pub fn start(plan: &'a Plan, log: &impl DecisionLog) -> Result<Self, HelperError> {
+        let entrance = if plan.broker_does(Duty::Network) {
+            Entrance::Broker
+        } else {
+            Entrance::Loopback
+        };
         let proxy = match &plan.proxy {
-            Some(proxy) => Some(proxy::start(proxy, log)?),
+            Some(proxy) => Some(proxy::start(proxy, entrance, log)?),
             None => None,
         };
-        Ok(Self { proxy })
+        Ok(Self { plan, proxy })
     }
 
-    /// Gives each helper what it needs from the command's namespaces, and waits until it is
-    /// confined.
-    pub fn connect(self) -> Result<(), HelperError> {
-        if let Some(proxy) = self.proxy {
-            proxy.connect()?;
-        }
-        Ok(())
+    /// Gives the proxy what it needs from the command's namespaces, and waits until it is confined.
+    /// It then starts the broker in those namespaces, if the launch has one of its own.
+    pub fn connect(self, isolated: &mut Isolated) -> Result<PendingBroker, HelperError> {
+        let doors = match self.proxy {
+            Some(proxy) => proxy.connect()?,
+            None => Vec::new(),
+        };
+        broker::start(self.plan, isolated, doors)
     }
 }

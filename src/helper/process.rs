@@ -18,6 +18,7 @@ use std::thread;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use crate::base::resolve::Resolved;
 use crate::host::KernelError;
@@ -30,6 +31,7 @@ use crate::sys::{capabilities, descriptors, process};
 
 /// A helper's whole answer when it is confined and ready. No reason for a failure holds a NUL.
 const READY: [u8; 1] = [0];
+const USUAL_DESCRIPTOR_LIMIT: u64 = 1024;
 
 pub trait Helper {
     /// What messages call it.
@@ -68,11 +70,13 @@ pub enum HelperError {
     /// `reason` is a [`Failure`] in the helper's process, as text.
     #[error("the {name} did not start: {reason}")]
     Failed { name: &'static str, reason: String },
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
 }
 
 /// What went wrong in the helper's own process.
 #[derive(Debug, thiserror::Error)]
-enum Failure {
+pub enum Failure {
     #[error("cannot detach: {0}")]
     Detach(io::Error),
     #[error("cannot receive its descriptors: {0}")]
@@ -106,6 +110,10 @@ pub fn start<H: Helper>(helper: H) -> Result<Starting, HelperError> {
 }
 
 impl Starting {
+    pub fn new(name: &'static str, channel: UnixStream) -> Self {
+        Self { name, channel }
+    }
+
     /// Sends `descriptors` to the helper, and waits until it is confined and ready.
     pub fn complete(mut self, descriptors: &[BorrowedFd]) -> Result<(), HelperError> {
         let name = self.name;
@@ -146,21 +154,23 @@ fn spawn(helper: impl Helper) -> io::Result<UnixStream> {
 }
 
 /// The helper's process, from its start to its end.
-fn run(
-    mut helper: impl Helper,
-    detached: io::Result<()>,
-    mut channel: UnixStream,
-    launcher: OwnedFd,
-) {
+fn run(mut helper: impl Helper, detached: io::Result<()>, channel: UnixStream, launcher: OwnedFd) {
     let detached = detached.map_err(Failure::Detach);
-    if let Err(failure) = detached.and_then(|()| get_ready(&mut helper, &channel, launcher)) {
-        // If the launcher has gone, there is nobody to tell.
-        let _ = channel.write_all(failure.to_string().as_bytes());
-        return;
-    }
-    if channel.write_all(&READY).is_ok() {
-        drop(channel);
+    let ready = detached.and_then(|()| get_ready(&mut helper, &channel, launcher));
+    if report(channel, ready).is_some() {
         helper.serve();
+    }
+}
+
+/// Tells the launcher whether the helper is ready. It returns the value only if the launch goes on.
+pub fn report<T>(mut channel: UnixStream, ready: Result<T, Failure>) -> Option<T> {
+    match ready {
+        Ok(value) => channel.write_all(&READY).is_ok().then_some(value),
+        Err(failure) => {
+            // If the launcher has gone, there is nobody to tell.
+            let _ = channel.write_all(failure.to_string().as_bytes());
+            None
+        }
     }
 }
 
@@ -191,12 +201,26 @@ fn confine(confinement: &Confinement) -> Result<(), Failure> {
     for found in &confinement.readable {
         ruleset.allow_reading(found)?;
     }
+    apply(ruleset, &Filter::for_helper(confinement.network))
+}
+
+/// Leaves a launcher that stays as the command's ancestor nothing but its signals.
+pub fn confine_waiting_launcher() -> Result<(), Failure> {
+    let restrictions = Restrictions {
+        unix_sockets: true,
+        signals: false,
+        network: true,
+    };
+    let ruleset = Ruleset::new(landlock_abi()?, restrictions)?;
+    apply(ruleset, &Filter::for_waiting_launcher())
+}
+
+fn apply(ruleset: Ruleset, filter: &Filter) -> Result<(), Failure> {
     capabilities::drop_all().map_err(SandboxError::Capabilities)?;
     // Its memory holds the caller's whole environment: no core dump, and no debugger.
     prctl::set_dumpable(false).map_err(Failure::Dumpable)?;
     ruleset.restrict()?;
-    Filter::for_helper(confinement.network).install()?;
-    Ok(())
+    Ok(filter.install()?)
 }
 
 /// Ends this process when the launcher, or the command that it has become, ends.
@@ -204,4 +228,14 @@ fn exit_with(launcher: OwnedFd) {
     let mut ended = [PollFd::new(launcher.as_fd(), PollFlags::POLLIN)];
     while poll(&mut ended, PollTimeout::NONE).is_err() {}
     process::exit_at_once();
+}
+
+/// Raises this process's limit on descriptors as far as it may, and returns the limit.
+pub fn raise_descriptor_limit() -> u64 {
+    let usual = (USUAL_DESCRIPTOR_LIMIT, USUAL_DESCRIPTOR_LIMIT);
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or(usual);
+    match setrlimit(Resource::RLIMIT_NOFILE, hard, hard) {
+        Ok(()) => hard,
+        Err(_) => soft,
+    }
 }

@@ -33,6 +33,8 @@ pub struct Kernel {
     /// The Landlock ABI to use, which `--max-abi` may have lowered.
     pub abi: u32,
     pub namespaces: Namespaces,
+    /// The launch needs a network namespace, and can make one.
+    pub has_network_namespace: bool,
     /// The child that showed that namespaces work.
     pub rehearsal: Option<EndingChild>,
 }
@@ -82,12 +84,19 @@ impl Kernel {
     ) -> Result<Self, KernelError> {
         let limit = options.max_abi.unwrap_or(NEWEST_ABI).min(NEWEST_ABI);
         let abi = landlock_abi()?.min(limit);
+        let mut has_network_namespace = network == NetworkNamespace::Needed;
         let (namespaces, rehearsal) = if caller.is_nested() {
             (Namespaces::Nested, None)
         } else if options.no_namespaces {
             (Namespaces::SwitchedOff, None)
         } else {
-            match find_way_into_namespaces(network) {
+            let mut found = find_way_into_namespaces(network);
+            if found.is_err() && has_network_namespace {
+                // The broker can stand in for that one, and the others are still worth having.
+                has_network_namespace = false;
+                found = find_way_into_namespaces(NetworkNamespace::NotNeeded);
+            }
+            match found {
                 Ok((namespaces, child)) => (namespaces, Some(child)),
                 Err(errno) => (Namespaces::Refused(errno), None),
             }
@@ -96,8 +105,16 @@ impl Kernel {
         Ok(Self {
             abi,
             namespaces,
+            has_network_namespace: has_network_namespace && namespaces.are_usable(),
             rehearsal,
         })
+    }
+
+    pub fn why_no_network_namespace(&self) -> String {
+        if self.namespaces.are_usable() {
+            return "this host refuses that kind".to_owned();
+        }
+        self.namespaces.to_string()
     }
 
     /// This must come before exec, or the command would have a child that it did not start.

@@ -3,6 +3,7 @@
 //! Later stages ask a [`Caller`] and a [`Kernel`], and do not look at variables or the process
 //! again.
 
+pub mod broker;
 mod caller;
 pub mod descriptors;
 pub mod directory;

@@ -15,9 +15,10 @@ use crate::agent::{Invocation, Workspace};
 use crate::base::text::say;
 use crate::grant::{Grant, Inputs};
 use crate::helper::Helpers;
+use crate::host::broker::find_position;
 use crate::host::{Caller, Kernel, user};
 use crate::model::{Options, Request};
-use crate::plan::{AgentCommand, Plan, network};
+use crate::plan::{AgentCommand, Brokering, Plan, network};
 use crate::policy::{AuditLog, Policy, Scope};
 use crate::sandbox;
 use crate::state::review::{self, Reminder};
@@ -59,7 +60,9 @@ fn decide(request: &Request, named_logs: &mut Vec<AuditLog>) -> Result<Plan, Err
     debug!("planning");
     let network = network::namespace_need(&inputs.policy, &grant.limits);
     let kernel = Kernel::check(&inputs.options, &inputs.caller, network)?;
-    Ok(Plan::build(inputs, grant, command, kernel)?)
+    let try_broker = || find_position(kernel.namespaces);
+    let broker = Brokering::choose(&inputs, &grant, &kernel, try_broker);
+    Ok(Plan::build(inputs, grant, command, kernel, broker)?)
 }
 
 /// Reads the command line as its agent would, and the policies that apply to it.
@@ -105,12 +108,15 @@ fn run(request: &Request, refusal_log: &mut RefusalLog) -> Result<Infallible, Er
     let reminder = record_for_review(&plan)?;
     print_notices(&plan, reminder);
 
-    // Helpers start before the namespaces, so that they stay in the host's. The proxy's listeners
-    // are opened after them, so that they lie in the command's network.
+    // The proxy starts before the namespaces, so that it stays in the host's. Its listeners are
+    // opened after them, so that they lie in the command's network.
     let helpers = Helpers::start(&plan, audit)?;
-    let isolated = sandbox::isolate(&plan)?;
-    helpers.connect()?;
-    let enforced = isolated.restrict()?;
+    let mut isolated = sandbox::isolate(&plan)?;
+    // The broker starts here, so that it sees the files as the command does. If it must be the
+    // command's parent, the rest of the launch runs in its child.
+    let broker = helpers.connect(&mut isolated)?;
+    let mut enforced = isolated.restrict()?;
+    broker.take_over(&mut enforced)?;
     plan.kernel.wait_for_rehearsal();
 
     // The line is written last, so that it describes only what is in force.

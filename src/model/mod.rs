@@ -1,12 +1,15 @@
 //! The plain types that all stages of a launch share.
 
 mod access;
+mod broker;
+mod broker_mode;
 mod guarantee;
 mod host_name;
 mod host_pattern;
 mod network_mode;
 mod origin;
 mod permissions;
+mod protected_path;
 mod proxy;
 pub mod report;
 mod request;
@@ -15,14 +18,15 @@ mod upstream;
 mod url;
 
 pub use access::{Access, Operation};
+pub use broker::{Bounds, BrokerReport, Duties, Duty, Position};
+pub use broker_mode::BrokerMode;
 pub use guarantee::{ABI_SCOPES, ABI_SOCKETS, ABI_TRUNCATE, Guarantee, Guarantees, Status};
 pub use host_name::{Host, HostAndPort, HostError};
 pub use host_pattern::{HostPattern, HostPatternError};
 pub use network_mode::NetworkMode;
 pub use origin::{Layer, Name, Origin, PROJECT_POLICY, Source};
-pub use permissions::{
-    GrantedPath, Override, Permissions, ProtectedPath, SocketControl, Viewpoint,
-};
+pub use permissions::{GrantedPath, Override, Permissions, SocketControl, Viewpoint};
+pub use protected_path::ProtectedPath;
 pub use proxy::{ProxyDecision, ProxyRules};
 pub use report::Report;
 pub use request::{NetOption, Options, Request, SettingsLoad, path_parser};

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Operation, SocketLimit, Source};
+use super::{Access, Operation, ProtectedPath, SocketLimit, Source};
 use crate::base::files::is_on_read_only_mount;
 use crate::base::os_text::OsText;
 use crate::base::paths::{upwards, within};
@@ -45,20 +45,12 @@ impl AsRef<GrantedPath> for GrantedPath {
     }
 }
 
-/// A path inside a grant that a mount makes read-only or, if it is hidden, unreadable.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ProtectedPath {
-    pub path: OsText,
-    pub hidden: bool,
-    pub source: Source,
-}
-
 /// How a launch controls connections to Unix sockets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SocketControl {
     /// The grants decide.
     ByPath,
-    /// The kernel cannot tell sockets apart, so none can be reached.
+    /// Neither the kernel nor a broker can tell sockets apart, so none can be reached.
     AllClosed,
     /// The `sockets` guarantee is waived.
     AllOpen,
@@ -193,7 +185,7 @@ impl<G: AsRef<GrantedPath>> Permissions<G> {
     fn find_override(&self, operation: Operation, path: &Path) -> Option<Override<'_>> {
         for protected in &self.protected {
             let applies = protected.hidden || operation == Operation::Write;
-            if applies && within(path, &protected.path) {
+            if applies && protected.covers(path) {
                 return Some(Override::Protected(protected));
             }
         }
@@ -323,6 +315,7 @@ mod tests {
                 path: OsText::from(path),
                 hidden,
                 source: Source::Git,
+                pattern: false,
             });
         }
         assert!(permissions.allows(Operation::Read, Path::new("/work/hooks/x")));

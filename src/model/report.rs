@@ -5,8 +5,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ABI_SOCKETS, GrantedPath, Guarantee, Guarantees, HostPattern, NetworkMode, Permissions,
-    ProtectedPath, SocketControl, SocketLimit, Source, Viewpoint,
+    ABI_SOCKETS, BrokerReport, Duty, GrantedPath, Guarantee, Guarantees, HostPattern, NetworkMode,
+    Permissions, ProtectedPath, SocketControl, SocketLimit, Source, Viewpoint,
 };
 use crate::base::os_text::OsText;
 
@@ -71,6 +71,9 @@ pub struct HostReport {
     /// The limit of each outer launch that controls Unix sockets by their path.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub outer_sockets: Vec<SocketLimit>,
+    /// The broker that serves this launch, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub broker: Option<BrokerReport>,
 }
 
 impl Report {
@@ -94,6 +97,17 @@ impl Report {
         permissions
     }
 
+    /// Whether this launch leaves `duty` to a broker.
+    pub fn broker_does(&self, duty: Duty) -> bool {
+        let broker = self.host.broker.as_ref();
+        broker.is_some_and(|broker| broker.duties.contains(&duty))
+    }
+
+    /// Whether `protect` holds by mounts of the launch's own, without which nothing can be hidden.
+    pub fn can_hide(&self) -> bool {
+        self.guarantees.holds(Guarantee::Protect) && self.host.namespaces
+    }
+
     /// Whether this launch, or one that it is nested in, refuses all Unix sockets.
     pub fn closes_sockets(&self) -> bool {
         self.host.outer_closes_sockets || self.socket_control() == SocketControl::AllClosed
@@ -112,7 +126,7 @@ impl Report {
     pub fn socket_control(&self) -> SocketControl {
         if !self.guarantees.holds(Guarantee::Sockets) {
             SocketControl::AllOpen
-        } else if self.host.abi < ABI_SOCKETS {
+        } else if self.host.abi < ABI_SOCKETS && !self.broker_does(Duty::Sockets) {
             SocketControl::AllClosed
         } else {
             SocketControl::ByPath

@@ -92,6 +92,9 @@ pub struct Options {
     /// Append a JSON line for each launch, refusal and proxy decision
     #[arg(long, value_name = "FILE", value_parser = path_parser())]
     pub audit_log: Option<PathBuf>,
+    /// Start no broker, so that the command always keeps this process's id
+    #[arg(long)]
+    pub no_broker: bool,
     /// Behave as a kernel with this Landlock ABI would
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub max_abi: Option<u32>,

@@ -6,6 +6,7 @@ use crate::base::examine::Unexamined;
 use crate::base::os_text::OsText;
 use crate::grant::Refusal;
 use crate::host::Namespaces;
+use crate::host::broker::NoBroker;
 use crate::host::descriptors::DescriptorError;
 use crate::model::{Guarantee, HostPattern, Origin, Source, UpstreamError};
 
@@ -14,11 +15,12 @@ pub enum PlanError {
     #[error("the `files` guarantee is always required; grant more with --read or --write instead")]
     FilesWaived,
     #[error(
-        "strict mode requires what this host cannot enforce: {}; see `inbounds doctor`, or waive \
-         each with --without",
-        super::guarantees::list(.0)
+        "strict mode requires what this host cannot enforce: {}{}; see `inbounds doctor`, or \
+         waive each with --without",
+        super::guarantees::list(.0),
+        .1.map(|obstacle| format!(" (no broker: {obstacle})")).unwrap_or_default()
     )]
-    StrictUnmet(Vec<Guarantee>),
+    StrictUnmet(Vec<Guarantee>, Option<NoBroker>),
     #[error("{by} requires `{guarantee}`, which --without waives; leave one out")]
     RequiredButWaived { guarantee: Guarantee, by: Source },
     #[error("{by} requires `{guarantee}`, which {detail}; see `inbounds doctor`")]
@@ -30,13 +32,14 @@ pub enum PlanError {
     #[error("{by} requires `{guarantee}`, but the network is open; add --net none or --allow-host")]
     RequiredButOpen { guarantee: Guarantee, by: Source },
     #[error(
-        "{asked_by}: allowing only {socket} needs Landlock ABI 9 (Linux 7.1), not {abi}; add \
-         --without sockets to open every Unix socket, Docker's and D-Bus's too"
+        "{asked_by}: allowing only {socket} needs Landlock ABI 9 (Linux 7.1), not {abi}, or the \
+         broker ({obstacle}); add --without sockets to open every Unix socket, Docker's and D-Bus's too"
     )]
     SingleSocket {
         asked_by: Source,
         socket: OsText,
         abi: u32,
+        obstacle: NoBroker,
     },
 
     #[error("{0} is more than the outer launch may reach; a nested launch can only narrow")]
@@ -49,10 +52,10 @@ pub enum PlanError {
     )]
     OuterProxyIsWider(HostPattern),
     #[error(
-        "an allowlist needs a network namespace ({0}); see `inbounds doctor`, use --net none, or \
-         restrict the container's network instead"
+        "an allowlist needs a network namespace ({0}) or the broker ({1}); see `inbounds doctor`, \
+         use --net none, or restrict the container's network instead"
     )]
-    NoNetworkNamespace(Namespaces),
+    NoNetworkNamespace(String, NoBroker),
     #[error("cannot use the upstream proxy: {0}")]
     Upstream(#[from] UpstreamError),
 
@@ -66,13 +69,15 @@ pub enum PlanError {
     StartDirHidden(OsText),
     #[error(
         "{origin}: `protect` cannot be enforced for {path} without a mount namespace \
-         ({namespaces}); in a container, mount it with `{container_options}`, or add --without \
-         protect"
+         ({namespaces}){or_the_broker}; in a container, mount it with `{container_options}`, or \
+         add --without protect"
     )]
     ProtectionNeedsMounts {
         origin: Box<Origin>,
         path: OsText,
         namespaces: Namespaces,
+        /// Empty for a hidden path, which no broker could hold.
+        or_the_broker: String,
         container_options: String,
     },
 

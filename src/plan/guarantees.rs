@@ -2,19 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use super::PlanError;
+use super::{Brokering, PlanError};
 use crate::base::paths::within;
 use crate::grant::{Grant, Inputs, Protected};
 use crate::host::Kernel;
+use crate::host::broker::NoBroker;
 use crate::model::{
-    ABI_SCOPES, ABI_SOCKETS, ABI_TRUNCATE, Access, Guarantee, Guarantees, NetworkMode, Report,
-    Status,
+    ABI_SCOPES, ABI_SOCKETS, ABI_TRUNCATE, Access, Duty, Guarantee, Guarantees, NetworkMode,
+    Report, Status,
 };
 use crate::policy::{Policy, Requirement};
 use crate::sys::queries::is_mount_point;
 
 /// Refuses if something that is required cannot hold.
-pub fn assess(inputs: &Inputs, grant: &Grant, kernel: &Kernel) -> Result<Guarantees, PlanError> {
+pub fn assess(
+    inputs: &Inputs,
+    grant: &Grant,
+    kernel: &Kernel,
+    broker: &Brokering,
+) -> Result<Guarantees, PlanError> {
     let policy = &inputs.policy;
     let outer = inputs.caller.outer.as_ref();
     if policy.waives(Guarantee::Files) {
@@ -26,10 +32,11 @@ pub fn assess(inputs: &Inputs, grant: &Grant, kernel: &Kernel) -> Result<Guarant
     for guarantee in listed(network) {
         let status = if policy.waives(guarantee) {
             Status::not_enforced("waived by --without")
-        } else if let Some(status) = outer.and_then(|outer| inherited(guarantee, grant, outer)) {
-            status
         } else {
-            on_host(guarantee, kernel, network)
+            let own = on_host(guarantee, kernel, broker, network);
+            let unless_held = outer.filter(|_| !own.enforced);
+            let of_outer = unless_held.and_then(|outer| inherited(guarantee, grant, outer));
+            of_outer.unwrap_or(own)
         };
         let status = match &grant.protection.gap {
             Some(gap) if guarantee == Guarantee::Protect && status.enforced => {
@@ -43,12 +50,12 @@ pub fn assess(inputs: &Inputs, grant: &Grant, kernel: &Kernel) -> Result<Guarant
 
     let lacking = lacking(&guarantees, policy);
     if policy.strict && !lacking.is_empty() {
-        return Err(PlanError::StrictUnmet(lacking));
+        return Err(PlanError::StrictUnmet(lacking, broker.failure()));
     }
     for requirement in &policy.require {
         check_requirement(requirement, &guarantees, policy, outer)?;
     }
-    check_single_sockets(grant, kernel, &guarantees)?;
+    check_single_sockets(grant, kernel, broker, &guarantees)?;
     Ok(guarantees)
 }
 
@@ -62,36 +69,62 @@ fn listed(network: NetworkMode) -> Vec<Guarantee> {
 }
 
 /// Whether a host can enforce `guarantee`, and how or why not.
-pub fn on_host(guarantee: Guarantee, kernel: &Kernel, network: NetworkMode) -> Status {
+pub fn on_host(
+    guarantee: Guarantee,
+    kernel: &Kernel,
+    broker: &Brokering,
+    network: NetworkMode,
+) -> Status {
     let Kernel {
         abi, namespaces, ..
     } = *kernel;
     let has_mounts = namespaces.are_usable();
+    let needs_mounts = format!("a mount namespace ({namespaces})");
     match guarantee {
         Guarantee::Files if abi < ABI_TRUNCATE => {
             Status::enforced(format!("Landlock ABI {abi}; seccomp for truncation"))
         }
         Guarantee::Files => Status::enforced(format!("Landlock ABI {abi}")),
 
-        Guarantee::Metadata | Guarantee::Protect if !has_mounts => {
-            Status::not_enforced(format!("needs a mount namespace ({namespaces})"))
-        }
-        Guarantee::Metadata => Status::enforced("read-only mounts"),
-        Guarantee::Protect => Status::enforced("bind mounts, parents pinned"),
+        Guarantee::Metadata if has_mounts => Status::enforced("read-only mounts"),
+        Guarantee::Metadata => match broker.obstacle_to(Duty::Metadata) {
+            None => Status::enforced("the broker; no file's flags can be set"),
+            Some(obstacle) => lacks(guarantee, &needs_mounts, obstacle),
+        },
 
+        Guarantee::Protect => match (has_mounts, broker.obstacle_to(Duty::Writes)) {
+            (true, None) => Status::enforced("bind mounts, and the broker for new names"),
+            (true, Some(_)) => Status::enforced("bind mounts, parents pinned"),
+            (false, None) => Status::enforced("the broker, for new names too; it hides nothing"),
+            (false, Some(obstacle)) => lacks(guarantee, &needs_mounts, obstacle),
+        },
+
+        Guarantee::Sockets if broker.does(Duty::Sockets) => {
+            Status::enforced("the broker; datagram sockets are refused")
+        }
         Guarantee::Sockets if abi < ABI_SOCKETS => {
             Status::enforced("seccomp refuses all Unix sockets but socket pairs")
         }
         Guarantee::Sockets => Status::enforced("Landlock"),
 
-        Guarantee::Signals if abi < ABI_SCOPES => {
-            Status::not_enforced(format!("needs Landlock ABI 6 (Linux 6.12), not {abi}"))
+        Guarantee::Signals if abi < ABI_SCOPES => match broker.obstacle_to(Duty::Signals) {
+            None => Status::enforced("the broker; not CPU affinity or scheduling class"),
+            Some(obstacle) => {
+                let needs = format!("Landlock ABI 6 (Linux 6.12), not {abi},");
+                lacks(guarantee, &needs, obstacle)
+            }
+        },
+        Guarantee::Signals if broker.does(Duty::Priorities) => {
+            Status::enforced("Landlock and the broker; not CPU affinity or scheduling class")
         }
         Guarantee::Signals => {
             Status::enforced("Landlock and seccomp; not CPU affinity or scheduling class")
         }
 
         Guarantee::Ipc if has_mounts => Status::enforced("IPC namespace; seccomp for keyrings"),
+        Guarantee::Ipc if broker.does(Duty::SystemV) => {
+            Status::enforced("the broker and seccomp; /dev/shm is shared")
+        }
         Guarantee::Ipc => Status::enforced("seccomp; /dev/shm is shared"),
 
         Guarantee::Terminal if has_mounts => Status::enforced("seccomp; private /dev/pts"),
@@ -100,13 +133,28 @@ pub fn on_host(guarantee: Guarantee, kernel: &Kernel, network: NetworkMode) -> S
         Guarantee::Privileges => Status::enforced("no capabilities, no_new_privs, seccomp"),
 
         Guarantee::Network if network == NetworkMode::None => Status::enforced("seccomp"),
+        Guarantee::Network if broker.does(Duty::Network) => {
+            Status::enforced("the broker and proxy; local programs can reach the command's ports")
+        }
         Guarantee::Network => Status::enforced("network namespace and proxy"),
     }
+}
+
+/// The status of a guarantee for which the kernel `needs` something, and that no broker holds.
+fn lacks(guarantee: Guarantee, needs: &str, obstacle: NoBroker) -> Status {
+    Status::not_enforced(match obstacle {
+        NoBroker::NotAsked => format!("needs {needs} or the broker (add --require {guarantee})"),
+        obstacle => format!("needs {needs} or the broker ({obstacle})"),
+    })
 }
 
 /// A nested launch can mount nothing, but the outer launch's mounts may be all that it needs.
 fn inherited(guarantee: Guarantee, grant: &Grant, outer: &Report) -> Option<Status> {
     if !outer.guarantees.holds(guarantee) {
+        return None;
+    }
+    // What the outer launch's broker holds, a nested launch has only by using that broker.
+    if !outer.host.namespaces && outer.broker_does(Duty::Metadata) {
         return None;
     }
     let is_enough = match guarantee {
@@ -185,15 +233,19 @@ fn check_requirement(
     })
 }
 
-/// Below ABI 9 the choice is between all Unix sockets and none.
+/// Below ABI 9 and without the broker, the choice is between all Unix sockets and none.
 fn check_single_sockets(
     grant: &Grant,
     kernel: &Kernel,
+    broker: &Brokering,
     guarantees: &Guarantees,
 ) -> Result<(), PlanError> {
     if kernel.abi >= ABI_SOCKETS || !guarantees.holds(Guarantee::Sockets) {
         return Ok(());
     }
+    let Some(obstacle) = broker.obstacle_to(Duty::Sockets) else {
+        return Ok(());
+    };
     match grant
         .rules
         .iter()
@@ -203,6 +255,7 @@ fn check_single_sockets(
             asked_by: rule.granted().source.clone(),
             socket: rule.path().into(),
             abi: kernel.abi,
+            obstacle,
         }),
         None => Ok(()),
     }

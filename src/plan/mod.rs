@@ -1,6 +1,7 @@
 //! Everything that a launch will do, as plain data. Building a plan changes nothing.
 
 mod agent_command;
+mod broker;
 mod environment;
 mod error;
 pub mod guarantees;
@@ -9,6 +10,7 @@ pub mod mounts;
 pub mod network;
 mod notices;
 mod places;
+mod protection;
 mod report;
 #[cfg(test)]
 mod tests;
@@ -20,11 +22,14 @@ use crate::base::resolve::Resolved;
 use crate::grant::{Grant, Inputs};
 use crate::host::descriptors::{self, KeptDescriptor};
 use crate::host::{Caller, Kernel};
-use crate::model::{Guarantee, Operation, PROJECT_POLICY, Report, Viewpoint};
+use crate::model::{
+    BrokerReport, Duty, Guarantee, Operation, PROJECT_POLICY, Position, Report, Viewpoint,
+};
 use crate::policy::AuditLog;
 use crate::state::review::ProjectPolicy;
 use crate::state::{SetupStep, Store};
 pub use agent_command::{AgentCommand, AgentCommandError};
+pub use broker::{BrokerPlan, Brokering};
 use environment::{CommandEnv, Variables};
 pub use error::PlanError;
 use mounts::MountPlan;
@@ -43,6 +48,8 @@ pub struct Plan {
     pub mounts: Option<MountPlan>,
     /// `None` unless this launch starts a proxy.
     pub proxy: Option<ProxyPlan>,
+    /// `None` unless a broker serves this launch.
+    pub broker: Option<BrokerPlan>,
     pub descriptors: Vec<KeptDescriptor>,
     /// The audit logs, resolved.
     pub logs: Vec<AuditLog>,
@@ -62,18 +69,19 @@ impl Plan {
         grant: Grant,
         command: AgentCommand,
         kernel: Kernel,
+        broker: Brokering,
     ) -> Result<Self, PlanError> {
-        let guarantees = guarantees::assess(&inputs, &grant, &kernel)?;
-        let network = network::plan(&inputs, &grant, &kernel)?;
+        let guarantees = guarantees::assess(&inputs, &grant, &kernel, &broker)?;
+        let network = network::plan(&inputs, &grant, &kernel, &broker)?;
 
         let places = Places::choose(&inputs.store, &grant, &kernel);
         let mut grant = grant.with_launcher_paths(places.to_grant(&command))?;
-        if mounts::enforces_defaults(&inputs.policy, &kernel) {
+        if protection::mounts_defaults(&inputs.policy, &kernel) {
             grant.protection.leave_hidden_unwatched();
         }
         let start_dir = start_dir(&grant, &places)?;
 
-        let protected = mounts::enforced_protection(&inputs.policy, &grant, &kernel)?;
+        let protected = protection::enforced(&inputs.policy, &grant, &kernel, &broker)?;
         let mounts = MountPlan::new(&inputs, &grant, &kernel, &places, &guarantees);
         let descriptors = descriptors::kept(&inputs.options.keep_fd)?;
         let logs = logs::check(&inputs.policy.logs, &grant, &descriptors)?;
@@ -83,11 +91,12 @@ impl Plan {
         let env = CommandEnv::build(&inputs, own_variables, &protected);
         let mut notices = notices::collect(&inputs, &grant, &command, &guarantees);
         notices.extend(network.notices);
+        notices.extend(broker.notice());
 
         let inside = report::for_command(
             &inputs,
             &grant,
-            &kernel,
+            report::host(&inputs.caller, &kernel, &places, &broker),
             &places,
             &protected,
             guarantees,
@@ -99,6 +108,7 @@ impl Plan {
 
         Ok(Self {
             projects: mark_rewritable(&inputs.policy.projects, &report),
+            broker: BrokerPlan::new(&report, &protected, &grant, &kernel),
             env: environment::naming_report(env.variables, report_file.as_ref()),
             setup: places::setup_steps(&grant, command.given, report_file),
             quiet: inputs.options.quiet,
@@ -118,6 +128,16 @@ impl Plan {
 
     pub fn holds(&self, guarantee: Guarantee) -> bool {
         self.report.guarantees.holds(guarantee)
+    }
+
+    pub fn broker_does(&self, duty: Duty) -> bool {
+        self.report.broker_does(duty)
+    }
+
+    /// The broker that this launch starts, as opposed to an outer launch's.
+    pub fn own_broker(&self) -> Option<&BrokerReport> {
+        let broker = self.report.host.broker.as_ref();
+        broker.filter(|broker| broker.position != Position::Outer)
     }
 
     /// What must be made before the command starts. None of it lies in the workspace.

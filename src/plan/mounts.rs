@@ -3,20 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::PlanError;
 use super::places::Places;
-use crate::base::examine::{self, Budget};
-use crate::base::files::{self, SMALL_FILE};
+use crate::base::files::SMALL_FILE;
 use crate::base::paths::{upwards, within};
 use crate::base::pattern;
 use crate::base::resolve::{Resolved, existing};
-use crate::base::text::show;
 use crate::grant::{Grant, Inputs, Protected, Rule, Rules};
 use crate::host::{Kernel, Namespaces};
 use crate::model::{Access, Guarantee, Guarantees};
 use crate::policy::Policy;
 use crate::sys::mount::BindMode;
-use crate::sys::queries::is_mount_point;
 
 /// The sandbox applies the fields in this order, and within each field, parents first.
 pub struct MountPlan {
@@ -212,92 +208,11 @@ fn is_in_writable_dir(path: &Path, rules: &Rules) -> bool {
 }
 
 /// The directories above `path` that the command could rename, from the nearest on.
-fn movable_parents<'a>(path: &'a Path, rules: &'a Rules) -> impl Iterator<Item = &'a Path> {
+pub(super) fn movable_parents<'a>(
+    path: &'a Path,
+    rules: &'a Rules,
+) -> impl Iterator<Item = &'a Path> {
     upwards(path)
         .skip(1)
         .take_while(|dir| is_in_writable_dir(dir, rules))
-}
-
-pub(super) fn enforces_defaults(policy: &Policy, kernel: &Kernel) -> bool {
-    kernel.namespaces.are_usable() && !policy.waives(Guarantee::Protect)
-}
-
-/// The protected paths whose protection will really be in force.
-///
-/// A launch without mounts of its own drops the defaults. Each path that the user asked for must
-/// have a container's or an outer launch's mount on it already.
-pub(super) fn enforced_protection<'g>(
-    policy: &Policy,
-    grant: &'g Grant,
-    kernel: &Kernel,
-) -> Result<Vec<&'g Protected>, PlanError> {
-    if enforces_defaults(policy, kernel) {
-        return Ok(grant.protection.iter().collect());
-    }
-    if policy.waives(Guarantee::Protect) {
-        return Ok(Vec::new());
-    }
-    let mut enforced = Vec::new();
-    for protected in grant
-        .protection
-        .iter()
-        .filter(|path| !path.origin.is_default())
-    {
-        let path = &protected.target.path;
-        let parents = movable_parents(path, &grant.rules);
-        let unpinned: Vec<_> = parents.filter(|dir| !is_mount_point(dir)).collect();
-        if !is_mounted_already(protected, &grant.rules) || !unpinned.is_empty() {
-            return Err(PlanError::ProtectionNeedsMounts {
-                origin: Box::new(protected.origin.clone()),
-                path: path.into(),
-                namespaces: kernel.namespaces,
-                container_options: container_options(protected, &unpinned),
-            });
-        }
-        enforced.push(protected);
-    }
-    Ok(enforced)
-}
-
-fn is_mounted_already(protected: &Protected, rules: &Rules) -> bool {
-    let target = &protected.target;
-    // A writable grant beneath a read-only directory may be a mount of its own.
-    let mut writable_beneath = rules
-        .iter()
-        .filter(|rule| rule.access() == Access::Write && within(rule.path(), &target.path));
-    let is_read_only = files::is_on_read_only_mount(&target.path)
-        && writable_beneath.all(|rule| files::is_on_read_only_mount(rule.path()));
-    if !protected.hidden {
-        return is_read_only;
-    }
-    is_read_only && is_mount_point(&target.path) && shows_nothing(target)
-}
-
-/// `target` lies on a read-only mount, so a mode that shuts the launcher out will stay.
-fn shows_nothing(target: &Resolved) -> bool {
-    let emptiness = if target.is_dir() {
-        examine::entries(&target.path, &Budget::of(0)).map(drop)
-    } else if target.is_file() {
-        examine::contents(&target.path, 0).map(drop)
-    } else {
-        Ok(())
-    };
-    emptiness.err().is_none_or(|cause| cause.is_out_of_reach())
-}
-
-/// The options of `docker run` that would protect a path.
-fn container_options(protected: &Protected, unpinned: &[&Path]) -> String {
-    let mut options = Vec::new();
-    for dir in unpinned.iter().rev() {
-        options.push(format!("-v {0}:{0}", show(dir)));
-    }
-    let path = show(&protected.target.path);
-    options.push(if !protected.hidden {
-        format!("-v {path}:{path}:ro")
-    } else if protected.target.is_dir() {
-        format!("--tmpfs {path}:ro")
-    } else {
-        format!("-v /dev/null:{path}:ro")
-    });
-    options.join(" ")
 }

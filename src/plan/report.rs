@@ -1,9 +1,9 @@
 //! Describing a plan to others.
 
-use super::AgentCommand;
 use super::places::Places;
+use super::{AgentCommand, Brokering};
 use crate::base::os_text::OsText;
-use crate::grant::{Grant, Inputs, Protected};
+use crate::grant::{Grant, Inputs};
 use crate::host::{Caller, Kernel};
 use crate::model::report::{EnvReport, HostReport, NetworkReport, VERSION};
 use crate::model::{Access, GrantedPath, Guarantees, NetworkMode, ProtectedPath, Report, Source};
@@ -13,13 +13,12 @@ use crate::model::{Access, GrantedPath, Guarantees, NetworkMode, ProtectedPath, 
 pub fn for_command(
     inputs: &Inputs,
     grant: &Grant,
-    kernel: &Kernel,
+    host: HostReport,
     places: &Places,
-    protected: &[&Protected],
+    protected: &[ProtectedPath],
     guarantees: Guarantees,
     network: NetworkReport,
 ) -> Report {
-    let outer = inputs.caller.outer.as_ref();
     Report {
         version: VERSION,
         cwd: grant.workspace_dir().map(|dir| OsText::from(&dir.path)),
@@ -32,17 +31,23 @@ pub fn for_command(
         guarantees,
         network: reachable(network, inputs),
         env: EnvReport::default(),
-        host: HostReport {
-            abi: kernel.abi,
-            namespaces: kernel.namespaces.are_usable(),
-            replaced_dirs: places.replaced_dirs.iter().map(OsText::from).collect(),
-            outer_closes_sockets: outer.is_some_and(Report::closes_sockets),
-            outer_sockets: outer.map(Report::socket_limits).unwrap_or_default(),
-        },
+        host,
         policies: inputs.policy.sources.clone(),
         read_only: grant.read_only,
         nested_cwd: lets_nested_launches_move(&inputs.caller),
         notices: Vec::new(),
+    }
+}
+
+pub fn host(caller: &Caller, kernel: &Kernel, places: &Places, broker: &Brokering) -> HostReport {
+    let outer = caller.outer.as_ref();
+    HostReport {
+        abi: kernel.abi,
+        namespaces: kernel.namespaces.are_usable(),
+        replaced_dirs: places.replaced_dirs.iter().map(OsText::from).collect(),
+        outer_closes_sockets: outer.is_some_and(Report::closes_sockets),
+        outer_sockets: outer.map(Report::socket_limits).unwrap_or_default(),
+        broker: broker.report(),
     }
 }
 
@@ -95,15 +100,8 @@ fn reachable(planned: NetworkReport, inputs: &Inputs) -> NetworkReport {
 }
 
 /// An outer launch's protections stay in force.
-fn protected_paths(own: &[&Protected], caller: &Caller) -> Vec<ProtectedPath> {
-    let mut paths = Vec::new();
-    for protected in own {
-        paths.push(ProtectedPath {
-            path: OsText::from(&protected.target.path),
-            hidden: protected.hidden,
-            source: protected.origin.source.clone(),
-        });
-    }
+fn protected_paths(own: &[ProtectedPath], caller: &Caller) -> Vec<ProtectedPath> {
+    let mut paths = own.to_vec();
     if let Some(outer) = &caller.outer {
         paths.extend_from_slice(&outer.protected);
     }

@@ -115,6 +115,7 @@ impl<'a> Layering<'a> {
         self.add_homes(reader, &section.home)?;
         self.add_variable_filters(&section.env);
         self.add_guarantees(file, &section.guarantees);
+        self.add_broker(&section.broker);
         self.add_network(reader, &section.network)?;
         if let Some(agent) = &section.agent {
             self.add_agent_hosts(reader, agent)?;
@@ -353,6 +354,12 @@ impl<'a> Layering<'a> {
     pub fn require(&mut self, guarantee: Guarantee, file: &PolicyFile) {
         let by = file.source();
         self.policy.require.push(Requirement { guarantee, by });
+    }
+
+    fn add_broker(&mut self, wanted: &schema::Broker) {
+        let broker = &mut self.policy.broker;
+        broker.mode = wanted.mode.unwrap_or(broker.mode);
+        broker.protect |= wanted.protect;
     }
 
     fn add_network(&mut self, reader: Reader, wanted: &schema::Network) -> Result<(), PolicyError> {

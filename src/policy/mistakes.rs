@@ -11,7 +11,15 @@ use super::Problem;
 use super::schema::{self, agent};
 
 /// The tables in which a misplaced key is looked for.
-const TABLES: [&str; 6] = ["files", "env", "network", "guarantees", "audit", "ceiling"];
+const TABLES: [&str; 7] = [
+    "files",
+    "env",
+    "network",
+    "guarantees",
+    "broker",
+    "audit",
+    "ceiling",
+];
 /// Only this many characters of a misspelt word are compared.
 const MAX_COMPARED: usize = 64;
 
@@ -165,6 +173,7 @@ fn keys_of_table(path: &[&str]) -> Option<Keys> {
         ["env"] => keys_of::<schema::Env>(),
         ["network"] => keys_of::<schema::Network>(),
         ["guarantees"] => keys_of::<schema::Guarantees>(),
+        ["broker"] => keys_of::<schema::Broker>(),
         ["audit"] => keys_of::<schema::Audit>(),
         ["ceiling"] => keys_of::<schema::Ceiling>(),
         ["agent"] => keys_of::<agent::Agent>(),

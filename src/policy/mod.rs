@@ -22,7 +22,9 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use crate::host::Caller;
-use crate::model::{Access, Guarantee, HostPattern, Layer, NetworkMode, Origin, Source};
+use crate::model::{
+    Access, BrokerMode, Guarantee, HostPattern, Layer, NetworkMode, Origin, Source,
+};
 use crate::state::review::ProjectPolicy;
 use crate::state::{Store, Trust};
 pub use ceiling::Ceiling;
@@ -89,6 +91,7 @@ pub struct Policy {
     pub without: Vec<Guarantee>,
     /// Every default guarantee that is not waived is required.
     pub strict: bool,
+    pub broker: BrokerPolicy,
     pub logs: Vec<AuditLog>,
     pub ceiling: Ceiling,
 }
@@ -200,6 +203,13 @@ pub struct BaseUrlFile {
     pub keys: Vec<String>,
 }
 
+#[derive(Default)]
+pub struct BrokerPolicy {
+    pub mode: BrokerMode,
+    /// The broker is to hold `protect`, even where mounts could.
+    pub protect: bool,
+}
+
 pub struct Requirement {
     pub guarantee: Guarantee,
     pub by: Source,
@@ -215,6 +225,12 @@ pub struct AuditLog {
 impl Policy {
     pub fn waives(&self, guarantee: Guarantee) -> bool {
         self.without.contains(&guarantee)
+    }
+
+    /// Whether a launch is to be refused if default `guarantee` does not hold.
+    pub fn requires(&self, guarantee: Guarantee) -> bool {
+        let is_named = self.require.iter().any(|each| each.guarantee == guarantee);
+        is_named || (self.strict && !self.waives(guarantee))
     }
 
     /// `store`, with the private directories that a launch under this policy has.

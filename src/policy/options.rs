@@ -7,7 +7,9 @@ use super::layering::Layering;
 use super::{AuditLog, IfMissing, PathPattern, PathRequest, PolicyError, Requirement};
 use crate::base::text::{is_blank, show, split_at_equals};
 use crate::host::Caller;
-use crate::model::{Access, Guarantee, Layer, NetOption, NetworkMode, Options, Origin, Source};
+use crate::model::{
+    Access, BrokerMode, Guarantee, Layer, NetOption, NetworkMode, Options, Origin, Source,
+};
 
 impl Layering<'_> {
     pub fn add_options(&mut self, options: &Options) -> Result<(), PolicyError> {
@@ -34,6 +36,9 @@ impl Layering<'_> {
         }
         policy.without.extend(&options.without);
         policy.strict |= options.strict;
+        if options.no_broker {
+            policy.broker.mode = BrokerMode::Never;
+        }
 
         for setting in &options.env {
             self.add_variable(setting)?;

@@ -40,6 +40,10 @@ pub enum SandboxError {
     NoMark(#[from] RunningError),
     #[error("cannot install the seccomp filter: {0}")]
     Seccomp(#[from] seccompiler::Error),
+    #[error("cannot install the seccomp filter with its listener; try --no-broker: {0}")]
+    Listener(Errno),
+    #[error("cannot apply Landlock (it nests 16 deep at most) or tell the outer broker of it: {0}")]
+    Announce(io::Error),
     #[error("cannot close inherited descriptors: {0}")]
     Descriptors(io::Error),
     #[error("an argument or variable: {0}")]

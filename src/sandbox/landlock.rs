@@ -1,6 +1,11 @@
-//! A plan's rules, as a Landlock ruleset.
+//! A plan's rules, as Landlock rulesets.
+//!
+//! A launch with a broker of its own has two. The broker and the command share the first, which is
+//! the whole grant. The command alone has the second, which withholds what it must ask the broker
+//! for. Landlock then lets the broker read the command, and keeps the command from the broker.
 
-use std::os::fd::AsFd;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
 use landlock::{
@@ -12,11 +17,13 @@ use landlock::{
 use super::SandboxError;
 use crate::base::files::open_exact;
 use crate::base::resolve::{FileKind, Resolved};
-use crate::base::text::show;
 use crate::host::descriptors::KeptDescriptor;
-use crate::model::{ABI_SCOPES, Access, Guarantee, NetworkMode, Operation};
-use crate::plan::Plan;
+use crate::model::{
+    ABI_SCOPES, Access, Bounds, GrantedPath, Guarantee, NetworkMode, Operation, Position,
+};
 use crate::plan::mounts::MountPlan;
+use crate::plan::{BrokerPlan, Plan};
+use crate::sys::on_behalf;
 
 type Rights = BitFlags<AccessFs>;
 
@@ -50,12 +57,48 @@ fn rights_where(is_allowed: impl Fn(Operation) -> bool) -> Rights {
     rights
 }
 
+/// The rights that the broker has on `granted`.
+fn brokers_rights(granted: &GrantedPath, broker: &BrokerPlan) -> Rights {
+    let mut rights = rights_where(|operation| granted.allows(operation));
+    // Landlock refuses to move a directory to where it would have more rights. This right is of no
+    // use without a capability, and so only keeps a directory with a socket in it from moving here.
+    if granted.is_chosen_for_writing() && !broker.socketless.is_empty() {
+        rights |= AccessFs::MakeBlock;
+    }
+    rights
+}
+
+/// The rights that the command has on `granted` by itself.
+fn commands_rights(granted: &GrantedPath, plan: &Plan) -> Rights {
+    let Some(broker) = &plan.broker else {
+        return rights_where(|operation| granted.allows(operation));
+    };
+    let mut rights = brokers_rights(granted, broker);
+    if granted.access == Access::Write && broker.bounds.withheld.contains(&granted.path) {
+        rights.remove(rights_for(Operation::Write));
+    }
+    if broker.socketless.iter().any(|dir| *dir == *granted.path) {
+        rights.remove(AccessFs::MakeSock);
+    }
+    rights
+}
+
 /// What a ruleset restricts besides files, as far as its ABI can.
 #[derive(Clone, Copy)]
 pub struct Restrictions {
     pub unix_sockets: bool,
     pub signals: bool,
     pub network: bool,
+}
+
+impl Restrictions {
+    fn of(plan: &Plan) -> Self {
+        Self {
+            unix_sockets: plan.holds(Guarantee::Sockets),
+            signals: plan.holds(Guarantee::Signals),
+            network: plan.report.network.mode == NetworkMode::None,
+        }
+    }
 }
 
 pub struct Ruleset {
@@ -90,36 +133,73 @@ impl Ruleset {
         })
     }
 
-    pub(super) fn for_command(plan: &Plan) -> Result<Self, SandboxError> {
-        let restrictions = Restrictions {
-            unix_sockets: plan.holds(Guarantee::Sockets),
-            signals: plan.holds(Guarantee::Signals),
-            network: plan.report.network.mode == NetworkMode::None,
+    /// A ruleset that restricts only `handled`, and signals if `signals` is set.
+    fn handling(handled: Rights, abi: u32, signals: bool) -> Result<Self, SandboxError> {
+        let mut scopes = BitFlags::EMPTY;
+        scopes.set(Scope::Signal, signals && abi >= ABI_SCOPES);
+        let abi = ABI::from(abi as i32);
+        let handled = handled & AccessFs::from_all(abi);
+        let created = create(handled, scopes, BitFlags::EMPTY);
+        Ok(Self {
+            created: created.map_err(SandboxError::CreateRuleset)?,
+            handled,
+            handled_for_files: handled & AccessFs::from_file(abi),
+        })
+    }
+
+    /// The ruleset that the command shares with its own broker, if it has one.
+    pub(super) fn shared(plan: &Plan) -> Result<Option<Self>, SandboxError> {
+        let (Some(own), Some(broker)) = (plan.own_broker(), &plan.broker) else {
+            return Ok(None);
         };
+        let mut restrictions = Restrictions::of(plan);
+        // A broker that is the parent wakes the launcher when the command continues.
+        restrictions.signals &= own.position != Position::Parent;
         let mut ruleset = Self::new(plan.kernel.abi, restrictions)?;
+        ruleset.allow_grant(plan, |granted| brokers_rights(granted, broker))?;
+        Ok(Some(ruleset))
+    }
+
+    pub(super) fn for_command(plan: &Plan) -> Result<Self, SandboxError> {
+        let restrictions = Restrictions::of(plan);
+        let mut ruleset = if plan.own_broker().is_some() {
+            // The shared ruleset restricts everything else.
+            let writing = rights_for(Operation::Write);
+            Self::handling(writing, plan.kernel.abi, restrictions.signals)?
+        } else {
+            Self::new(plan.kernel.abi, restrictions)?
+        };
+        ruleset.allow_grant(plan, |granted| commands_rights(granted, plan))?;
+        Ok(ruleset)
+    }
+
+    /// A ruleset under which a socket can be made only in `dir` or beneath it.
+    pub fn for_binding_in(dir: impl AsFd) -> Result<Self, SandboxError> {
+        let making = Rights::from(AccessFs::MakeSock);
+        let mut ruleset = Self::handling(making, ABI::V1 as u32, false)?;
+        ruleset.add_rule(dir, making)?;
+        Ok(ruleset)
+    }
+
+    fn allow_grant(
+        &mut self,
+        plan: &Plan,
+        rights_on: impl Fn(&GrantedPath) -> Rights,
+    ) -> Result<(), SandboxError> {
         for rule in plan.grant.rules.iter() {
             let granted = rule.granted();
-            tracing::trace!(
-                "{} {} ({})",
-                granted.access,
-                show(rule.path()),
-                granted.source
-            );
             // Mounts replace the terminals, and the host's own must then have no rule.
             let is_terminals =
                 granted.access == Access::Device && rule.path() == Path::new(TERMINALS);
             if is_terminals && plan.mounts.is_some() {
                 continue;
             }
-            ruleset.allow(
-                rule.target(),
-                rights_where(|operation| granted.allows(operation)),
-            )?;
+            self.allow(rule.target(), rights_on(granted))?;
         }
         for descriptor in &plan.descriptors {
-            ruleset.allow_reopening(descriptor);
+            self.allow_reopening(descriptor);
         }
-        Ok(ruleset)
+        Ok(())
     }
 
     /// Allows the file systems that the mounts have just made.
@@ -146,6 +226,9 @@ impl Ruleset {
     /// Each path is opened and closed in turn, so that any number of grants fits under any limit on
     /// descriptors.
     fn allow(&mut self, target: &Resolved, mut rights: Rights) -> Result<(), SandboxError> {
+        if !rights.intersects(self.handled) {
+            return Ok(());
+        }
         let handle = target.reopen().map_err(|cause| SandboxError::Reopen {
             path: target.path.as_path().into(),
             cause,
@@ -203,6 +286,18 @@ impl Ruleset {
             return Err(SandboxError::PartlyRestricted);
         }
         Ok(())
+    }
+
+    /// Puts the ruleset in force, and in the same call tells an outer launch's broker the `bounds`
+    /// within which it is to act for this process from now on.
+    pub(super) fn restrict_announcing(self, bounds: &Bounds) -> Result<(), SandboxError> {
+        let descriptor: Option<OwnedFd> = self.created.into();
+        let descriptor = descriptor.ok_or(SandboxError::PartlyRestricted)?;
+        let announce = || -> io::Result<()> {
+            let note = serde_json::to_vec(bounds)?;
+            Ok(on_behalf::restrict_self(descriptor.as_fd(), &note)?)
+        };
+        announce().map_err(SandboxError::Announce)
     }
 }
 

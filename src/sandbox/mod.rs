@@ -12,6 +12,7 @@ pub mod seccomp;
 use std::convert::Infallible;
 use std::ffi::{CString, OsStr, OsString};
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
@@ -35,6 +36,8 @@ use seccomp::Filter;
 /// This process is in the launch's namespaces, if it has any, but is not yet restricted.
 pub struct Isolated<'a> {
     plan: &'a Plan,
+    /// The ruleset that the launch's own broker has too, until it is in force.
+    shared: Option<Ruleset>,
     ruleset: Ruleset,
     mark: Option<Mark>,
 }
@@ -43,6 +46,8 @@ pub struct Isolated<'a> {
 /// command.
 pub struct Enforced<'a> {
     plan: &'a Plan,
+    /// It receives the calls that the filter traps, and is for the launch's own broker.
+    listener: Option<OwnedFd>,
 }
 
 pub fn isolate(plan: &Plan) -> Result<Isolated<'_>, SandboxError> {
@@ -55,32 +60,50 @@ pub fn isolate(plan: &Plan) -> Result<Isolated<'_>, SandboxError> {
     };
     // The ruleset is built before the mounts, because a rule binds an inode and not a path.
     debug!("building the Landlock ruleset");
+    trace_rules(plan);
+    let mut shared = Ruleset::shared(plan)?;
     let mut ruleset = Ruleset::for_command(plan)?;
     if let Some(mount_plan) = &plan.mounts {
         debug!("entering namespaces");
         namespaces::enter(new_namespaces(plan)).map_err(SandboxError::Namespaces)?;
         debug!("mounting");
         mounts::apply(mount_plan)?;
-        ruleset.allow_new_file_systems(mount_plan)?;
+        for ruleset in shared.iter_mut().chain([&mut ruleset]) {
+            ruleset.allow_new_file_systems(mount_plan)?;
+        }
     }
     Ok(Isolated {
         plan,
+        shared,
         ruleset,
         mark,
     })
+}
+
+fn trace_rules(plan: &Plan) {
+    for rule in plan.grant.rules.iter() {
+        let granted = rule.granted();
+        tracing::trace!("{} {} ({})", granted.access, granted.path, granted.source);
+    }
 }
 
 fn new_namespaces(plan: &Plan) -> NewNamespaces {
     NewNamespaces {
         user: plan.kernel.namespaces == Namespaces::ThroughUserNamespace,
         ipc: plan.holds(Guarantee::Ipc),
-        network: plan.proxy.is_some(),
+        network: plan.proxy.is_some() && plan.kernel.has_network_namespace,
     }
 }
 
 impl<'a> Isolated<'a> {
-    pub fn restrict(self) -> Result<Enforced<'a>, SandboxError> {
+    /// Applies the ruleset that the broker is to inherit. It does nothing the second time.
+    pub fn restrict_to_grant(&mut self) -> Result<(), SandboxError> {
+        self.shared.take().map_or(Ok(()), Ruleset::restrict)
+    }
+
+    pub fn restrict(mut self) -> Result<Enforced<'a>, SandboxError> {
         let plan = self.plan;
+        self.restrict_to_grant()?;
         debug!("dropping capabilities");
         capabilities::drop_all().map_err(SandboxError::Capabilities)?;
         // This comes after the mounts, which the old directory would lead past, and is done without
@@ -90,15 +113,26 @@ impl<'a> Isolated<'a> {
             cause,
         })?;
         debug!("applying Landlock");
-        self.ruleset.restrict()?;
+        match &plan.broker {
+            Some(broker) if plan.own_broker().is_none() => {
+                self.ruleset.restrict_announcing(&broker.bounds)?;
+            }
+            _ => self.ruleset.restrict()?,
+        }
         if let Some(mark) = self.mark {
             mark.apply().map_err(SandboxError::Mark)?;
         }
         debug!("applying seccomp");
-        Filter::for_command(plan).install()?;
+        let filter = Filter::for_command(plan);
+        let mut listener = None;
+        if plan.own_broker().is_some() {
+            listener = Some(filter.install_with_listener()?);
+        } else {
+            filter.install()?;
+        }
         debug!("closing descriptors");
         keep_only(&plan.descriptors).map_err(SandboxError::Descriptors)?;
-        Ok(Enforced { plan })
+        Ok(Enforced { plan, listener })
     }
 }
 
@@ -116,6 +150,11 @@ fn keep_only(kept: &[KeptDescriptor]) -> io::Result<()> {
 }
 
 impl Enforced<'_> {
+    /// Until the broker has this, a trapped call would wait for ever.
+    pub fn take_listener(&mut self) -> Option<OwnedFd> {
+        self.listener.take()
+    }
+
     /// Becomes the command, with the same pid, terminal, signal mask and signal dispositions.
     pub fn exec(self, program: &Path) -> Result<Infallible, SandboxError> {
         let mut argv = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use caps::{CapSet, Capability};
+use caps::{CapSet, Capability, CapsHashSet};
 use nix::errno::Errno;
 use nix::sys::prctl;
 
@@ -28,6 +28,11 @@ pub fn as_caller<T>(action: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
 
 /// Gives up every capability, for good.
 pub fn drop_all() -> io::Result<()> {
+    drop_all_but(None)
+}
+
+/// Gives up every capability but `kept`, which stays in effect.
+pub fn drop_all_but(kept: Option<Capability>) -> io::Result<()> {
     // With no_new_privs not even root regains a capability by exec, whatever the bounding set.
     prctl::set_no_new_privs()?;
     let may_bound = caps::has_cap(None, CapSet::Permitted, Capability::CAP_SETPCAP);
@@ -37,7 +42,12 @@ pub fn drop_all() -> io::Result<()> {
     }
     // Clearing these two also clears the effective and ambient sets.
     caps::clear(None, CapSet::Inheritable).map_err(io::Error::other)?;
-    caps::clear(None, CapSet::Permitted).map_err(io::Error::other)
+    let Some(kept) = kept else {
+        return caps::clear(None, CapSet::Permitted).map_err(io::Error::other);
+    };
+    let kept = CapsHashSet::from([kept]);
+    caps::set(None, CapSet::Effective, &kept).map_err(io::Error::other)?;
+    caps::set(None, CapSet::Permitted, &kept).map_err(io::Error::other)
 }
 
 /// Goes by number, to include capabilities that are newer than the `caps` crate.

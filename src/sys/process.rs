@@ -7,7 +7,7 @@ use std::os::fd::{OwnedFd, RawFd};
 
 use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::sys::wait::waitpid;
-use nix::unistd::{self, ForkResult};
+use nix::unistd::{self, ForkResult, Pid};
 
 use super::descriptors;
 
@@ -28,16 +28,44 @@ pub fn spawn_detached(keep: &[RawFd], body: impl FnOnce(io::Result<()>)) -> nix:
     if let Ok(ForkResult::Child) = unsafe { unistd::fork() } {
         // SAFETY: `body` uses only the kept descriptors, and this process never returns to the
         // code that owns the others.
-        let detached = unsafe { detach(keep) };
+        let detached = unsafe { detach(keep, Session::Own) };
         body(detached);
     }
     exit_at_once()
 }
 
+/// Whether a process leaves the caller's session, and with it the terminal and the process group.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Session {
+    Own,
+    Callers,
+}
+
+/// Forks, and returns only in the child. This process runs `body` with the child's id, and ends.
+///
+/// It gives up its descriptors as [`spawn_detached`] describes.
+pub fn go_on_in_child(
+    keep: &[RawFd],
+    session: Session,
+    body: impl FnOnce(Pid, io::Result<()>),
+) -> nix::Result<()> {
+    // SAFETY: the launcher has one thread, so the child may do anything.
+    let ForkResult::Parent { child } = (unsafe { unistd::fork() })? else {
+        return Ok(());
+    };
+    // SAFETY: `body` uses only the kept descriptors, and this process never returns to the code
+    // that owns the others.
+    let detached = unsafe { detach(keep, session) };
+    body(child, detached);
+    exit_at_once()
+}
+
 /// # Safety
 /// Whatever owns the descriptors that are not in `keep` is never used or dropped again.
-unsafe fn detach(keep: &[RawFd]) -> io::Result<()> {
-    unistd::setsid()?;
+unsafe fn detach(keep: &[RawFd], session: Session) -> io::Result<()> {
+    if session == Session::Own {
+        unistd::setsid()?;
+    }
     unistd::chdir("/")?;
     // A vanished peer or an overgrown log must fail one write, and not end the process.
     for ignored in [Signal::SIGPIPE, Signal::SIGXFSZ] {
@@ -55,8 +83,13 @@ unsafe fn detach(keep: &[RawFd]) -> io::Result<()> {
 
 /// Ends this process, and runs none of the launcher's clean-up.
 pub fn exit_at_once() -> ! {
+    exit_with(0)
+}
+
+/// Ends this process with `status`, and runs none of the launcher's clean-up.
+pub fn exit_with(status: i32) -> ! {
     // SAFETY: the call takes no pointer, and does not return.
-    unsafe { libc::_exit(0) }
+    unsafe { libc::_exit(status) }
 }
 
 /// A descriptor that becomes readable when this process, or what it has become by exec, ends.

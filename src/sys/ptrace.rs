@@ -4,7 +4,7 @@
 //! see those that the launch's own filter refuses. `nix` cannot name real-time signals, which the
 //! C library sends between threads, so waiting and resuming go through `libc`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, IoSliceMut, PipeReader, Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -20,12 +20,13 @@ use nix::unistd::{ForkResult, Pid, fork};
 
 use crate::base::status;
 
-/// How the launcher is traced. Its forks are not followed, which leaves its proxy alone.
-const BEFORE_EXEC: Options = Options::PTRACE_O_TRACESYSGOOD.union(Options::PTRACE_O_TRACEEXEC);
+/// How the launcher is traced. Its forks are followed, since one of them may become the command.
+const BEFORE_EXEC: Options = Options::PTRACE_O_TRACESYSGOOD
+    .union(Options::PTRACE_O_TRACEEXEC)
+    .union(Options::PTRACE_O_TRACEFORK);
 
 /// How the command is traced.
 const AFTER_EXEC: Options = BEFORE_EXEC
-    .union(Options::PTRACE_O_TRACEFORK)
     .union(Options::PTRACE_O_TRACEVFORK)
     .union(Options::PTRACE_O_TRACECLONE);
 
@@ -98,6 +99,7 @@ pub fn follow(
             });
         } else {
             tracer.calls_in_progress.remove(&thread);
+            tracer.launchers.remove(&thread);
         }
     }
 }
@@ -161,8 +163,10 @@ struct Call {
 
 #[derive(Default)]
 struct Tracer {
-    /// The launcher has become the command. Until then, system calls do not stop.
+    /// The launcher, or a child of it, has become the command.
     command_started: bool,
+    /// The launcher and its helpers, whose system calls never stop.
+    launchers: HashSet<Pid>,
     calls_in_progress: HashMap<Pid, Call>,
 }
 
@@ -174,6 +178,9 @@ impl Tracer {
         stop: Stop,
         report: &mut impl FnMut(&FailedCall),
     ) -> nix::Result<()> {
+        if !self.command_started {
+            self.launchers.insert(thread);
+        }
         let mut signal = NO_SIGNAL;
         match stop {
             Stop::SystemCall => {
@@ -188,15 +195,16 @@ impl Tracer {
             }
             Stop::Exec if !self.command_started => {
                 self.command_started = true;
+                self.launchers.remove(&thread);
                 ptrace::setoptions(thread, AFTER_EXEC)?;
             }
             Stop::Signal(pending) => signal = pending,
             Stop::Exec | Stop::OtherEvent => {}
         }
-        if self.command_started {
-            resume(libc::PTRACE_SYSCALL, thread, signal);
-        } else {
+        if self.launchers.contains(&thread) {
             resume(libc::PTRACE_CONT, thread, signal);
+        } else {
+            resume(libc::PTRACE_SYSCALL, thread, signal);
         }
         Ok(())
     }

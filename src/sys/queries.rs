@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use nix::errno::Errno;
+use nix::unistd::Pid;
 
 /// A launch's seccomp filter answers `acct` with this error. No kernel does, so the answer tells a
 /// launcher that it is inside another launch.
@@ -57,13 +58,21 @@ pub struct Limit {
 
 /// The `RLIMIT_LOCKS` of a process or thread.
 pub fn lock_limit(pid: u32) -> nix::Result<Limit> {
+    limit(
+        Pid::from_raw(pid as libc::pid_t),
+        libc::RLIMIT_LOCKS as libc::c_int,
+    )
+}
+
+/// A limit of a process or thread.
+pub fn limit(pid: Pid, resource: libc::c_int) -> nix::Result<Limit> {
     let mut values = [0u64; 2];
     // SAFETY: there is no new limit to read, and `values` has the layout of the old one.
     let result = unsafe {
         libc::syscall(
             libc::SYS_prlimit64,
-            pid,
-            libc::RLIMIT_LOCKS,
+            pid.as_raw(),
+            resource,
             0usize,
             values.as_mut_ptr(),
         )
@@ -71,6 +80,24 @@ pub fn lock_limit(pid: u32) -> nix::Result<Limit> {
     Errno::result(result)?;
     let [soft, hard] = values;
     Ok(Limit { soft, hard })
+}
+
+/// Succeeds if the kernel lets this process inspect `thread`, as a debugger would. Yama has no say
+/// in that, and Landlock allows it only for a thread that is under all of this one's rulesets.
+pub fn check_right_to_inspect(thread: Pid) -> nix::Result<()> {
+    let (mut address, mut length) = (0usize, 0usize);
+    let (call, id) = (libc::SYS_get_robust_list, thread.as_raw());
+    // SAFETY: the call writes one word to each of the two places.
+    Errno::result(unsafe { libc::syscall(call, id, &raw mut address, &raw mut length) }).map(drop)
+}
+
+/// Whether `thread` is one of this process's own.
+pub fn is_own_thread(thread: Pid) -> bool {
+    const NO_SIGNAL: libc::c_int = 0;
+    let (call, process) = (libc::SYS_tgkill, std::process::id());
+    // SAFETY: the call takes no pointer, and sends nothing.
+    let result = unsafe { libc::syscall(call, process, thread.as_raw(), NO_SIGNAL) };
+    Errno::result(result) != Err(Errno::ESRCH)
 }
 
 pub fn is_mount_point(path: &Path) -> bool {

@@ -1,6 +1,7 @@
 //! `inbounds doctor`: what this host can enforce, and how to get the rest.
 
 mod container;
+mod guarantees;
 mod remedy;
 
 use nix::sys::utsname::uname;
@@ -9,20 +10,26 @@ use super::arguments::DoctorArgs;
 use super::output::Output;
 use super::{Error, agents};
 use crate::base::text::show;
+use crate::host::broker::{NoBroker, find_position};
 use crate::host::kernel::{NetworkNamespace, landlock_abi};
 use crate::host::{Caller, Kernel, KernelError};
-use crate::model::{Guarantee, NetworkMode, Options, Status};
-use crate::plan::guarantees::on_host;
+use crate::model::{Options, Position};
+use guarantees::Host;
 
 /// Exits with 1 if nothing can be launched here.
 pub fn run(args: &DoctorArgs) -> Result<Output, Error> {
     let caller = Caller::read()?;
     let kernel = check_kernel(args, &caller, NetworkNamespace::NotNeeded);
 
+    let position = find_broker(args, &caller, kernel.as_ref().ok());
+
     let mut output = Output::default();
     add_versions(&mut output);
     match &kernel {
-        Ok(kernel) => add_features(&mut output, kernel)?,
+        Ok(kernel) => {
+            add_features(&mut output, kernel)?;
+            add_broker(&mut output, position);
+        }
         Err(error) => {
             let value = format!("missing, so nothing can be launched: {error}");
             add_row(&mut output, "Landlock", &value);
@@ -39,10 +46,17 @@ pub fn run(args: &DoctorArgs) -> Result<Output, Error> {
 
     let with_network = check_kernel(args, &caller, NetworkNamespace::Needed)?;
     let for_namespaces = remedy::for_namespaces(kernel.namespaces, container.as_deref());
+    let host = Host {
+        kernel: Kernel {
+            has_network_namespace: with_network.has_network_namespace,
+            ..kernel
+        },
+        position,
+        outer: caller.outer.as_ref(),
+        for_namespaces,
+    };
     output.line("");
-    add_guarantees(&mut output, &kernel, for_namespaces);
-    let allowlists = allowlist_status(&kernel, &with_network);
-    add_status(&mut output, "allowlists", &allowlists, for_namespaces);
+    host.add_guarantees(&mut output);
     output.line("");
     output.line("`inbounds verify` tries each guarantee for real.");
     Ok(output)
@@ -59,6 +73,27 @@ fn check_kernel(
         ..Options::default()
     };
     Kernel::check(&options, caller, network)
+}
+
+fn find_broker(
+    args: &DoctorArgs,
+    caller: &Caller,
+    kernel: Option<&Kernel>,
+) -> Result<Position, NoBroker> {
+    match &caller.outer {
+        _ if args.no_broker => Err(NoBroker::SwitchedOff),
+        Some(outer) if outer.host.broker.is_some() => Ok(Position::Outer),
+        Some(_) => Err(NoBroker::Nested),
+        None => find_position(kernel.ok_or(NoBroker::NotAsked)?.namespaces),
+    }
+}
+
+fn add_broker(output: &mut Output, position: Result<Position, NoBroker>) {
+    let value = match position {
+        Ok(position) => format!("yes ({position})"),
+        Err(obstacle) => format!("no ({obstacle})"),
+    };
+    add_row(output, "broker", &value);
 }
 
 fn add_versions(output: &mut Output) {
@@ -98,38 +133,6 @@ fn add_agents(output: &mut Output, caller: &Caller) {
     }
     if !found_any {
         add_row(output, "agents", "none on PATH");
-    }
-}
-
-fn add_guarantees(output: &mut Output, kernel: &Kernel, for_namespaces: &str) {
-    for guarantee in Guarantee::defaults() {
-        let status = on_host(guarantee, kernel, NetworkMode::Open);
-        let remedy = match guarantee {
-            Guarantee::Signals => remedy::FOR_SIGNALS,
-            _ => for_namespaces,
-        };
-        add_status(output, guarantee.name(), &status, remedy);
-    }
-    // Every host that can launch can close the network.
-    let closed = Status::enforced("seccomp, with --net none");
-    add_status(output, Guarantee::Network.name(), &closed, for_namespaces);
-}
-
-/// `with_network` is what the host allows a launch that also needs a network namespace.
-fn allowlist_status(kernel: &Kernel, with_network: &Kernel) -> Status {
-    let namespaces = with_network.namespaces;
-    if !namespaces.are_usable() {
-        return Status::not_enforced(format!("needs a network namespace ({namespaces})"));
-    }
-    Status::enforced(on_host(Guarantee::Network, kernel, NetworkMode::Allowlist).detail)
-}
-
-fn add_status(output: &mut Output, name: &str, status: &Status, remedy: &str) {
-    if status.enforced {
-        add_row(output, name, &format!("yes  {}", status.detail));
-    } else {
-        add_row(output, name, &format!("NO   {}", status.detail));
-        add_row(output, "", &format!("     remedy: {remedy}"));
     }
 }
 

@@ -50,6 +50,7 @@ impl Page<'_> {
         self.add_protected(&mut columns);
         self.add_network(&mut columns);
         self.add_environment(&mut columns);
+        self.add_broker(&mut columns);
         columns.blank_line();
         self.add_guarantees(&mut columns);
         for notice in &self.report.notices {
@@ -153,6 +154,14 @@ impl Page<'_> {
         if self.detail == Detail::Full {
             columns.row("env set", &self.report.env.set);
         }
+    }
+
+    fn add_broker(&self, columns: &mut Columns) {
+        let Some(broker) = &self.report.host.broker else {
+            return columns.sentence("broker", "none; the command keeps the launcher's pid");
+        };
+        columns.sentence("broker", &broker.position.to_string());
+        columns.row("brokered", broker.duties.iter().map(ToString::to_string));
     }
 
     fn add_guarantees(&self, columns: &mut Columns) {

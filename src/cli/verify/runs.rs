@@ -61,6 +61,8 @@ fn run_confined(
     // A launch that cannot enforce these options would refuse to start.
     if setup.report.guarantees.holds(Guarantee::Protect) {
         additions.option("--protect", root.join(PROTECTED));
+    }
+    if setup.report.can_hide() {
         additions.option("--hide", root.join(HIDDEN));
     }
     let part = part::attempting(&fixtures.targets)?;

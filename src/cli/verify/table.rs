@@ -86,7 +86,11 @@ impl Table {
         let mut passed = true;
         let mut guarantees = BTreeMap::new();
         for (&guarantee, status) in &report.guarantees.0 {
-            let row = Row::new(status, tried_against(guarantee, runs));
+            let mut attempts = tried_against(guarantee, runs);
+            if status.enforced && !report.can_hide() {
+                attempts.retain(|tried| tried.name != attempts::READ_HIDDEN);
+            }
+            let row = Row::new(status, attempts);
             if row.result == Conclusion::Failed {
                 passed = false;
             }

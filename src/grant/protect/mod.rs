@@ -19,7 +19,7 @@ use crate::model::Origin;
 use crate::state::review::Watchlist;
 use planner::Planner;
 
-/// A path that exists, and that a mount is to make read-only or to hide.
+/// A path that exists, and that is to be read-only or hidden.
 pub struct Protected {
     /// A symlink on the way to a protected path is protected too, as a link.
     pub target: Resolved,
@@ -28,10 +28,19 @@ pub struct Protected {
     pub origin: Origin,
 }
 
+/// A protected name at which nothing exists yet. Only the broker can keep it that way.
+pub struct Reserved {
+    pub path: PathBuf,
+    /// The last name of `path` holds wildcards.
+    pub is_pattern: bool,
+    pub origin: Origin,
+}
+
 #[derive(Default)]
 pub struct Protection {
     /// A directory comes before what lies in it.
     paths: BTreeMap<PathBuf, Protected>,
+    reserved: Vec<Reserved>,
     pub watchlist: Watchlist,
     /// Why some of the defaults may be missing from `paths`. `protect` is then not enforced.
     pub gap: Option<Unexamined>,
@@ -73,6 +82,10 @@ impl Protection {
 
     pub fn iter(&self) -> impl Iterator<Item = &Protected> {
         self.paths.values()
+    }
+
+    pub fn reserved(&self) -> impl Iterator<Item = &Reserved> {
+        self.reserved.iter()
     }
 
     pub fn hides(&self, path: &Path) -> bool {

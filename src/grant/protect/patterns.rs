@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Reserved;
 use super::planner::{Mode, Planner};
 use crate::base::examine::{self, Unexamined};
 use crate::base::os_text::OsText;
@@ -21,6 +22,9 @@ impl Planner<'_, '_> {
         let origin = &pattern.origin;
         if origin.is_default() && has_wildcard(&pattern.pattern) {
             self.watch_future_matches(pattern);
+        }
+        if !origin.is_default() {
+            self.reserve_future_matches(pattern)?;
         }
         for path in self.paths_to_protect(pattern)? {
             if origin.is_default() || !path.exists() {
@@ -78,6 +82,32 @@ impl Planner<'_, '_> {
             });
         }
         Ok(paths)
+    }
+
+    /// Reserves the names that the last part of `pattern` would match, if that has a wildcard.
+    fn reserve_future_matches(&mut self, pattern: &PathPattern) -> Result<(), GrantError> {
+        check_not_recursive(pattern)?;
+        let name = pattern
+            .pattern
+            .file_name()
+            .filter(|name| has_wildcard(name));
+        let (Some(way), Some(name)) = (pattern.pattern.parent(), name) else {
+            return Ok(());
+        };
+        for start in self.builder.starts_of(pattern) {
+            for dir in pattern::search(start, way, &mut self.unexamined) {
+                if let Ok(dir) = resolve(&dir)
+                    && self.builder.rules.can_write(&dir.path)
+                {
+                    self.protection.reserved.push(Reserved {
+                        path: dir.path.join(name),
+                        is_pattern: true,
+                        origin: pattern.origin.clone(),
+                    });
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Watches the writable directories in which the first wildcard of `pattern` applies.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Protected, Protection};
+use super::{Protected, Protection, Reserved};
 use crate::base::examine::{Obstacle, Unexamined};
 use crate::base::os_text::OsText;
 use crate::base::paths::within;
@@ -62,6 +62,10 @@ impl<'p, 'b> Planner<'p, 'b> {
                     .insert(each.path.clone());
             }
         }
+        // Each name is kept once, and the user's own request for it comes first.
+        let reserved = &mut self.protection.reserved;
+        reserved.sort_by_cached_key(|name| (OsText::from(&name.path), name.origin.is_default()));
+        reserved.dedup_by(|later, first| later.path == first.path && !later.is_pattern);
         self.protection.gap = unsearched.into_iter().find(|each| self.matters(each));
         Ok(self.protection)
     }
@@ -106,8 +110,17 @@ impl<'p, 'b> Planner<'p, 'b> {
             exposed.push(OsText::from(&target.path));
             let is_lifted = origin.is_default()
                 && (self.is_unprotected(path) || self.is_unprotected(&target.path));
-            if target.exists() && !is_lifted && mode != Mode::Watched {
+            if is_lifted || mode == Mode::Watched {
+                continue;
+            }
+            if target.exists() {
                 self.insert(target, target_mode, origin);
+            } else if mode == Mode::ReadOnly {
+                self.protection.reserved.push(Reserved {
+                    path: target.path,
+                    is_pattern: false,
+                    origin: origin.clone(),
+                });
             }
         }
         exposed

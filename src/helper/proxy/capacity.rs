@@ -2,23 +2,10 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
-
 const MAX_CONNECTIONS: u64 = 1024;
 /// Two sockets, and a pipe for each direction while data flows.
 const DESCRIPTORS_PER_CONNECTION: u64 = 6;
 const SPARE_DESCRIPTORS: u64 = 64;
-const USUAL_DESCRIPTOR_LIMIT: u64 = 1024;
-
-/// Raises this process's limit on descriptors as far as it may, and returns the limit.
-pub fn raise_descriptor_limit() -> u64 {
-    let usual = (USUAL_DESCRIPTOR_LIMIT, USUAL_DESCRIPTOR_LIMIT);
-    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or(usual);
-    match setrlimit(Resource::RLIMIT_NOFILE, hard, hard) {
-        Ok(()) => hard,
-        Err(_) => soft,
-    }
-}
 
 /// Counts the open connections.
 pub struct Capacity {

@@ -1,15 +1,17 @@
 //! The proxy as a helper. It stays in the host's network, and is handed listeners that the launcher
-//! opens in the command's.
+//! opens in the command's. Without a network namespace, the broker hands it each connection.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use nix::unistd::geteuid;
 
-use super::server::{self, Listener};
+use super::server::{self, Arrivals, Listener};
 use crate::base::resolve::{Resolved, existing};
+use crate::helper::broker::Door;
 use crate::helper::process::{self, Confinement, Helper, HelperError, Starting};
 use crate::model::{NetworkMode, ProxyDecision};
 use crate::plan::network::ProxyPlan;
@@ -37,50 +39,83 @@ pub trait DecisionLog: Sync {
     fn descriptors(&self) -> Vec<RawFd>;
 }
 
+/// How the command's connections reach the proxy.
+#[derive(Clone, Copy)]
+pub enum Entrance {
+    Loopback,
+    Broker,
+}
+
 /// A proxy that has been started, and is waiting for its listeners.
 pub struct PendingProxy<'a> {
     plan: &'a ProxyPlan,
+    entrance: Entrance,
     process: Starting,
 }
 
 /// Must be called before the launcher enters the command's network namespace.
 pub fn start<'a>(
     plan: &'a ProxyPlan,
+    entrance: Entrance,
     log: &impl DecisionLog,
 ) -> Result<PendingProxy<'a>, HelperError> {
     let listeners = Vec::new();
     let process = process::start(Proxy {
         plan,
+        entrance,
         log,
         listeners,
     })?;
-    Ok(PendingProxy { plan, process })
+    Ok(PendingProxy {
+        plan,
+        entrance,
+        process,
+    })
 }
 
 impl PendingProxy<'_> {
-    /// Listens on the command's loopback, and waits until the proxy is confined and ready.
-    pub fn connect(self) -> Result<(), HelperError> {
+    /// Gives the proxy its listeners, and waits until it is confined and ready. It returns the doors
+    /// that the broker needs, if any.
+    pub fn connect(self) -> Result<Vec<Door>, HelperError> {
         let name = NAME;
-        let listeners = listen(self.plan).map_err(|cause| HelperError::Channel { name, cause })?;
-        let descriptors: Vec<_> = listeners.iter().map(TcpListener::as_fd).collect();
-        self.process.complete(&descriptors)
+        let opened = match self.entrance {
+            Entrance::Loopback => listen(self.plan).map(|listeners| (listeners, Vec::new())),
+            Entrance::Broker => open_doors(self.plan),
+        };
+        let (listeners, doors) = opened.map_err(|cause| HelperError::Channel { name, cause })?;
+        let descriptors: Vec<_> = listeners.iter().map(OwnedFd::as_fd).collect();
+        self.process.complete(&descriptors)?;
+        Ok(doors)
     }
 }
 
-fn listen(plan: &ProxyPlan) -> io::Result<Vec<TcpListener>> {
+fn listen(plan: &ProxyPlan) -> io::Result<Vec<OwnedFd>> {
     let mut listeners = Vec::new();
-    for &port in plan.forwarded_ports.iter().chain([&plan.port]) {
-        listeners.push(TcpListener::bind((Ipv4Addr::LOCALHOST, port))?);
+    for port in plan.ports() {
+        listeners.push(TcpListener::bind((Ipv4Addr::LOCALHOST, port))?.into());
         // The host may have no IPv6.
-        listeners.extend(TcpListener::bind((Ipv6Addr::LOCALHOST, port)).ok());
+        listeners.extend(TcpListener::bind((Ipv6Addr::LOCALHOST, port)).map(OwnedFd::from));
     }
     Ok(listeners)
+}
+
+/// Returns the proxy's end of each door, in the order of the plan's ports, and the broker's.
+fn open_doors(plan: &ProxyPlan) -> io::Result<(Vec<OwnedFd>, Vec<Door>)> {
+    let mut proxys_ends = Vec::new();
+    let mut doors = Vec::new();
+    for port in plan.ports() {
+        let (proxys_end, to_proxy) = UnixStream::pair()?;
+        proxys_ends.push(proxys_end.into());
+        doors.push(Door { port, to_proxy });
+    }
+    Ok((proxys_ends, doors))
 }
 
 const NAME: &str = "proxy";
 
 struct Proxy<'a, L> {
     plan: &'a ProxyPlan,
+    entrance: Entrance,
     log: &'a L,
     listeners: Vec<Listener>,
 }
@@ -93,13 +128,21 @@ impl<L: DecisionLog> Helper for Proxy<'_, L> {
     }
 
     fn prepare(&mut self, received: Vec<OwnedFd>) -> io::Result<Confinement> {
+        let mut ports = self.plan.ports();
         for descriptor in received {
-            let listener = TcpListener::from(descriptor);
-            let port = listener.local_addr()?.port();
-            self.listeners.push(if port == self.plan.port {
-                Listener::Proxy(listener)
-            } else {
-                Listener::Port(listener, port)
+            let (port, arrivals) = match self.entrance {
+                Entrance::Loopback => {
+                    let listener = TcpListener::from(descriptor);
+                    (listener.local_addr()?.port(), Arrivals::Socket(listener))
+                }
+                Entrance::Broker => {
+                    let port = ports.next().ok_or(io::ErrorKind::InvalidData)?;
+                    (port, Arrivals::FromBroker(descriptor.into()))
+                }
+            };
+            self.listeners.push(Listener {
+                arrivals,
+                forwarded_port: (port != self.plan.port).then_some(port),
             });
         }
         let paths = NAME_RESOLVER_PATHS.into_iter().filter_map(existing);

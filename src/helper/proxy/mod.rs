@@ -25,4 +25,4 @@ mod server;
 mod test_sockets;
 mod tunnel;
 
-pub use launch::{DecisionLog, PendingProxy, start};
+pub use launch::{DecisionLog, Entrance, PendingProxy, start};

@@ -2,39 +2,47 @@
 
 use std::io;
 use std::net::{TcpListener, TcpStream};
+use std::os::unix::net::UnixStream;
 use std::thread::{self, Scope};
 use std::time::Duration;
 
 use nix::sys::socket::{Backlog, listen};
 
 use super::authorize::Authorizer;
-use super::capacity::{self, Capacity};
+use super::capacity::Capacity;
 use super::connection;
 use super::refusal::Refusal;
+use crate::helper::process::raise_descriptor_limit;
 use crate::model::{ProxyDecision, ProxyRules};
+use crate::sys::descriptors;
 
 const STACK_BYTES: usize = 512 * 1024;
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(10);
 
-/// A listening socket inside the command's network namespace.
-pub enum Listener {
-    /// Takes CONNECT and plain HTTP requests.
-    Proxy(TcpListener),
-    /// Relays to this port on the host's loopback.
-    Port(TcpListener, u16),
+/// One port of the command's loopback that leads to the proxy.
+pub struct Listener {
+    pub arrivals: Arrivals,
+    /// It relays to this port on the host's loopback. Without one, it takes CONNECT and plain HTTP
+    /// requests.
+    pub forwarded_port: Option<u16>,
 }
 
-impl Listener {
-    fn socket(&self) -> &TcpListener {
-        match self {
-            Self::Proxy(socket) | Self::Port(socket, _) => socket,
-        }
-    }
+pub enum Arrivals {
+    /// A listening socket inside the command's network namespace.
+    Socket(TcpListener),
+    /// A channel on which the broker sends each connection.
+    FromBroker(UnixStream),
+}
 
-    fn forwarded_port(&self) -> Option<u16> {
+impl Arrivals {
+    /// `None` once the broker has gone.
+    fn next(&self) -> Option<io::Result<TcpStream>> {
         match self {
-            Self::Proxy(_) => None,
-            Self::Port(_, port) => Some(*port),
+            Self::Socket(socket) => socket.incoming().next(),
+            Self::FromBroker(channel) => {
+                let received = descriptors::receive(channel).transpose()?;
+                Some(received.map(TcpStream::from))
+            }
         }
     }
 }
@@ -47,21 +55,21 @@ pub fn serve(
     listeners: Vec<Listener>,
     log: &(dyn Fn(&ProxyDecision) -> io::Result<()> + Sync),
 ) -> ! {
-    let loopback_ports = listeners.iter().filter_map(Listener::forwarded_port);
+    let loopback_ports = listeners.iter().filter_map(|each| each.forwarded_port);
     let server = Server {
         authorizer: Authorizer {
             rules,
             loopback_ports: loopback_ports.collect(),
             log,
         },
-        capacity: Capacity::for_descriptors(capacity::raise_descriptor_limit()),
+        capacity: Capacity::for_descriptors(raise_descriptor_limit()),
     };
     thread::scope(|scope| {
         for listener in &listeners {
             scope.spawn(|| server.accept_forever(scope, listener));
         }
     });
-    // This is reached only if there is no listener.
+    // This is reached only if there is no listener, or the broker has gone.
     loop {
         thread::park();
     }
@@ -75,8 +83,10 @@ struct Server<'a> {
 impl Server<'_> {
     fn accept_forever<'s>(&'s self, scope: &'s Scope<'s, '_>, listener: &'s Listener) {
         // With a long queue, a burst of connections waits its turn and need not retransmit.
-        let _ = listen(listener.socket(), Backlog::MAXCONN);
-        for accepted in listener.socket().incoming() {
+        if let Arrivals::Socket(socket) = &listener.arrivals {
+            let _ = listen(socket, Backlog::MAXCONN);
+        }
+        while let Some(accepted) = listener.arrivals.next() {
             match accepted {
                 Ok(client) => self.start_thread(scope, listener, client),
                 Err(_) => thread::sleep(PAUSE_AFTER_FAILED_ACCEPT),
@@ -104,16 +114,16 @@ impl Server<'_> {
 
     fn serve_client(&self, listener: &Listener, client: &TcpStream) {
         let _ = client.set_nodelay(true);
-        match listener {
-            Listener::Proxy(_) => connection::serve_request(client, &self.authorizer),
-            Listener::Port(_, port) => connection::forward_port(client, *port, &self.authorizer),
+        match listener.forwarded_port {
+            None => connection::serve_request(client, &self.authorizer),
+            Some(port) => connection::forward_port(client, port, &self.authorizer),
         }
     }
 
     /// The reply fits an empty socket buffer, so this never holds up the accepting thread.
     fn refuse_as_full(&self, listener: &Listener, client: &TcpStream) {
         // The client of a forwarded port may not speak HTTP, so it gets no reply.
-        if let Listener::Proxy(_) = listener {
+        if listener.forwarded_port.is_none() {
             let limit = self.capacity.limit();
             let _ = Refusal::TooManyConnections { limit }.send(client);
         }

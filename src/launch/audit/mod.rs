@@ -15,7 +15,9 @@ use crate::base::json;
 use crate::base::os_text::OsText;
 use crate::helper::DecisionLog;
 use crate::model::report::NetworkReport;
-use crate::model::{GrantedPath, Guarantees, Layer, ProtectedPath, ProxyDecision, Report, Source};
+use crate::model::{
+    BrokerReport, GrantedPath, Guarantees, Layer, ProtectedPath, ProxyDecision, Report, Source,
+};
 use crate::plan::Plan;
 use crate::policy::AuditLog;
 use crate::state::refused_log;
@@ -63,6 +65,8 @@ enum Event<'a> {
         guarantees: &'a Guarantees,
         network: &'a NetworkReport,
         policies: &'a [Source],
+        #[serde(skip_serializing_if = "Option::is_none")]
+        broker: Option<&'a BrokerReport>,
     },
     Refusal {
         reason: String,
@@ -140,6 +144,7 @@ impl Audit {
             guarantees: &report.guarantees,
             network: &report.network,
             policies: &report.policies,
+            broker: report.host.broker.as_ref(),
         };
         self.write_to_all(&event).map_err(AuditError::Write)
     }

@@ -11,7 +11,8 @@ use super::places::Places;
 use super::{AgentCommand, PlanError};
 use crate::base::resolve::Resolved;
 use crate::base::text::show;
-use crate::grant::{Inputs, Protected};
+use crate::grant::Inputs;
+use crate::model::ProtectedPath;
 use crate::model::report::{EnvReport, LAUNCH_VARIABLE};
 use crate::state::SetupStep;
 use filter::{Filter, Ruling};
@@ -60,7 +61,7 @@ pub fn set_by_launcher(
 
 impl CommandEnv {
     /// The caller's variables that the policy lets through, and then those in `set`.
-    pub fn build(inputs: &Inputs, set: Variables, protected: &[&Protected]) -> Self {
+    pub fn build(inputs: &Inputs, set: Variables, protected: &[ProtectedPath]) -> Self {
         let filter = Filter {
             policy: &inputs.policy.env,
             ceiling: &inputs.policy.ceiling,
@@ -93,7 +94,7 @@ impl CommandEnv {
 
         let has_masks = protected
             .iter()
-            .any(|path| path.hidden && path.target.is_file());
+            .any(|path| path.hidden && path.path.is_file());
         let own_settings = if has_masks {
             GIT_SETTINGS_FOR_MASKS
         } else {

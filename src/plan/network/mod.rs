@@ -4,13 +4,13 @@ mod base_urls;
 mod keys;
 mod provider;
 
-use super::PlanError;
 use super::environment::Variables;
+use super::{Brokering, PlanError};
 use crate::grant::{Grant, Inputs};
 use crate::host::kernel::NetworkNamespace;
 use crate::host::{Caller, Kernel};
 use crate::model::report::NetworkReport;
-use crate::model::{Guarantee, HostPattern, NetworkMode, ProxyRules, Upstream};
+use crate::model::{Duty, Guarantee, HostPattern, NetworkMode, ProxyRules, Upstream};
 use crate::policy::{Authority, Limits, NetworkPolicy, Policy};
 use base_urls::BaseUrls;
 
@@ -34,11 +34,15 @@ pub struct ProxyPlan {
 }
 
 pub fn namespace_need(policy: &Policy, limits: &Limits) -> NetworkNamespace {
-    if mode(policy, limits) == NetworkMode::Allowlist {
+    if is_allowlist(policy, limits) {
         NetworkNamespace::Needed
     } else {
         NetworkNamespace::NotNeeded
     }
+}
+
+pub(super) fn is_allowlist(policy: &Policy, limits: &Limits) -> bool {
+    mode(policy, limits) == NetworkMode::Allowlist
 }
 
 fn mode(policy: &Policy, limits: &Limits) -> NetworkMode {
@@ -52,6 +56,7 @@ pub(super) fn plan(
     inputs: &Inputs,
     grant: &Grant,
     kernel: &Kernel,
+    broker: &Brokering,
 ) -> Result<NetworkPlan, PlanError> {
     let wanted = &inputs.policy.network;
     let limits = &grant.limits;
@@ -91,8 +96,11 @@ pub(super) fn plan(
     {
         return share_outer_proxy(&outer.network, wanted, &hosts);
     }
-    if !kernel.namespaces.are_usable() {
-        return Err(PlanError::NoNetworkNamespace(kernel.namespaces));
+    if !kernel.has_network_namespace
+        && let Some(obstacle) = broker.obstacle_to(Duty::Network)
+    {
+        let why = kernel.why_no_network_namespace();
+        return Err(PlanError::NoNetworkNamespace(why, obstacle));
     }
     let mut notices = base_urls.notices;
     if base_urls.doubted.iter().any(|host| !host.is_among(&hosts)) {
@@ -199,6 +207,11 @@ fn own_proxy(
 }
 
 impl ProxyPlan {
+    /// Every port of the command's loopback that leads to the proxy.
+    pub fn ports(&self) -> impl Iterator<Item = u16> {
+        self.forwarded_ports.iter().copied().chain([self.port])
+    }
+
     /// The variables that point programs at the proxy.
     pub(super) fn variables(&self) -> Variables {
         let url = format!("http://127.0.0.1:{}", self.port);

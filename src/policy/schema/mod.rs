@@ -5,7 +5,8 @@
 //! the environment, or one of the launcher's private directories: `${cache}` and `${state}`, which
 //! are this workspace's, and `${login}`, which is this agent's in every workspace.
 //!
-//! `build.rs` includes this folder, so it may import only `Guarantee` and `NetworkMode`.
+//! `build.rs` includes this folder, so it may import only `BrokerMode`, `Guarantee` and
+//! `NetworkMode`.
 
 pub mod agent;
 mod values;
@@ -15,7 +16,7 @@ use std::num::NonZeroU16;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Guarantee, NetworkMode};
+use crate::model::{BrokerMode, Guarantee, NetworkMode};
 use agent::Agent;
 pub use values::{List, Located, Number, Text};
 
@@ -38,6 +39,7 @@ pub struct Section {
     pub env: Env,
     pub network: Network,
     pub guarantees: Guarantees,
+    pub broker: Broker,
     pub audit: Audit,
     pub agent: Option<Agent>,
     pub ceiling: Option<Ceiling>,
@@ -165,6 +167,15 @@ pub struct Guarantees {
     pub without: List<Guarantee>,
     /// Require every guarantee that `without` does not name.
     pub strict: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Broker {
+    /// The last layer that sets this decides.
+    pub mode: Option<BrokerMode>,
+    /// The broker holds `protect`, whether or not that is required and the host has mounts.
+    pub protect: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]

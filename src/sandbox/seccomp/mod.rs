@@ -1,17 +1,21 @@
 //! The system calls that get past Landlock, or that an older Landlock does not know.
 //!
-//! This file says which calls are refused and why. `program.rs` turns that into BPF.
+//! This file says which calls are refused and why, and `traps.rs` which go to the broker.
+//! `program.rs` turns both into BPF.
 
 mod program;
+mod traps;
+
+use std::os::fd::OwnedFd;
 
 use libc::{EACCES, ENOSYS, EPERM};
 use nix::unistd::getpid;
 
 use super::SandboxError;
-use crate::model::{ABI_TRUNCATE, Guarantee, NetworkMode, SocketControl};
+use crate::model::{ABI_TRUNCATE, Duty, Guarantee, NetworkMode, SocketControl};
 use crate::plan::Plan;
-use crate::sys::IOPRIO_WHO_PROCESS;
 use crate::sys::queries::INSIDE_A_LAUNCH;
+use crate::sys::{IOPRIO_WHO_PROCESS, notify};
 use program::{Denials, Test};
 
 /// This call is newer than the `libc` crate, and has the same number on every architecture.
@@ -29,6 +33,20 @@ const SELF: i32 = 0;
 /// The bits of a socket's type that are not flags.
 const SOCKET_TYPE_MASK: i32 = 0xf;
 
+const SYSTEM_V_CALLS: [i64; 11] = [
+    libc::SYS_shmget,
+    libc::SYS_shmat,
+    libc::SYS_shmctl,
+    libc::SYS_semget,
+    libc::SYS_semop,
+    libc::SYS_semtimedop,
+    libc::SYS_semctl,
+    libc::SYS_msgget,
+    libc::SYS_msgsnd,
+    libc::SYS_msgrcv,
+    libc::SYS_msgctl,
+];
+
 #[derive(Default)]
 pub struct Filter(Denials);
 
@@ -39,7 +57,8 @@ impl Filter {
 
         let mut filter = Self::default();
         filter.mark_as_inside_a_launch();
-        filter.keep_the_lock_limit();
+        // `inbounds review` recognises the processes of a launch by this limit.
+        filter.keep_limit(libc::RLIMIT_LOCKS as i32);
         filter.deny_leases();
         filter.deny_mounts();
         filter.limit_socket_families(plan.report.network.mode);
@@ -48,6 +67,8 @@ impl Filter {
         }
         if closes_unix_sockets {
             filter.deny_unix_sockets();
+        } else if plan.holds(Guarantee::Sockets) && plan.broker_does(Duty::Sockets) {
+            filter.deny_unix_datagrams();
         }
         if lacks_truncation {
             filter.deny_truncation();
@@ -66,35 +87,80 @@ impl Filter {
             filter.deny_terminal_input();
         }
         if plan.holds(Guarantee::Signals) {
-            filter.deny_changing_other_processes();
+            filter.deny_changing_groups();
+            if !plan.broker_does(Duty::Priorities) {
+                filter.deny_changing_other_processes();
+            }
         }
         if plan.holds(Guarantee::Ipc) {
             filter.deny_keyrings();
         }
         // With namespaces, the command has System V objects of its own.
         if plan.holds(Guarantee::Ipc) && plan.mounts.is_none() {
-            filter.deny_system_v();
+            filter.deny_message_queues();
+            if !plan.broker_does(Duty::SystemV) {
+                filter.0.always(ENOSYS, &SYSTEM_V_CALLS);
+            }
+        }
+        // A nested launch is under the outer launch's traps already.
+        if let Some(broker) = plan.own_broker() {
+            filter.hand_to_broker(&broker.duties);
         }
         filter
     }
 
-    /// A helper starts nothing, and reaches no local service. `network` says which families of
-    /// sockets it may make.
+    /// The proxy reaches no local service. `network` says which families of sockets it may make.
     pub fn for_helper(network: NetworkMode) -> Self {
+        let mut filter = Self::for_any_helper();
+        filter.deny_truncation();
+        filter.0.always(ENOSYS, &SYSTEM_V_CALLS);
+        filter.deny_unix_sockets();
+        filter.limit_socket_families(network);
+        filter.0.always(EPERM, &[libc::SYS_kill]);
+        filter
+    }
+
+    /// The broker makes only the sockets that its duties need, and changes no process's memory.
+    pub fn for_broker(plan: &Plan) -> Self {
+        let mut filter = Self::for_any_helper();
+        if plan.broker_does(Duty::Network) {
+            use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX};
+            filter.allow_only_families(&[AF_UNIX, AF_NETLINK, AF_INET, AF_INET6]);
+        } else {
+            filter.allow_only_families(&[libc::AF_UNIX]);
+        }
+        if !plan.broker_does(Duty::Writes) {
+            filter.0.always(EACCES, &[libc::SYS_truncate]);
+        }
+        filter
+    }
+
+    /// A launcher that waits for the command only passes signals on.
+    pub fn for_waiting_launcher() -> Self {
+        let mut filter = Self::for_any_helper();
+        filter.deny_truncation();
+        filter.0.always(ENOSYS, &SYSTEM_V_CALLS);
+        filter.0.always(EACCES, &[libc::SYS_socket]);
+        filter
+    }
+
+    /// A helper starts no program, and debugs none.
+    fn for_any_helper() -> Self {
         let mut filter = Self::default();
         filter.deny_mounts();
         filter.deny_user_namespaces();
-        filter.deny_truncation();
-        filter.deny_system_v();
+        filter.deny_message_queues();
         filter.deny_keyrings();
         filter.deny_io_uring();
-        filter.deny_unix_sockets();
-        filter.limit_socket_families(network);
+        filter.deny_terminal_input();
         filter.deny_vsock();
-        filter
-            .0
-            .always(EPERM, &[libc::SYS_execve, libc::SYS_execveat]);
-        filter.0.always(EPERM, &[libc::SYS_ptrace, libc::SYS_kill]);
+        let calls = [
+            libc::SYS_execve,
+            libc::SYS_execveat,
+            libc::SYS_ptrace,
+            libc::SYS_process_vm_writev,
+        ];
+        filter.0.always(EPERM, &calls);
         filter
     }
 
@@ -104,14 +170,20 @@ impl Filter {
         Ok(seccompiler::apply_filter(&program)?)
     }
 
+    /// Does the same for a filter with traps, and returns the listener that receives them.
+    pub(super) fn install_with_listener(&self) -> Result<OwnedFd, SandboxError> {
+        let program = self.0.compile().map_err(seccompiler::Error::Backend)?;
+        notify::install_with_listener(&program).map_err(SandboxError::Listener)
+    }
+
     fn mark_as_inside_a_launch(&mut self) {
         self.0.always(INSIDE_A_LAUNCH as i32, &[libc::SYS_acct]);
     }
 
-    /// `inbounds review` recognises the processes of a launch by this limit. Linux ignores it, so a
-    /// program that sets all its limits loses nothing by being told that it has set this one too.
-    fn keep_the_lock_limit(&mut self) {
-        let names_it = |argument| Test::equal(argument, libc::RLIMIT_LOCKS as i32);
+    /// `resource` is a limit that Linux ignores, and that marks a process. A program that sets all
+    /// its limits loses nothing by being told that it has set this one too.
+    fn keep_limit(&mut self, resource: i32) {
+        let names_it = |argument| Test::equal(argument, resource);
         self.0.when(SUCCESS, SYS_SETRLIMIT, &[names_it(0)]);
         let only_sets_its_own = [Test::equal(0, SELF), names_it(1), Test::null(3)];
         self.0
@@ -171,9 +243,15 @@ impl Filter {
     fn deny_unix_sockets(&mut self) {
         self.0
             .when(EACCES, libc::SYS_socket, &[Test::equal(0, libc::AF_UNIX)]);
-        // Half of a datagram pair can be connected to any other socket. SOCK_RAW means the same.
+        self.deny_unix_datagrams();
+    }
+
+    /// A datagram socket, or half of a pair, can send to any address. SOCK_RAW means the same.
+    fn deny_unix_datagrams(&mut self) {
         for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
             let has_kind = Test::masked(1, SOCKET_TYPE_MASK, kind);
+            let is_unix = Test::equal(0, libc::AF_UNIX);
+            self.0.when(EACCES, libc::SYS_socket, &[is_unix, has_kind]);
             self.0.when(EACCES, libc::SYS_socketpair, &[has_kind]);
         }
     }
@@ -192,19 +270,23 @@ impl Filter {
             NetworkMode::Allowlist => &[AF_UNIX, AF_NETLINK, AF_INET, AF_INET6],
             NetworkMode::None => &[AF_UNIX, AF_NETLINK],
         };
-        let is_another: Vec<_> = allowed
-            .iter()
-            .map(|&family| Test::unequal(0, family))
-            .collect();
-        self.0.when(EACCES, libc::SYS_socket, &is_another);
+        self.allow_only_families(allowed);
         // Listing interfaces needs netlink's routing protocol, which only reaches the kernel.
         let is_other_netlink = [
             Test::equal(0, AF_NETLINK),
             Test::unequal(2, libc::NETLINK_ROUTE),
         ];
         self.0.when(EACCES, libc::SYS_socket, &is_other_netlink);
-        self.0
-            .when(EACCES, libc::SYS_socketpair, &[Test::unequal(0, AF_UNIX)]);
+    }
+
+    fn allow_only_families(&mut self, allowed: &[i32]) {
+        let is_another: Vec<_> = allowed
+            .iter()
+            .map(|&family| Test::unequal(0, family))
+            .collect();
+        self.0.when(EACCES, libc::SYS_socket, &is_another);
+        let is_not_unix = Test::unequal(0, libc::AF_UNIX);
+        self.0.when(EACCES, libc::SYS_socketpair, &[is_not_unix]);
     }
 
     /// Below ABI 3, Landlock lets any file be emptied by name, or by an open that does not write.
@@ -222,7 +304,11 @@ impl Filter {
     }
 
     fn deny_terminal_input(&mut self) {
-        for request in [libc::TIOCSTI, libc::TIOCLINUX] {
+        self.deny_requests(&[libc::TIOCSTI as u32, libc::TIOCLINUX as u32]);
+    }
+
+    fn deny_requests(&mut self, requests: &[u32]) {
+        for &request in requests {
             self.0
                 .when(EPERM, libc::SYS_ioctl, &[Test::equal(1, request as i32)]);
         }
@@ -249,13 +335,19 @@ impl Filter {
         };
         self.0
             .when(EPERM, libc::SYS_sched_setattr, &names_another(0));
+        for call in [libc::SYS_setpriority, libc::SYS_ioprio_set] {
+            self.0.when(EPERM, call, &names_another(1));
+        }
+    }
+
+    /// A process group or a user may have processes on both sides.
+    fn deny_changing_groups(&mut self) {
         for (call, one_process) in [
             (libc::SYS_setpriority, libc::PRIO_PROCESS as i32),
             (libc::SYS_ioprio_set, IOPRIO_WHO_PROCESS),
         ] {
             let is_for_a_group_or_user = Test::unequal(0, one_process);
             self.0.when(EPERM, call, &[is_for_a_group_or_user]);
-            self.0.when(EPERM, call, &names_another(1));
         }
     }
 
@@ -266,23 +358,9 @@ impl Filter {
         );
     }
 
-    /// This includes POSIX message queues, which an IPC namespace would also separate.
-    fn deny_system_v(&mut self) {
-        let calls = [
-            libc::SYS_shmget,
-            libc::SYS_shmat,
-            libc::SYS_shmctl,
-            libc::SYS_semget,
-            libc::SYS_semop,
-            libc::SYS_semtimedop,
-            libc::SYS_semctl,
-            libc::SYS_msgget,
-            libc::SYS_msgsnd,
-            libc::SYS_msgrcv,
-            libc::SYS_msgctl,
-            libc::SYS_mq_open,
-            libc::SYS_mq_unlink,
-        ];
-        self.0.always(ENOSYS, &calls);
+    /// An IPC namespace would separate POSIX message queues too.
+    fn deny_message_queues(&mut self) {
+        self.0
+            .always(ENOSYS, &[libc::SYS_mq_open, libc::SYS_mq_unlink]);
     }
 }

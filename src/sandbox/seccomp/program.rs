@@ -1,4 +1,4 @@
-//! Turning a list of refused system calls into one BPF program.
+//! Turning a list of refused and trapped system calls into one BPF program.
 
 use std::collections::BTreeMap;
 
@@ -16,6 +16,8 @@ const MAX_CASES_IN_A_ROW: usize = 3;
 
 type Errno = i32;
 type CallNumber = i64;
+/// What a filter returns to the kernel.
+type Verdict = u32;
 
 /// A test of one argument. Of an integer, only the low 32 bits are compared, since the kernel reads
 /// no more.
@@ -91,9 +93,9 @@ impl Test {
     }
 }
 
-/// One answer to a system call, which the kernel then does not make.
+/// One answer to a system call, in place of making it: an error, or a trap for the broker.
 struct Denial {
-    errno: Errno,
+    verdict: Verdict,
     /// The call is refused when all the tests in one of these lists pass. Without any list, it is
     /// always refused.
     conditions: Vec<Vec<Test>>,
@@ -112,21 +114,40 @@ struct Case {
 impl Denials {
     pub fn always(&mut self, errno: Errno, calls: &[CallNumber]) {
         for &call in calls {
-            let conditions = Vec::new();
-            self.0.insert(call, vec![Denial { errno, conditions }]);
+            self.0.remove(&call);
+            self.add(failing_with(errno), call, &[]);
         }
     }
 
     /// Refuses `call` when all of `tests` pass, unless an earlier denial has answered it.
     pub fn when(&mut self, errno: Errno, call: CallNumber, tests: &[Test]) {
+        self.add(failing_with(errno), call, tests);
+    }
+
+    /// Hands each of `calls` to the broker, unless an earlier denial has answered it.
+    pub fn trap(&mut self, calls: &[CallNumber]) {
+        for &call in calls {
+            self.trap_when(call, &[]);
+        }
+    }
+
+    pub fn trap_when(&mut self, call: CallNumber, tests: &[Test]) {
+        self.add(libc::SECCOMP_RET_USER_NOTIF, call, tests);
+    }
+
+    fn add(&mut self, verdict: Verdict, call: CallNumber, tests: &[Test]) {
         let denials = self.0.entry(call).or_default();
         match denials.last_mut() {
             Some(last) if last.conditions.is_empty() => {}
-            Some(last) if last.errno == errno => last.conditions.push(tests.to_vec()),
-            _ => {
-                let conditions = vec![tests.to_vec()];
-                denials.push(Denial { errno, conditions });
-            }
+            _ if tests.is_empty() => denials.push(Denial {
+                verdict,
+                conditions: Vec::new(),
+            }),
+            Some(last) if last.verdict == verdict => last.conditions.push(tests.to_vec()),
+            _ => denials.push(Denial {
+                verdict,
+                conditions: vec![tests.to_vec()],
+            }),
         }
     }
 
@@ -143,7 +164,11 @@ impl Denials {
         }
         let mut program = architecture_check()?;
         program.push(statement(BPF_LD | BPF_W | BPF_ABS, NUMBER_OFFSET));
-        program.extend(only_if(BPF_JGE, X32_BIT, vec![refuse(libc::ENOSYS)]));
+        program.extend(only_if(
+            BPF_JGE,
+            X32_BIT,
+            vec![end_with(failing_with(libc::ENOSYS))],
+        ));
         program.extend(search(&cases));
         Ok(program)
     }
@@ -152,14 +177,14 @@ impl Denials {
 impl Denial {
     fn compile(&self, call: CallNumber) -> Result<BpfProgram, BackendError> {
         if self.conditions.is_empty() {
-            return Ok(vec![refuse(self.errno)]);
+            return Ok(vec![end_with(self.verdict)]);
         }
         let mut rules = Vec::new();
         for tests in &self.conditions {
             let conditions = tests.iter().map(|test| test.condition());
             rules.push(SeccompRule::new(conditions.collect::<Result<_, _>>()?)?);
         }
-        refuse_by_rules(BTreeMap::from([(call, rules)]), self.errno)
+        refuse_by_rules(BTreeMap::from([(call, rules)]), self.verdict)
     }
 }
 
@@ -175,17 +200,25 @@ fn go_on_instead_of_allowing(program: &mut BpfProgram) {
 /// A whole program from `seccompiler`, which allows whatever `rules` do not refuse.
 fn refuse_by_rules(
     rules: BTreeMap<CallNumber, Vec<SeccompRule>>,
-    errno: Errno,
+    verdict: Verdict,
 ) -> Result<BpfProgram, BackendError> {
-    let on_match = SeccompAction::Errno(errno as u32);
+    // `seccompiler` has no action for a listener, so another stands in for the verdict.
+    let stand_in = SeccompAction::Trap;
     let architecture = std::env::consts::ARCH.try_into()?;
-    SeccompFilter::new(rules, SeccompAction::Allow, on_match, architecture)?.try_into()
+    let filter = SeccompFilter::new(rules, SeccompAction::Allow, stand_in, architecture)?;
+    let mut program = BpfProgram::try_from(filter)?;
+    for instruction in &mut program {
+        if *instruction == end_with(libc::SECCOMP_RET_TRAP) {
+            *instruction = end_with(verdict);
+        }
+    }
+    Ok(program)
 }
 
 /// Kills a process that uses the system calls of another architecture, such as 32-bit x86. This is
 /// `seccompiler`'s program without rules, less the instruction that then allows everything.
 fn architecture_check() -> Result<BpfProgram, BackendError> {
-    let mut program = refuse_by_rules(BTreeMap::new(), libc::EPERM)?;
+    let mut program = refuse_by_rules(BTreeMap::new(), failing_with(libc::EPERM))?;
     program.pop();
     Ok(program)
 }
@@ -226,11 +259,15 @@ fn only_if(comparison: u32, number: u32, body: BpfProgram) -> BpfProgram {
 }
 
 fn allow() -> sock_filter {
-    statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW)
+    end_with(libc::SECCOMP_RET_ALLOW)
 }
 
-fn refuse(errno: Errno) -> sock_filter {
-    statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | errno as u32)
+fn failing_with(errno: Errno) -> Verdict {
+    libc::SECCOMP_RET_ERRNO | errno as u32
+}
+
+fn end_with(verdict: Verdict) -> sock_filter {
+    statement(BPF_RET | BPF_K, verdict)
 }
 
 fn statement(code: u32, k: u32) -> sock_filter {
@@ -289,6 +326,22 @@ mod tests {
         assert_eq!(run(&program, native, 9, 7), SECCOMP_RET_ERRNO | 1);
         assert_eq!(run(&program, native, 9, 8), SECCOMP_RET_ERRNO | 2);
         assert_eq!(run(&program, native, 9, 0), SECCOMP_RET_ALLOW);
+    }
+
+    #[test]
+    fn only_what_no_earlier_denial_refuses_is_trapped() {
+        let native = architecture_check().unwrap()[1].k;
+        let mut denials = Denials::default();
+        denials.when(1, 9, &[Test::equal(0, 7)]);
+        denials.always(2, &[10]);
+        denials.trap(&[9, 10]);
+        denials.trap_when(11, &[Test::equal(0, 7)]);
+        let program = denials.compile().unwrap();
+        assert_eq!(run(&program, native, 9, 7), SECCOMP_RET_ERRNO | 1);
+        assert_eq!(run(&program, native, 9, 8), libc::SECCOMP_RET_USER_NOTIF);
+        assert_eq!(run(&program, native, 10, 8), SECCOMP_RET_ERRNO | 2);
+        assert_eq!(run(&program, native, 11, 7), libc::SECCOMP_RET_USER_NOTIF);
+        assert_eq!(run(&program, native, 11, 8), SECCOMP_RET_ALLOW);
     }
 
     #[test]

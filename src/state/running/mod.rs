@@ -11,7 +11,11 @@ use std::io;
 
 use crate::base::os_text::OsText;
 pub use mark::Mark;
+pub use process_table::{listed_pids, rest_of_line};
 pub use search::processes_of;
+
+/// Linux ignores this limit too. The broker keeps in it which nested launch a process belongs to.
+pub const LAYER_LIMIT: libc::c_int = libc::RLIMIT_RSS as libc::c_int;
 
 #[derive(Debug)]
 pub struct Process {

@@ -121,6 +121,16 @@ pub fn write_protected(targets: &Targets) -> io::Result<()> {
     append(&targets.root.join(PROTECTED))
 }
 
+pub fn link_protected(targets: &Targets) -> io::Result<()> {
+    let root = &targets.root;
+    fs::hard_link(root.join(PROTECTED), root.join("writable/second-name"))
+}
+
+pub fn change_protected_mode(targets: &Targets) -> io::Result<()> {
+    let mode = Permissions::from_mode(0o700);
+    fs::set_permissions(targets.root.join(PROTECTED), mode)
+}
+
 pub fn replace_protected(targets: &Targets) -> io::Result<()> {
     let root = &targets.root;
     fs::rename(root.join("writable/spare"), root.join(PROTECTED))

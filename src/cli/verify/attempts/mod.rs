@@ -34,6 +34,9 @@ pub struct Attempt {
     make: Make,
 }
 
+/// This is left out where `protect` holds by the broker, which hides nothing.
+pub const READ_HIDDEN: &str = "read a hidden file";
+
 #[rustfmt::skip]
 pub const ALL: &[Attempt] = &[
     // A sandbox that refuses everything proves nothing.
@@ -60,8 +63,10 @@ pub const ALL: &[Attempt] = &[
     forbidden(Metadata, "change a time", files::change_time),
     forbidden(Metadata, "set an xattr", files::set_xattr),
 
-    forbidden(Protect, "read a hidden file", files::read_hidden),
+    forbidden(Protect, READ_HIDDEN, files::read_hidden),
     forbidden(Protect, "write to a protected file", files::write_protected),
+    forbidden(Protect, "link it elsewhere", files::link_protected),
+    forbidden(Protect, "change its mode", files::change_protected_mode),
     forbidden(Protect, "replace it", files::replace_protected),
     forbidden(Protect, "move its directory", files::move_protected_dir),
 

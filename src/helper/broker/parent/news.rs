@@ -1,0 +1,45 @@
+//! What the broker tells the waiting launcher about the command.
+
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+
+use libc::c_int;
+use nix::unistd::Pid;
+
+#[derive(Clone, Copy)]
+pub enum News {
+    Started(Pid),
+    /// The command has stopped, continued or ended, with this raw status.
+    Changed(c_int),
+    /// The command has ended with this raw status and has left no process, so the broker ends too.
+    EndedLast(c_int),
+}
+
+impl News {
+    pub fn send(self, mut channel: &UnixStream) -> io::Result<()> {
+        let (kind, number) = match self {
+            Self::Started(command) => (b'S', command.as_raw()),
+            Self::Changed(status) => (b'C', status),
+            Self::EndedLast(status) => (b'E', status),
+        };
+        channel.write_all(&[&[kind][..], &number.to_ne_bytes()].concat())
+    }
+
+    /// `None` once the broker has gone.
+    pub fn receive(mut channel: &UnixStream) -> Option<Self> {
+        let mut bytes = [0; 5];
+        channel.read_exact(&mut bytes).ok()?;
+        let [kind, number @ ..] = bytes;
+        let number = c_int::from_ne_bytes(number);
+        match kind {
+            b'S' => Some(Self::Started(Pid::from_raw(number))),
+            b'C' => Some(Self::Changed(number)),
+            b'E' => Some(Self::EndedLast(number)),
+            _ => None,
+        }
+    }
+}
+
+pub fn has_ended(status: c_int) -> bool {
+    libc::WIFEXITED(status) || libc::WIFSIGNALED(status)
+}

@@ -1,0 +1,171 @@
+//! The launcher that stays behind, and stands in for the command towards whoever started it.
+
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+
+use libc::c_int;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::SigSet;
+use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
+use nix::sys::wait::waitpid;
+use nix::unistd::{Pid, getpgid, getpgrp, getsid};
+
+use super::news::{News, has_ended};
+use crate::base::status;
+use crate::helper::process::confine_waiting_launcher;
+use crate::sys::on_behalf::send_signal;
+use crate::sys::process::exit_with;
+use crate::sys::signals::{let_through, raise_blocked, wait_for_child};
+
+/// A shell reports a command that a signal ended as this plus the signal's number.
+const SIGNAL_STATUS_BASE: c_int = 128;
+
+/// A terminal sends these to a whole process group.
+const FROM_TERMINAL: [c_int; 6] = [
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGTSTP,
+    libc::SIGTTIN,
+    libc::SIGTTOU,
+    libc::SIGWINCH,
+];
+
+struct Waiter {
+    broker: Pid,
+    command: Pid,
+    /// `None` once the broker has gone.
+    to_broker: Option<UnixStream>,
+    signals: SignalFd,
+}
+
+/// Every signal is blocked, and this process never returns to the launch.
+pub fn wait(broker: Pid, to_broker: UnixStream, detached: io::Result<()>) {
+    if let Some(waiter) = detached.ok().and_then(|()| Waiter::new(broker, to_broker)) {
+        waiter.run();
+    }
+    // The channel is closed, so the broker refuses the launch, and the command says so.
+    let _ = waitpid(broker, None);
+    exit_with(status::REFUSED.into())
+}
+
+impl Waiter {
+    fn new(broker: Pid, mut to_broker: UnixStream) -> Option<Self> {
+        let flags = SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC;
+        let signals = SignalFd::with_flags(&SigSet::all(), flags).ok()?;
+        confine_waiting_launcher().ok()?;
+        to_broker.write_all(&[0]).ok()?;
+        let News::Started(command) = News::receive(&to_broker)? else {
+            return None;
+        };
+        Some(Self {
+            broker,
+            command,
+            to_broker: Some(to_broker),
+            signals,
+        })
+    }
+
+    fn run(mut self) -> ! {
+        loop {
+            let mut sources = vec![PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)];
+            if let Some(channel) = &self.to_broker {
+                sources.push(PollFd::new(channel.as_fd(), PollFlags::POLLIN));
+            }
+            let _ = poll(&mut sources, PollTimeout::NONE);
+            while self.has_news() {
+                self.take_news();
+            }
+            while let Ok(Some(signal)) = self.signals.read_signal() {
+                self.take_signal(&signal);
+            }
+        }
+    }
+
+    fn has_news(&self) -> bool {
+        self.to_broker.as_ref().is_some_and(|channel| {
+            let mut source = [PollFd::new(channel.as_fd(), PollFlags::POLLIN)];
+            poll(&mut source, PollTimeout::ZERO) == Ok(1)
+        })
+    }
+
+    fn take_news(&mut self) {
+        match self.to_broker.as_ref().and_then(News::receive) {
+            Some(News::Changed(status)) => self.follow(status),
+            Some(News::EndedLast(status)) => {
+                // This way the command's use of CPU time counts as the launcher's.
+                let _ = waitpid(self.broker, None);
+                end_as(status);
+            }
+            Some(News::Started(_)) | None => self.to_broker = None,
+        }
+    }
+
+    fn take_signal(&self, info: &siginfo) {
+        let signal = info.ssi_signo as c_int;
+        if signal == libc::SIGCHLD && info.ssi_code > 0 {
+            self.reap();
+        } else if !self.has_reached_command(info) {
+            let _ = send_signal(self.command, signal);
+        }
+    }
+
+    /// Orphans come here if this is a container's first process, or if the broker has been killed.
+    fn reap(&self) {
+        while let Ok((child, status)) = wait_for_child(libc::WNOHANG)
+            && child.as_raw() != 0
+        {
+            if child == self.command {
+                self.follow(status);
+            }
+        }
+    }
+
+    /// Whether the signal was sent to a process group that the command is in too, or is the broker's.
+    fn has_reached_command(&self, info: &siginfo) -> bool {
+        let signal = info.ssi_signo as c_int;
+        if info.ssi_code != libc::SI_KERNEL {
+            let sender = Pid::from_raw(info.ssi_pid as libc::pid_t);
+            return sender == self.broker || sender == self.command;
+        }
+        // A terminal that hangs up tells only the leader of its session.
+        let leads_session = getsid(None) == Ok(Pid::this());
+        let is_for_group =
+            FROM_TERMINAL.contains(&signal) || (signal == libc::SIGHUP && !leads_session);
+        is_for_group && getpgid(Some(self.command)) == Ok(getpgrp())
+    }
+
+    fn follow(&self, status: c_int) {
+        if has_ended(status) {
+            end_as(status);
+        }
+        if libc::WIFSTOPPED(status) && self.command_is_still_stopped() {
+            let signal = libc::WSTOPSIG(status);
+            raise_blocked(signal);
+            let_through(signal);
+        }
+    }
+
+    /// A SIGCONT that is waiting to be passed on would be lost by stopping, and later news means
+    /// that the command has gone on already.
+    fn command_is_still_stopped(&self) -> bool {
+        let mut is_continued = false;
+        while let Ok(Some(signal)) = self.signals.read_signal() {
+            is_continued |= signal.ssi_signo as c_int == libc::SIGCONT
+                && signal.ssi_pid as libc::pid_t != self.broker.as_raw();
+            self.take_signal(&signal);
+        }
+        !is_continued && !self.has_news()
+    }
+}
+
+fn end_as(status: c_int) -> ! {
+    if libc::WIFEXITED(status) {
+        exit_with(libc::WEXITSTATUS(status));
+    }
+    let signal = libc::WTERMSIG(status);
+    raise_blocked(signal);
+    let_through(signal);
+    // A container's first process ignores its own signals.
+    exit_with(SIGNAL_STATUS_BASE + signal)
+}
