@@ -18,6 +18,9 @@ ROUNDS = 20
 # Peak memory is the largest of this many runs.
 MEMORY_RUNS = 10
 
+SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin"
+GIT = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]
+
 
 @dataclass(frozen=True)
 class Command:
@@ -30,9 +33,25 @@ class Command:
         return Command([*prefix, *self.argv], self.cwd, self.home)
 
 
+@dataclass(frozen=True)
+class Output:
+    stdout: str
+    stderr: str
+
+
+def finish(process: "subprocess.Popen[str]") -> Output:
+    """Wait for a process that must succeed."""
+    output = Output(*process.communicate())
+    if process.returncode != 0:
+        shown = str(process.args)[:300]
+        raise SystemExit(f"{shown}: exit {process.returncode}\n{output.stderr}")
+    return output
+
+
 class Bench:
-    def __init__(self, scratch: Path, binary: Path) -> None:
+    def __init__(self, scratch: Path, binary: Path, rounds: int) -> None:
         self.scratch = scratch
+        self.rounds = rounds
         self.user: dict[str, Any] = {}
         if os.geteuid() == 0:
             self.user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
@@ -67,30 +86,25 @@ class Bench:
             (directory / f"f{n}.c").write_text(source if commit else "")
         self.give_to_user(path)
         if commit:
-            git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.com"]
-            self.run(Command([*git, "add", "."], path))
-            self.run(Command([*git, "-c", "gc.auto=0", "commit", "-qm", "Start"], path))
+            self.run(Command([*GIT, "add", "."], path))
+            self.run(Command([*GIT, "commit", "-qm", "Start"], path))
         return path
 
     def start(self, command: Command) -> "subprocess.Popen[str]":
         return subprocess.Popen(
             command.argv,
             cwd=command.cwd,
-            env={"HOME": str(command.home or self.home), "PATH": f"{self.bin}:/usr/bin:/bin"},
+            env={"HOME": str(command.home or self.home), "PATH": f"{self.bin}:{SYSTEM_PATH}"},
             text=True,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             **self.user,
         )
 
-    def run(self, command: Command) -> str:
-        """Run a command that must succeed, and return its stderr."""
-        process = self.start(command)
-        _, errors = process.communicate()
-        if process.returncode != 0:
-            shown = shlex.join(command.argv)[:300]
-            raise SystemExit(f"{shown}: exit {process.returncode}\n{errors}")
-        return errors
+    def run(self, command: Command) -> Output:
+        """Run a command that must succeed."""
+        return finish(self.start(command))
 
     def times(
         self, command: Command, runs: int, warmup: int = 1, inside: list[str] | None = None
@@ -109,18 +123,18 @@ class Bench:
 
     def compare(self, commands: Mapping[str, Command], runs: int) -> dict[str, float]:
         """The median milliseconds of each command, which runs `runs` times in each round."""
-        return medians(list(commands), lambda name: self.times(commands[name], runs))
+        return self.medians(list(commands), lambda name: self.times(commands[name], runs))
+
+    def medians(self, names: list[str], sample: Callable[[str], list[float]]) -> dict[str, float]:
+        """The median of the samples for each name. Each round starts with the next name."""
+        times: dict[str, list[float]] = {name: [] for name in names}
+        for round_number in range(self.rounds):
+            first = round_number % len(names)
+            for name in names[first:] + names[:first]:
+                times[name] += sample(name)
+        return {name: statistics.median(values) for name, values in times.items()}
 
     def peak_megabytes(self, command: Command) -> float:
         """The largest resident set of one run. The kernel keeps that figure across exec."""
-        errors = self.run(command.behind(["/usr/bin/time", "-f", "%M"]))
+        errors = self.run(command.behind(["/usr/bin/time", "-f", "%M"])).stderr
         return int(errors.split()[-1]) * 1024 / 1e6
-
-
-def medians(names: list[str], sample: Callable[[str], list[float]]) -> dict[str, float]:
-    """The median of the samples for each name, taken in turns."""
-    times: dict[str, list[float]] = {name: [] for name in names}
-    for _ in range(ROUNDS):
-        for name in names:
-            times[name] += sample(name)
-    return {name: statistics.median(values) for name, values in times.items()}

@@ -6,19 +6,15 @@ import shlex
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 
-from bench import MEMORY_RUNS, Bench, Command, medians
+from bench import MEMORY_RUNS, Bench, Command
+from broker import blocked, load
+from hosts import HOSTS, LAUNCHERS, require_broker
+from jobs import commit, work
+from rows import Row, against, megabytes_row
 
 TRUE = "/bin/true"
-
-# The launcher, as it imitates each kind of host.
-HOSTS = {
-    "newest": ["inbounds"],
-    "desktop": ["inbounds", "--max-abi", "6"],
-    "restricted": ["inbounds", "--no-namespaces", "--max-abi", "4"],
-}
 
 # Multiples of bubblewrap's time.
 LAUNCH_TARGETS = {"newest": 0.75, "desktop": 1.0, "restricted": 1.0}
@@ -32,9 +28,6 @@ SIZE_TARGET_MB = 8
 EARLIER_DIRECTORIES = 300
 PLUGIN_FILES = 20_000
 
-# The case, the result and a comparison.
-Row = tuple[str, str, str]
-
 
 def bubblewrap(workspace: Path) -> list[str]:
     work = shlex.quote(str(workspace))
@@ -45,24 +38,17 @@ def bubblewrap(workspace: Path) -> list[str]:
     )
 
 
-def against(ratio: float, other: str, target: float) -> str:
-    verdict = "met" if ratio <= target else "MISSED"
-    return f"{ratio:.2f}x {other} (target {target}x: {verdict})"
-
-
-def megabytes_row(case: str, megabytes: float, target: int) -> Row:
-    verdict = "met" if megabytes < target else "MISSED"
-    return case, f"{megabytes:.1f} MB", f"target under {target} MB: {verdict}"
-
-
 def launch(bench: Bench) -> Iterator[Row]:
     """Starting /bin/true on each host, beside bubblewrap."""
     prefixes = {
         "bare": [],
         "bwrap": bubblewrap(bench.small),
-        **HOSTS,
+        **LAUNCHERS,
         "newest, --net none": ["inbounds", "--net", "none"],
+        "desktop, --no-broker": [*HOSTS["desktop"], "--no-broker"],
+        "restricted, --no-broker": [*HOSTS["restricted"], "--no-broker"],
     }
+    require_broker(bench)
     true = Command([TRUE], bench.small)
     ms = bench.compare({name: true.behind(prefix) for name, prefix in prefixes.items()}, runs=25)
     for name, median in ms.items():
@@ -112,7 +98,7 @@ def earlier_directories(bench: Bench, host: str) -> Iterator[Row]:
         plain = used if name == "used" else fresh_workspace()
         return bench.times(adding_a_directory(plain), runs=1, warmup=0)
 
-    ms = medians(["fresh", "used"], time_adding)
+    ms = bench.medians(["fresh", "used"], time_adding)
     peak = max(bench.peak_megabytes(adding_a_directory(used)) for _ in range(MEMORY_RUNS))
     yield from history_rows(f"{host}, one more --add-dir", ms, peak)
 
@@ -225,36 +211,12 @@ def grants(bench: Bench) -> Iterator[Row]:
             yield f"{granted} x {name}", f"{median:.2f} ms", f"{each:.1f} us a grant"
 
 
-def work(bench: Bench) -> Iterator[Row]:
-    """Commands timed from inside the sandbox, so without the launch."""
-    tree = bench.repository(files=10_000)
-    # git reads again every file that is as new as its index.
-    time.sleep(1)
-    bench.run(Command(["git", "status"], tree))
-    os.sync()
-
-    def sample(command: Command, runs: int, name: str) -> list[float]:
-        return bench.times(command, runs, inside=HOSTS.get(name))
-
-    sources = [f"src/0/0/f{n}.c" for n in range(5)]
-    library = str(bench.results / "built.so")
-    for job, argv, runs in [
-        ("git status", ["git", "status"], 5),
-        ("grep -r", ["grep", "-r", "f9999", "src"], 2),
-        ("C build", ["gcc", "-O2", "-fPIC", "-shared", "-o", library, *sources], 1),
-    ]:
-        ms = medians(["unconfined", *HOSTS], partial(sample, Command(argv, tree), runs))
-        for name, median in ms.items():
-            note = f"{median / ms['unconfined'] - 1:+.1%} (target 5%)" if name in HOSTS else ""
-            yield f"{job}, {name}", f"{median:.1f} ms", note
-
-
 def concurrent(bench: Bench) -> Iterator[Row]:
     """200 first launches in one workspace, released together."""
     gate = bench.scratch / "gate"
     gate.touch()
     wait = ["flock", "--shared", "--close", str(gate)]
-    for host, launcher in HOSTS.items():
+    for host, launcher in LAUNCHERS.items():
         shared = bench.repository(files=10)
         running = []
         with gate.open() as lock:
@@ -268,10 +230,15 @@ def concurrent(bench: Bench) -> Iterator[Row]:
         made = len(list(shared.glob("made*")))
         if made != 200 or any(process.returncode != 0 for process in running):
             raise SystemExit(f"{host}: {made} of 200 launches ran\n{''.join(errors)}")
+        if any("the broker cannot run" in text for text in errors):
+            raise SystemExit(f"{host}: a launch went without its broker\n{''.join(errors)}")
         yield host, f"{1000 * elapsed:.0f} ms", f"{made} of 200 succeeded"
 
 
+# The sections that the name `broker` stands for.
+BROKER_SECTIONS = (launch, work, commit, load, blocked, concurrent)
+OTHER_SECTIONS = (history, memory, size, workspace, review, grants)
+
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
-    section.__name__: section
-    for section in (launch, history, memory, size, workspace, review, grants, work, concurrent)
+    section.__name__: section for section in (*BROKER_SECTIONS, *OTHER_SECTIONS)
 }
