@@ -5,12 +5,10 @@ import os
 import subprocess
 
 import pytest
+from container import LOCKED_DOWN, OWNER, OWNER_ONLY, Container
 from support import attempt, run
 
-OWNER = 4321
-LOCKED_DOWN = ["--cap-drop=ALL", "--security-opt=no-new-privileges"]
 READ_ONLY = ["--read-only", "--read-only-tmpfs=false"]
-OWNER_ONLY = [f"--user={OWNER}:{OWNER}", "--passwd=false", *LOCKED_DOWN]
 
 # The engine's options and the launcher's. With each, the command must run as the volume's owner.
 SETUPS = {
@@ -25,25 +23,6 @@ SETUPS = {
         ["--user", "workspace"],
     ),
 }
-
-
-class Container:
-    def __init__(self, image, scratch, seccomp):
-        self.image = image
-        self.has_namespaces = seccomp is None
-        self.workspace = scratch / "workspace"
-        self.options = [f"--security-opt=seccomp={seccomp}"] if seccomp else []
-        for name in ("workspace", "other"):
-            (scratch / name).mkdir()
-            os.chown(scratch / name, OWNER, OWNER)
-            self.options.append(f"--volume={scratch / name}:/{name}")
-        (scratch / "other/file").write_text("secret\n")
-
-    def argv(self, options, *command):
-        return ["podman", "run", "--rm", *self.options, *options, self.image, *command]
-
-    def run(self, options, *command):
-        return run(*self.argv(options, *command))
 
 
 @pytest.fixture(params=["podman", "docker"])
@@ -86,15 +65,13 @@ def test_only_what_needs_mounts_is_lost_without_namespaces(container):
     if plan["host"]["abi"] < 6:
         lost.remove("signals")
     assert lost == (set() if container.has_namespaces else {"metadata", "protect"})
-    required = attempt(*container.argv(options, "--require=protect", "true"))
+    by_mounts = ["--no-broker", "--require=protect", "true"]
+    required = attempt(*container.argv(options, *by_mounts))
     assert required.returncode == (0 if container.has_namespaces else 125)
     # Both profiles allow chroot only to a container that keeps SYS_CHROOT.
     kept = [*OWNER_ONLY, "--cap-add=SYS_CHROOT"]
-    assert (
-        attempt(*container.argv(kept, "--require=protect", "true")).returncode
-        == required.returncode
-    )
-    assert attempt(*container.argv(OWNER_ONLY, "--require=protect", "true")).returncode == 125
+    assert attempt(*container.argv(kept, *by_mounts)).returncode == required.returncode
+    assert attempt(*container.argv(OWNER_ONLY, *by_mounts)).returncode == 125
 
 
 @pytest.mark.parametrize(
