@@ -3,7 +3,7 @@ use std::ffi::OsStr;
 use super::mounts::MountKind;
 use super::{Plan, PlanError};
 use crate::host::Environment;
-use crate::model::{Guarantee, NetworkMode, Operation, Viewpoint};
+use crate::model::{Duty, Guarantee, NetworkMode, Operation, Viewpoint};
 use crate::testing::{DESKTOP, Machine, NEWEST, RESTRICTED};
 
 fn lacking(plan: &Plan) -> Vec<Guarantee> {
@@ -33,13 +33,38 @@ fn each_host_reports_exactly_the_guarantees_that_it_lacks() {
 }
 
 #[test]
+fn the_broker_does_only_what_the_kernel_cannot() {
+    use Duty::*;
+    let machine = Machine::new();
+    let duties = |words: &[&str], kernel| {
+        let broker = machine.plan(words, kernel).unwrap().report.host.broker;
+        broker.map(|broker| Vec::from_iter(broker.duties))
+    };
+    for words in [&["true"][..], &["--strict", "--allow-port", "81", "true"]] {
+        assert_eq!(duties(words, NEWEST), None);
+        let on_a_desktop = duties(words, DESKTOP).unwrap();
+        assert!(on_a_desktop.contains(&Sockets));
+        for duty in [Network, Signals, Metadata, Writes] {
+            assert!(!on_a_desktop.contains(&duty), "{duty}");
+        }
+    }
+    let by_default = [Sockets, SocketMoves, SystemV];
+    assert_eq!(duties(&["true"], RESTRICTED).unwrap(), by_default);
+    let strict = duties(&["--strict", "true"], RESTRICTED).unwrap();
+    assert_eq!(strict[3..], [Priorities, Signals, Metadata, Writes]);
+    assert_eq!(duties(&["--without", "sockets", "true"], RESTRICTED), None);
+}
+
+#[test]
 fn strict_refuses_what_is_lacking_unless_each_is_waived() {
     let machine = Machine::new();
-    let refused = machine.plan(&["--strict", "--without", "signals", "true"], RESTRICTED);
+    let words = ["--strict", "--no-broker", "--without", "signals", "true"];
+    let refused = machine.plan(&words, RESTRICTED);
     let expected = [Guarantee::Metadata, Guarantee::Protect];
-    assert!(matches!(refused, Err(PlanError::StrictUnmet(lacking)) if lacking == expected));
+    assert!(matches!(refused, Err(PlanError::StrictUnmet(lacking, _)) if lacking == expected));
 
-    let words = ["--strict", "--without", "signals,metadata,protect", "true"];
+    let waived = "signals,metadata,protect";
+    let words = ["--strict", "--no-broker", "--without", waived, "true"];
     assert!(machine.plan(&words, RESTRICTED).is_ok());
 }
 
@@ -48,7 +73,7 @@ fn a_requirement_says_why_it_is_not_met() {
     let machine = Machine::new();
     let waived = machine.plan(&["--require", "ipc", "--without", "ipc", "true"], NEWEST);
     assert!(matches!(waived, Err(PlanError::RequiredButWaived { .. })));
-    let lacking = machine.plan(&["--require", "signals", "true"], RESTRICTED);
+    let lacking = machine.plan(&["--require", "signals", "--no-broker", "true"], RESTRICTED);
     assert!(matches!(lacking, Err(PlanError::RequiredButLacking { .. })));
     let open = machine.plan(&["--require", "network", "true"], NEWEST);
     assert!(matches!(open, Err(PlanError::RequiredButOpen { .. })));
@@ -73,7 +98,7 @@ fn a_protected_file_is_mounted_read_only_and_each_directory_above_it_is_pinned()
 }
 
 #[test]
-fn without_mounts_a_default_protection_is_not_reported_and_a_requested_one_is_refused() {
+fn without_mounts_a_default_protection_is_not_reported_and_hiding_is_refused() {
     let machine = Machine::new();
     let envrc = machine.file("work/.envrc", "");
     for (kernel, is_writable) in [(NEWEST, false), (RESTRICTED, true)] {
@@ -81,7 +106,7 @@ fn without_mounts_a_default_protection_is_not_reported_and_a_requested_one_is_re
         let permissions = report.permissions(Viewpoint::Outside);
         assert_eq!(permissions.allows(Operation::Write, &envrc), is_writable);
     }
-    let requested = machine.plan(&["--protect", ".envrc", "true"], RESTRICTED);
+    let requested = machine.plan(&["--hide", ".envrc", "true"], RESTRICTED);
     assert!(matches!(
         requested,
         Err(PlanError::ProtectionNeedsMounts { .. })
@@ -89,7 +114,7 @@ fn without_mounts_a_default_protection_is_not_reported_and_a_requested_one_is_re
 }
 
 #[test]
-fn an_allowlist_gets_a_proxy_with_the_agents_hosts_and_needs_namespaces() {
+fn an_allowlist_gets_a_proxy_with_the_agents_hosts_and_needs_namespaces_or_the_broker() {
     let machine = Machine::new();
     let words = ["--allow-port", "8080", "claude"];
     let plan = machine.plan(&words, DESKTOP).unwrap();
@@ -108,8 +133,9 @@ fn an_allowlist_gets_a_proxy_with_the_agents_hosts_and_needs_namespaces() {
             .any(|host| host.matches("api.anthropic.com", 443))
     );
 
-    let refused = machine.plan(&words, RESTRICTED);
-    assert!(matches!(refused, Err(PlanError::NoNetworkNamespace(_))));
+    assert!(machine.plan(&words, RESTRICTED).is_ok());
+    let refused = machine.plan(&[&["--no-broker"], &words[..]].concat(), RESTRICTED);
+    assert!(matches!(refused, Err(PlanError::NoNetworkNamespace(..))));
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn a_refusal_is_logged_with_its_reason_on_one_line() {
     w.sh(args!["--cwd", "two\nlines"], "true")
         .run()
         .refused(&[]);
-    w.sh(args!["--no-namespaces", "--strict"], "true")
+    w.sh(args!["--no-namespaces", "--no-broker", "--strict"], "true")
         .run()
         .refused(&[]);
     let records = records(&w, "log");

@@ -114,7 +114,8 @@ fn a_guarantee_that_the_ceiling_requires_cannot_be_given_up() {
         w.sh(args!["--without", "ipc"], "echo ran")
             .run()
             .refused(&["ipc"]);
-        w.sh(args!["--no-namespaces"], "echo ran")
+        w.denies(args!["--no-namespaces"], args!["utimes", w.secret]);
+        w.sh(args!["--no-namespaces", "--no-broker"], "echo ran")
             .run()
             .refused(&["metadata"]);
         w.user_policy("guarantees.without = ['metadata']");
@@ -151,7 +152,7 @@ fn hosts_stay_within_the_ceiling_and_the_network_is_never_open() {
         }
         plan(args!["--allow-port", "8080"]).refused(&["8080"]);
         plan(args!["--without", "network"]).refused(&["network"]);
-        plan(args!["--no-namespaces"]).refused(&[]);
+        plan(args!["--no-namespaces", "--no-broker"]).refused(&[]);
         let open = plan(args!["--net", "open"]);
         assert!(open.code == Some(125) || open.json()["network"]["mode"] == "allowlist");
         assert_eq!(

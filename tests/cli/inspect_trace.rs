@@ -149,13 +149,30 @@ fn sockets_are_named_where_the_kernel_gets_as_far_as_the_name() {
         let socket = w.other.join("socket");
         let _server = UnixListener::bind(&socket).unwrap();
         w.own(&socket);
-        let out = trace(&w, args![], args!["probe", "connect", socket])
-            .run()
-            .denied();
-        match w.host.abi() {
-            9.. => out.says(format!("--socket {}", socket.display())),
-            _ => out.says("make a Unix socket").omits("As flags"),
-        };
+        let traced = |options| trace(&w, options, args!["probe", "connect", socket]).run();
+        let flag = format!("--socket {}", socket.display());
+        let out = traced(args![]).denied().says(flag);
+        if w.host.abi() >= 9 {
+            out.says("`sockets` is enforced: Landlock");
+        } else {
+            out.says("`sockets` is enforced: the broker");
+            let closed = traced(args!["--no-broker"]).denied();
+            closed.says("make a Unix socket").omits("As flags");
+        }
+    }
+}
+
+#[test]
+fn an_outside_abstract_socket_is_listed_and_a_name_that_nobody_has_is_not() {
+    use std::os::linux::net::SocketAddrExt;
+    for w in World::three_hosts() {
+        let name = w.root.to_str().unwrap();
+        let connect = args!["probe", "connect", format!("@{name}")];
+        let traced = || trace(&w, args![], connect.clone()).run().denied();
+        traced().says("no denials");
+        let address = std::os::unix::net::SocketAddr::from_abstract_name(name).unwrap();
+        let _server = UnixListener::bind_addr(&address).unwrap();
+        traced().says("connect to an abstract socket");
     }
 }
 

@@ -264,7 +264,7 @@ fn what_a_launch_would_refuse_it_refuses() {
     verify(&w, args!["-C", "/etc"])
         .run()
         .refused(&["/etc", "blocked"]);
-    verify(&w, args!["--no-namespaces", "--strict"])
+    verify(&w, args!["--no-namespaces", "--no-broker", "--strict"])
         .run()
         .refused(&["metadata"]);
     w.launch(args![], args!["inbounds", "verify"])
@@ -292,7 +292,7 @@ fn doctor_agrees_with_the_plan_and_gives_each_gap_a_remedy() {
             let holds = status["enforced"] == true;
             assert_eq!(
                 lines[at].split_whitespace().nth(1),
-                Some(if holds { "yes" } else { "NO" }),
+                Some(if holds { "yes" } else { "ask" }),
                 "{text}"
             );
             assert_eq!(lines[at + 1].contains("remedy: "), !holds, "{text}");

@@ -144,15 +144,14 @@ fn a_socket_gets_the_remedy_that_this_kernel_has() {
         let [outside, inside] = [&w.other, &w.work].map(|dir| dir.join("socket"));
         let _servers = [&outside, &inside].map(|path| UnixListener::bind(path).unwrap());
         w.own("");
-        let flag = suggested(&why(&w, args![outside]).exits(1));
-        assert_eq!(
-            flag[0],
-            if w.host.abi() >= 9 {
-                "--socket"
-            } else {
-                "--without"
-            }
-        );
+        let answer = why(&w, args![outside]).exits(1);
+        let flag = suggested(&answer);
+        assert_eq!(flag[0], "--socket");
+        if w.host.abi() < 9 {
+            answer.prints("`sockets` is enforced: the broker");
+            let closed = why(&w, args!["--no-broker", outside]).exits(1);
+            assert_eq!(suggested(&closed)[0], "--without");
+        }
         w.allows(flag.clone(), args!["connect", outside]);
         why(&w, [flag, args![outside]].concat()).ok();
         let real = w

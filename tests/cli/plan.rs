@@ -113,7 +113,7 @@ fn a_plan_is_refused_whenever_the_launch_would_be() {
     let w = World::plain();
     for options in [
         args!["--cwd", "/etc"],
-        args!["--no-namespaces", "--strict"],
+        args!["--no-namespaces", "--no-broker", "--strict"],
         args!["-p", "no-such"],
     ] {
         let launch = w.launch(options.clone(), args!["true"]).run().refused(&[]);

@@ -118,7 +118,7 @@ fn the_project_file_tightens() {
         .ok()
         .prints("[]");
     w.policy("work/.inbounds.toml", "guarantees.require = ['metadata']");
-    w.sh(args!["--no-namespaces"], "echo ran")
+    w.sh(args!["--no-namespaces", "--no-broker"], "echo ran")
         .run()
         .refused(&["metadata"]);
 }

@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use libc::*;
 use nix::errno::Errno;
 
-use crate::{Answer, lingering, network, number, os, scheduling, sys};
+use crate::{Answer, brokered, lingering, network, number, os, races, scheduling, sys};
 
 pub fn make(name: &str, args: &[CString]) -> Answer {
     let groups = [
@@ -18,6 +18,8 @@ pub fn make(name: &str, args: &[CString]) -> Answer {
         scheduling::calls,
         lingering::calls,
         privileges,
+        brokered::calls,
+        races::calls,
     ];
     for group in groups {
         if let Some(answer) = group(name, args)? {

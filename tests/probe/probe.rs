@@ -8,9 +8,12 @@
 #![no_main]
 #![allow(unsafe_code)]
 
+mod brokered;
 mod calls;
 mod lingering;
+mod listener;
 mod network;
+mod races;
 mod scheduling;
 mod wrappers;
 

@@ -8,7 +8,7 @@ use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::{SigHandler, SigSet, Signal};
 use nix::unistd::{Gid, Uid};
 
-use crate::{number, sys};
+use crate::{listener, number, sys};
 
 /// Changes this process, and returns the arguments that are left: the command.
 pub fn apply<'a>(name: &str, args: &'a [CString]) -> nix::Result<&'a [CString]> {
@@ -50,8 +50,13 @@ pub fn apply<'a>(name: &str, args: &'a [CString]) -> nix::Result<&'a [CString]> 
         }
         // SYSCALL-NUMBER ERRNO, as a container's filter would answer.
         "errno" => {
-            answer_with_errno(int(0) as u32, int(1) as u32)?;
+            listener::filter(int(0), SECCOMP_RET_ERRNO | int(1) as u32, 0)?;
             2
+        }
+        // The one seccomp listener is taken, for a call that nothing makes. A child holds it.
+        "listener" => {
+            hold_in_child(listener::trap(SYS_swapon)?)?;
+            0
         }
         "tty" => {
             take_terminal()?;
@@ -129,26 +134,19 @@ fn enter_network_with_loopback() -> nix::Result<()> {
     Ok(())
 }
 
-/// Installs a seccomp filter that answers one system call with this errno, and allows the rest.
-fn answer_with_errno(call: u32, errno: u32) -> nix::Result<()> {
-    let instruction = |code: u32, skip_if_false: u8, value: u32| sock_filter {
-        code: code as u16,
-        jt: 0,
-        jf: skip_if_false,
-        k: value,
-    };
-    let mut filter = [
-        instruction(BPF_LD | BPF_W | BPF_ABS, 0, 0),
-        instruction(BPF_JMP | BPF_JEQ | BPF_K, 1, call),
-        instruction(BPF_RET, 0, SECCOMP_RET_ERRNO | errno),
-        instruction(BPF_RET, 0, SECCOMP_RET_ALLOW),
-    ];
-    let program = sock_fprog {
-        len: filter.len() as u16,
-        filter: filter.as_mut_ptr(),
-    };
-    sys!(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1)?;
-    sys!(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &raw const program)?;
+/// The child keeps `descriptor` and nothing else open, and ends with this process.
+fn hold_in_child(descriptor: i64) -> nix::Result<()> {
+    let parent = sys!(SYS_pidfd_open, sys!(SYS_getpid)?)?;
+    if sys!(SYS_clone, SIGCHLD)? == 0 {
+        sys!(SYS_close_range, 0, descriptor.min(parent) - 1)?;
+        let mut ended = pollfd {
+            fd: parent as c_int,
+            events: POLLIN,
+            revents: 0,
+        };
+        let _ = sys!(SYS_ppoll, &raw mut ended, 1);
+        sys!(SYS_exit_group, 0)?;
+    }
     Ok(())
 }
 

@@ -13,7 +13,7 @@ use std::path::Path;
 
 use crate::grant::Blocked;
 use crate::host::Caller;
-use crate::model::{Permissions, Report, Viewpoint};
+use crate::model::{Guarantee, Permissions, Report, Viewpoint};
 use crate::plan::Plan;
 use crate::policy::Limits;
 
@@ -87,6 +87,13 @@ impl<'a> Explainer<'a> {
             explainer.permissions.carried_links.push(link.path.clone());
         }
         explainer
+    }
+
+    /// Says which mechanism holds `guarantee`. For `files` that is always Landlock, and goes unsaid.
+    pub fn mechanism(&self, guarantee: Guarantee) -> Option<String> {
+        let status = self.report.guarantees.0.get(&guarantee)?;
+        let is_worth_saying = status.enforced && guarantee != Guarantee::Files;
+        is_worth_saying.then(|| format!("`{guarantee}` is enforced: {}", status.detail))
     }
 
     pub fn new(

@@ -33,6 +33,18 @@ impl Explainer<'_> {
         }
     }
 
+    /// The guarantee that decides `action` on resolved `path`.
+    pub fn guarantee_for(&self, action: Action, path: &Path) -> Guarantee {
+        let mut protected = self.permissions.protected.iter();
+        if protected.any(|each| (each.hidden || action == Action::Write) && each.covers(path)) {
+            Guarantee::Protect
+        } else if action == Action::Connect {
+            Guarantee::Sockets
+        } else {
+            Guarantee::Files
+        }
+    }
+
     /// Whether `dir` is ordinary enough to be suggested in place of several paths in it.
     pub fn is_ordinary(&self, dir: &Path) -> bool {
         let Some(found) = resolve::existing(dir) else {
@@ -68,7 +80,9 @@ impl Explainer<'_> {
             Override::SocketsClosed => {
                 let abi = self.report.host.abi;
                 Explanation::denied(
-                    format!("Landlock ABI {abi} can only allow all Unix sockets or none"),
+                    format!(
+                        "without the broker, Landlock ABI {abi} can only allow all Unix sockets or none"
+                    ),
                     Remedy::add(LaunchOption::Without, Guarantee::Sockets.name()),
                 )
             }

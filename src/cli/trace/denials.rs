@@ -14,7 +14,7 @@ use crate::base::resolve::{Resolved, resolve};
 use crate::base::text::show;
 use crate::cli::explain::{Action, Explainer, Remedy};
 use crate::model::{
-    Guarantee, HostPattern, NetworkMode, Operation, Override, ProxyDecision, WEB_PORTS,
+    Guarantee, HostPattern, NetworkMode, Operation, Override, ProxyDecision, Report, WEB_PORTS,
 };
 use crate::sys::ptrace::FailedCall;
 
@@ -65,6 +65,8 @@ pub struct Denials<'a> {
     habits: Habits,
     seen: BTreeSet<Intent>,
     pub listed: BTreeSet<Denial>,
+    /// The guarantees that have denied something that is listed.
+    pub guarantees: BTreeSet<Guarantee>,
     pub habits_left_out: usize,
 }
 
@@ -75,6 +77,7 @@ impl<'a> Denials<'a> {
             habits,
             seen: BTreeSet::new(),
             listed: BTreeSet::new(),
+            guarantees: BTreeSet::new(),
             habits_left_out: 0,
         }
     }
@@ -108,11 +111,12 @@ impl<'a> Denials<'a> {
             None => None,
         };
         // The proxy also refuses some hosts that are in the allowlist, and its reason says why.
-        self.list(what, remedy.unwrap_or(Remedy::Advice(refused.reason)));
+        let remedy = remedy.unwrap_or(Remedy::Advice(refused.reason));
+        self.list(Guarantee::Network, what, Some(remedy));
     }
 
-    fn list(&mut self, what: String, remedy: Remedy) {
-        let remedy = Some(remedy);
+    fn list(&mut self, by: Guarantee, what: String, remedy: Option<Remedy>) {
+        self.guarantees.insert(by);
         self.listed.insert(Denial { remedy, what });
     }
 
@@ -166,11 +170,9 @@ impl<'a> Denials<'a> {
             return;
         }
         let what = format!("{action} {}", show(named));
-        if self.explainer.is_credential(named) || self.exposes_credential(&remedy) {
-            self.listed.insert(Denial { remedy: None, what });
-        } else {
-            self.list(what, remedy);
-        }
+        let is_secret = self.explainer.is_credential(named) || self.exposes_credential(&remedy);
+        let by = self.explainer.guarantee_for(action, &target.path);
+        self.list(by, what, (!is_secret).then_some(remedy));
     }
 
     fn exposes_credential(&self, remedy: &Remedy) -> bool {
@@ -195,7 +197,7 @@ impl<'a> Denials<'a> {
 
     fn add_peer(&mut self, peer: SocketAddr) {
         if let Some(remedy) = self.remedy_for_peer(peer) {
-            self.list(format!("connect {peer}"), remedy);
+            self.list(Guarantee::Network, format!("connect {peer}"), Some(remedy));
         }
     }
 
@@ -222,24 +224,30 @@ impl<'a> Denials<'a> {
     fn add_vsock(&mut self) {
         if !self.explainer.report.network.vsock {
             let advice = "it takes an open network, and `network.vsock = true` in a policy";
-            self.list("make a vsock socket".to_owned(), Remedy::advice(advice));
+            let what = "make a vsock socket".to_owned();
+            self.list(Guarantee::Network, what, Some(Remedy::advice(advice)));
         }
     }
 
     fn add_guarded(&mut self, guarantee: Guarantee, what: &str) {
-        if self.explainer.report.guarantees.holds(guarantee) {
-            self.list(what.to_owned(), advice_on(guarantee));
+        let report = self.explainer.report;
+        if report.guarantees.holds(guarantee) {
+            let advice = advice_on(guarantee, report);
+            self.list(guarantee, what.to_owned(), Some(advice));
         }
     }
 }
 
 /// Giving up a guarantee is only ever advice, so that it is never among the options to paste.
-fn advice_on(guarantee: Guarantee) -> Remedy {
+fn advice_on(guarantee: Guarantee, report: &Report) -> Remedy {
     match guarantee {
+        Guarantee::Network if report.network.mode == NetworkMode::Allowlist => Remedy::advice(
+            "only TCP works, and only the proxy looks up names; make the program use HTTPS_PROXY",
+        ),
         Guarantee::Network => {
             Remedy::advice("the network is closed; use --allow-host in place of --net none")
         }
-        Guarantee::Sockets => Remedy::advice(
+        Guarantee::Sockets if report.closes_sockets() => Remedy::advice(
             "harmless after a user or host look-up; otherwise it takes --without sockets",
         ),
         Guarantee::Privileges => {

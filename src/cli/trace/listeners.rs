@@ -1,4 +1,4 @@
-//! Finding out whether something listens on a TCP port.
+//! Finding out whether something listens on a TCP port or an abstract name.
 
 use std::fs;
 use std::path::Path;
@@ -16,6 +16,15 @@ pub fn listens_here(port: u16) -> bool {
 /// Whether something listens on `port` in the network namespace of `thread`.
 pub fn listens_beside(thread: Pid, port: u16) -> bool {
     listens(Path::new(&format!("/proc/{thread}/net")), port)
+}
+
+/// Whether a Unix socket has this abstract name in the network namespace of `thread`.
+pub fn has_abstract_name(thread: Pid, name: &[u8]) -> bool {
+    let table = fs::read(format!("/proc/{thread}/net/unix")).unwrap_or_default();
+    let mut ending = b" @".to_vec();
+    ending.extend(name.iter().map(|&byte| if byte == 0 { b'@' } else { byte }));
+    let mut lines = table.split(|&byte| byte == b'\n');
+    lines.any(|line| line.ends_with(&ending))
 }
 
 fn listens(tables: &Path, port: u16) -> bool {

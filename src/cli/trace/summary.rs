@@ -42,6 +42,10 @@ pub fn render(denials: &Denials, explainer: &Explainer) -> String {
 
     let mut lines = totals(denials);
     lines.extend(groups(denials, &suggestions));
+    for &guarantee in &denials.guarantees {
+        let mechanism = explainer.mechanism(guarantee);
+        lines.extend(mechanism.map(|mechanism| format!("  note: {mechanism}")));
+    }
     if !suggestions.is_empty() {
         lines.extend(ready_to_paste(&suggestions));
     }

@@ -15,7 +15,7 @@ use crate::base::resolve::{FileKind, Resolved, follow_links, resolve};
 use crate::base::text::show;
 use crate::host::Caller;
 use crate::launch;
-use crate::model::{HostPatternError, Options, Request};
+use crate::model::{Guarantee, HostPatternError, Options, Request};
 use crate::sys::capabilities;
 use running::SystemBounds;
 
@@ -72,7 +72,8 @@ fn request(args: &WhyArgs) -> Result<Request, WhyError> {
 fn answer(args: &WhyArgs, explainer: &Explainer, caller: &Caller) -> Result<Output, Error> {
     if let Some(host) = target::as_host(&args.target, args.op)? {
         let explanation = explainer.explain_host(&host);
-        return Ok(describe(&format!("connect {host}"), &explanation));
+        let mechanism = explainer.mechanism(Guarantee::Network);
+        return Ok(describe(&format!("connect {host}"), &explanation, mechanism));
     }
     let path = caller.absolute("the path", &args.target)?;
     Ok(answer_for_path(&path, args.op, explainer)?)
@@ -94,7 +95,9 @@ fn answer_for_path(
     };
     let explanation = explainer.explain_path(action, &target);
 
-    let mut output = describe(&format!("{action} {}", show(&target.path)), &explanation);
+    let mechanism = explainer.mechanism(explainer.guarantee_for(action, &target.path));
+    let access = format!("{action} {}", show(&target.path));
+    let mut output = describe(&access, &explanation, mechanism);
     if let Some(link) = target.links.first() {
         let link = show(link);
         output.line(format!("  note: it is reached through the link {link}"));
@@ -117,7 +120,7 @@ fn resolve_for_question(path: &Path, explainer: &Explainer) -> io::Result<Resolv
     })
 }
 
-fn describe(access: &str, explanation: &Explanation) -> Output {
+fn describe(access: &str, explanation: &Explanation, mechanism: Option<String>) -> Output {
     let mut output = Output::default();
     match explanation {
         Explanation::Allowed { rule } => {
@@ -132,6 +135,9 @@ fn describe(access: &str, explanation: &Explanation) -> Output {
                 Remedy::Add(suggestion) => format!("  to allow it, launch with: {suggestion}"),
                 Remedy::Advice(advice) => format!("  no flag allows it: {}", show(advice)),
             });
+            if let Some(mechanism) = mechanism {
+                output.line(format!("  note: {}", show(&mechanism)));
+            }
         }
     }
     output

@@ -157,11 +157,11 @@ fn other_programs_files_in_tmp_and_dev_shm_are_out_of_sight() {
 }
 
 #[test]
-fn protection_that_was_asked_for_is_refused_without_mounts() {
+fn protection_that_was_asked_for_is_refused_where_nothing_can_hold_it() {
     for w in World::on([Host::CONTAINER]) {
         w.file("work/file", "");
-        for flag in ["--protect", "--hide"] {
-            w.sh(args![flag, "file"], "echo ran")
+        for options in [args!["--no-broker", "--protect"], args!["--hide"]] {
+            w.sh([options, args!["file"]].concat(), "echo ran")
                 .run()
                 .refused(&["file", "mount"]);
         }

@@ -15,7 +15,7 @@ const ALL: [&str; 8] = [
     "privileges",
 ];
 
-/// The guarantees that this world's host cannot give.
+/// The guarantees that this world's host gives only by the broker, and so only when asked.
 fn missing(w: &World) -> Vec<&'static str> {
     let lacks = |name: &&str| match *name {
         "metadata" | "protect" => !w.has_mounts(),
@@ -64,6 +64,9 @@ fn a_guarantee_is_reported_as_enforced_exactly_when_its_breach_fails() {
         for options in [
             args![],
             args!["--without", "metadata,protect,sockets,signals"],
+            args!["--require", "metadata"],
+            args!["--require", "signals"],
+            args!["--strict"],
         ] {
             let plan = w.plan(options.clone(), args!["probe"]);
             let calls = breaches.clone().map(|(_, call)| call).join(&then());
@@ -109,24 +112,25 @@ fn missing_defaults_take_one_line_and_a_capable_host_none() {
 }
 
 #[test]
-fn require_and_strict_refuse_exactly_when_a_guarantee_is_missing() {
+fn without_the_broker_require_and_strict_refuse_exactly_when_a_guarantee_is_missing() {
     for w in World::matrix() {
         let missing = missing(&w);
         let held: Vec<_> = ALL
             .into_iter()
             .filter(|name| !missing.contains(name))
             .collect();
-        w.sh(args!["--require", held.join(",")], "true").run().ok();
+        let sh = |options: Args, script| w.sh([args!["--no-broker"], options].concat(), script);
+        sh(args!["--require", held.join(",")], "true").run().ok();
         for name in &missing {
-            w.sh(args!["-q", "--require", name], "echo ran")
+            sh(args!["-q", "--require", name], "echo ran")
                 .run()
                 .refused(&[name]);
         }
         if missing.is_empty() {
-            w.sh(args!["--strict"], "true").run().ok();
+            sh(args!["--strict"], "true").run().ok();
         } else {
-            w.sh(args!["--strict"], "echo ran").run().refused(&missing);
-            w.sh(args!["--strict", "--without", missing.join(",")], "true")
+            sh(args!["--strict"], "echo ran").run().refused(&missing);
+            sh(args!["--strict", "--without", missing.join(",")], "true")
                 .run()
                 .ok();
         }
@@ -196,7 +200,7 @@ fn where_namespaces_are_refused_the_launch_goes_on_and_says_what_it_lacks() {
                 .run()
                 .denied()
                 .says("metadata");
-            w.sh(args!["--require", "metadata"], "echo ran")
+            w.sh(args!["--require", "metadata", "--no-broker"], "echo ran")
                 .with(filter)
                 .run()
                 .refused(&["metadata"]);

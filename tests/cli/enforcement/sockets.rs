@@ -64,12 +64,12 @@ fn an_outside_abstract_socket_is_not_reached() {
 }
 
 #[test]
-fn a_stream_socketpair_works_everywhere_and_the_commands_own_sockets_from_abi_9() {
+fn without_the_broker_a_stream_socketpair_works_and_the_commands_own_sockets_from_abi_9() {
     for w in World::matrix() {
-        w.allows(args![], args!["socketpair"]);
+        w.allows(args!["--no-broker"], args!["socketpair"]);
         let out = w
             .launch(
-                args![],
+                args!["--no-broker"],
                 args!["probe", "listen", "own", ",", "connect", "own"],
             )
             .run();
@@ -87,11 +87,10 @@ fn the_socket_option_opens_exactly_one_socket_or_is_refused() {
         let (_first, granted) = listen(&w, "other/granted");
         let (_second, sibling) = listen(&w, "other/sibling");
         let options = args!["--socket", granted];
-        if w.host.abi() >= 9 {
-            w.allows(options.clone(), args!["connect", granted]);
-            w.denies(options, args!["connect", sibling, ",", "read", w.secret]);
-        } else {
-            w.sh(options, "echo ran")
+        w.allows(options.clone(), args!["connect", granted]);
+        w.denies(options, args!["connect", sibling, ",", "read", w.secret]);
+        if w.host.abi() < 9 {
+            w.sh(args!["--socket", granted, "--no-broker"], "echo ran")
                 .run()
                 .refused(&["--without sockets"]);
             w.allows(

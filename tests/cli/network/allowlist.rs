@@ -13,7 +13,7 @@ fn an_allowed_host_is_reached_and_another_is_refused_with_the_flag_to_add() {
         for port in [80, 443, 8080] {
             web_server(&format!("{PUBLIC}:{port}"));
         }
-        for w in World::matrix().needing(Need::Namespaces).map(named) {
+        for w in World::matrix().map(named) {
             let inside = Inside::start(&w, args!["--allow-host", "a.test"]);
             inside.gets("a.test:443", &["hello from 192.0.2.1:443"]);
             inside.gets("a.test:80", &["hello from 192.0.2.1:80"]);
@@ -57,7 +57,7 @@ fn nothing_goes_around_the_proxy_not_even_dns() {
         serve("0.0.0.0:443", drop);
         let asked = name_server();
         let _listening = UdpSocket::bind("0.0.0.0:443").unwrap();
-        for w in World::users().map(named) {
+        for w in World::three_hosts().map(named) {
             for options in [args!["--allow-host", "a.test"], args!["--allow-port", "81"]] {
                 let before = asked.all().len();
                 let mut calls = args!["resolve", "a.test", ",", "tcp", "127.0.0.1:443"];
@@ -98,7 +98,7 @@ fn an_allowed_port_is_at_the_same_address_inside_in_both_families() {
         for address in ["127.0.0.1:80", "[::1]:5432", "127.0.0.1:82"] {
             web_server(address);
         }
-        for w in World::users() {
+        for w in World::three_hosts() {
             let options = args!["--allow-port", "80", "--allow-host", "localhost:5432"];
             let inside = Inside::start(&w, options);
             for address in ["127.0.0.1:80", "[::1]:80", "127.0.0.1:5432", "[::1]:5432"] {
@@ -246,7 +246,7 @@ fn plain_http_passes_on_an_interim_response_and_tells_the_client_not_to_reuse_th
 }
 
 #[test]
-fn without_a_network_namespace_an_allowlist_is_refused_with_the_remedy() {
+fn without_a_network_namespace_or_the_broker_an_allowlist_is_refused_with_the_remedy() {
     for w in World::on([Host::CONTAINER, Host::RESTRICTED]) {
         for options in [
             args!["--allow-host", "a.test"],
@@ -254,9 +254,10 @@ fn without_a_network_namespace_an_allowlist_is_refused_with_the_remedy() {
             args!["--policy", "offline-tools"],
             args!["--allow-port", "81", "--without", "network"],
         ] {
+            let options = [args!["--no-broker"], options].concat();
             w.sh(options, "echo ran").run().refused(&["network"]);
         }
-        let refusal = w.sh(args!["--allow-port", "81"], "echo ran").run();
+        let refusal = w.sh(args!["--no-broker", "--allow-port", "81"], "echo ran").run();
         refusal.refused(&["namespace", "--net none"]);
     }
 }

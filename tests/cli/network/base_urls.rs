@@ -33,7 +33,7 @@ fn as_from_windows(text: &str) -> String {
 
 #[test]
 fn a_comment_or_an_unused_provider_adds_no_host() {
-    for w in World::three_hosts().needing(Need::Namespaces) {
+    for w in World::three_hosts() {
         w.fake_agent("codex");
         let chosen = format!("model_provider = 'a'{CODEX}");
         for (config, expected) in [(CODEX, "built-in"), (&chosen, "a")] {

@@ -26,7 +26,7 @@ fn mirror(address: &str, reply: &'static str) {
 }
 
 fn launches() -> impl Iterator<Item = (World, Inside)> {
-    let worlds = World::three_hosts().needing(Need::Namespaces);
+    let worlds = World::three_hosts();
     worlds.map(named).map(|w| {
         let inside = Inside::start(&w, args!["--allow-host", "a.test"]);
         (w, inside)

@@ -231,7 +231,8 @@ fn the_command_cannot_look_into_it() {
             let script = "until [ -s pid ]; do sleep 0.01; done; read p <pid; \
                           probe read /proc/$p/environ , read /proc/$p/mem , \
                           ptrace $p , pidfd-getfd $p";
-            let running = w.sh(allowlist(), script).spawn();
+            let options = [allowlist(), args!["--no-broker"]].concat();
+            let running = w.sh(options, script).spawn();
             wait_until("the command has started", || {
                 fs::read(format!("/proc/{}/comm", running.pid)).unwrap() == b"sh\n"
             });

@@ -233,7 +233,7 @@ fn a_strict_policy_refuses_a_host_that_lacks_a_guarantee() {
         let Some(stage) = Stage::with_policy(policy) else {
             return;
         };
-        let plan = args!["plan", "--no-namespaces"];
+        let plan = args!["plan", "--no-namespaces", "--no-broker"];
         let strict = stage.inbounds([plan.clone(), options].concat());
         strict.run().refused(&["metadata"]);
         stage.inbounds_in("/srv/extra", plan).run().ok();

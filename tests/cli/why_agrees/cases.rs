@@ -98,12 +98,12 @@ fn a_nested_launch_that_waives_the_network_is_told_that_the_outer_one_closes_it(
 }
 
 #[test]
-fn below_abi_9_a_nested_launch_is_told_that_a_socket_in_its_workspace_is_denied() {
+fn without_the_broker_a_nested_launch_is_told_that_a_socket_in_its_workspace_is_denied() {
     for w in World::on([Host::DESKTOP, Host::RESTRICTED]) {
         let socket = w.work.join("socket");
         let _listener = UnixListener::bind(&socket).unwrap();
         w.own(&socket);
-        let nested = [launcher(&w, args![]), args!["inbounds", "--"]].concat();
+        let nested = [launcher(&w, args!["--no-broker"]), args!["inbounds", "--"]].concat();
         both_deny(&w, nested, "connect", args!["connect", socket]);
     }
 }

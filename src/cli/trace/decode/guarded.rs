@@ -22,11 +22,17 @@ pub fn intent(call: &FailedCall) -> Option<Intent> {
     }
     let (guarantee, what) = match call.number {
         libc::SYS_socket | libc::SYS_socketpair => match call.args[0] as libc::c_int {
+            libc::AF_UNIX if is_for_datagrams(call) => (Sockets, "make a Unix datagram socket"),
             libc::AF_UNIX => (Sockets, "make a Unix socket"),
+            libc::AF_INET | libc::AF_INET6 if is_for_datagrams(call) => {
+                (Network, "make a UDP socket")
+            }
             libc::AF_INET | libc::AF_INET6 => (Network, "make an Internet socket"),
             libc::AF_VSOCK if call.errno == Errno::EACCES => return Some(Intent::MakeVsock),
             _ => return None,
         },
+        // Programs fall back to `kill`.
+        libc::SYS_pidfd_send_signal if call.errno == Errno::ENOSYS => return None,
         libc::SYS_kill
         | libc::SYS_tkill
         | libc::SYS_tgkill
@@ -53,6 +59,11 @@ pub fn intent(call: &FailedCall) -> Option<Intent> {
         _ => return None,
     };
     Some(Intent::Guarded { guarantee, what })
+}
+
+fn is_for_datagrams(call: &FailedCall) -> bool {
+    let flags = libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK;
+    call.args[1] as libc::c_int & !flags == libc::SOCK_DGRAM
 }
 
 /// The kernel itself refuses to raise a priority, which a call for the calling thread may ask for.

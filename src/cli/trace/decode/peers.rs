@@ -56,15 +56,17 @@ fn read_address(call: &FailedCall) -> Option<Vec<u8>> {
 }
 
 fn unix_intent(call: &FailedCall, name: &[u8]) -> Option<Intent> {
-    // The socket was reached, and nothing listens on it.
-    if call.errno == Errno::ECONNREFUSED {
-        return None;
-    }
-    if name.first() == Some(&0) {
-        return Some(Intent::Guarded {
+    let seems_unused = call.errno == Errno::ECONNREFUSED;
+    if let [0, name @ ..] = name {
+        // The broker gives the same answer for an outside name as for one that nobody has.
+        let is_denied = !seems_unused || listeners::has_abstract_name(call.thread, name);
+        return is_denied.then_some(Intent::Guarded {
             guarantee: Guarantee::Sockets,
             what: "connect to an abstract socket",
         });
+    }
+    if seems_unused {
+        return None;
     }
     let path = paths::absolute(call, libc::AT_FDCWD, name)?;
     Some(Intent::UsePath(Action::Connect, path))

@@ -99,7 +99,7 @@ fn asking_without_namespaces_is_refused_with_the_container_mount_that_would_do()
     for w in World::on([Host::RESTRICTED]) {
         let file = w.file("work/.env", "");
         for (flag, mount) in [("--protect", ":ro"), ("--hide", "/dev/null")] {
-            let out = w.sh(args![flag, ".env"], ": >ran").run();
+            let out = w.sh(args!["--no-broker", flag, ".env"], ": >ran").run();
             out.refused(&[file.to_str().unwrap(), mount]);
         }
         w.policy("work/.inbounds.toml", "files.hide = ['.env*']");

@@ -114,7 +114,7 @@ fn a_host_that_denies_part_of_the_way_is_found_out_before_entering() {
             run(w.inside(": >made; ! cat ../other/secret")).ok();
             let plan = run(w.subcommand(args!["plan", "--json"], args![], args!["true"])).json();
             assert!(!enforced(&plan, "protect"));
-            run(w.sh(args!["--require", "protect"], "true")).refused(&["protect"]);
+            run(w.sh(args!["--require", "protect", "--no-broker"], "true")).refused(&["protect"]);
         }
     }
 }
