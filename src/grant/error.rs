@@ -24,8 +24,8 @@ pub enum GrantError {
     },
     #[error("{0}: it does not exist; check the spelling")]
     Missing(RefusedPath),
-    #[error("{origin} {path}: it does not exist, so it cannot be protected; create it first")]
-    NothingToProtect { origin: Origin, path: OsText },
+    #[error(transparent)]
+    NothingToProtect(#[from] super::Absent),
     #[error("{0}: `**` would walk the whole workspace; write each depth, as in `*/.env`")]
     RecursivePattern(Origin),
     #[error(

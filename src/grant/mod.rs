@@ -35,7 +35,7 @@ use builder::Builder;
 pub use directories::GrantedMention;
 pub use error::{GrantError, Reason, Refusal};
 pub use program::ProgramError;
-pub use protect::{Protected, Protection};
+pub use protect::{Absent, Protected, Protection};
 pub use rules::Rules;
 
 /// Everything that the command may touch. Both the kernel's rules and the agent's arguments are

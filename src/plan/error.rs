@@ -4,7 +4,7 @@ use std::io;
 
 use crate::base::examine::Unexamined;
 use crate::base::os_text::OsText;
-use crate::grant::Refusal;
+use crate::grant::{Absent, Refusal};
 use crate::host::Namespaces;
 use crate::host::broker::NoBroker;
 use crate::host::descriptors::DescriptorError;
@@ -80,6 +80,9 @@ pub enum PlanError {
         or_the_broker: String,
         container_options: String,
     },
+
+    #[error(transparent)]
+    NothingToProtect(Absent),
 
     #[error("audit log {path}: {cause}")]
     LogUnresolvable { path: OsText, cause: io::Error },

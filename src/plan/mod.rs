@@ -89,9 +89,8 @@ impl Plan {
         let own_variables =
             environment::set_by_launcher(&inputs, &command, &places, &start_dir, &network)?;
         let env = CommandEnv::build(&inputs, own_variables, &protected);
-        let mut notices = notices::collect(&inputs, &grant, &command, &guarantees);
+        let mut notices = notices::collect(&inputs, &grant, &command, &guarantees, &broker);
         notices.extend(network.notices);
-        notices.extend(broker.notice());
 
         let inside = report::for_command(
             &inputs,

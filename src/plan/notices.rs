@@ -3,11 +3,11 @@
 use std::ffi::OsStr;
 use std::os::fd::RawFd;
 
-use super::{AgentCommand, guarantees};
+use super::{AgentCommand, Brokering, guarantees};
 use crate::base::text::show;
 use crate::grant::{Grant, Inputs};
 use crate::host::descriptors::is_left_behind;
-use crate::model::{Guarantee, Guarantees, NetworkMode};
+use crate::model::{Guarantee, Guarantees, NetworkMode, Position};
 use crate::policy::Policy;
 
 pub fn collect(
@@ -15,6 +15,7 @@ pub fn collect(
     grant: &Grant,
     command: &AgentCommand,
     guarantees: &Guarantees,
+    broker: &Brokering,
 ) -> Vec<String> {
     let mut notices = inputs.policy.notices.clone();
     notices.extend_from_slice(&grant.notices);
@@ -23,10 +24,15 @@ pub fn collect(
     let lacking = guarantees::lacking(guarantees, &inputs.policy);
     if !lacking.is_empty() {
         let names = guarantees::list(&lacking);
+        let can_ask = broker
+            .position
+            .is_ok_and(|position| position != Position::Outer);
+        let hint = if can_ask { "add --strict, or " } else { "" };
         notices.push(format!(
-            "not enforced on this host: {names} (see `inbounds doctor`)"
+            "not enforced on this host: {names} ({hint}see `inbounds doctor`)"
         ));
     }
+    notices.extend(broker.notice());
     if let Some(gap) = &grant.protection.gap {
         notices.push(format!("a repository there would not be protected: {gap}"));
     }

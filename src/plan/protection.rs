@@ -39,6 +39,11 @@ pub fn enforced(
     kernel: &Kernel,
     broker: &Brokering,
 ) -> Result<Vec<ProtectedPath>, PlanError> {
+    if let Some(absent) = &grant.protection.absent
+        && !broker.does(Duty::Writes)
+    {
+        return Err(PlanError::NothingToProtect(absent.clone()));
+    }
     if policy.waives(Guarantee::Protect) {
         return Ok(Vec::new());
     }

@@ -16,8 +16,10 @@ use landlock::{
 
 use super::SandboxError;
 use crate::base::files::open_exact;
+use crate::base::os_text::OsText;
 use crate::base::resolve::{FileKind, Resolved};
 use crate::host::descriptors::KeptDescriptor;
+use crate::host::kernel::landlock_abi;
 use crate::model::{
     ABI_SCOPES, Access, Bounds, GrantedPath, Guarantee, NetworkMode, Operation, Position,
 };
@@ -181,6 +183,18 @@ impl Ruleset {
         Ok(ruleset)
     }
 
+    /// A ruleset under which files can be written only beneath `marked`, and moved anywhere.
+    pub fn marking<'p>(marked: impl Iterator<Item = &'p Path>) -> Result<OwnedFd, SandboxError> {
+        let mark = Rights::from(AccessFs::WriteFile);
+        let mut ruleset =
+            Self::handling(mark | AccessFs::Refer, landlock_abi().unwrap_or(1), false)?;
+        ruleset.allow_if_present(Path::new("/"), AccessFs::Refer.into())?;
+        for path in marked {
+            ruleset.allow_if_present(path, mark)?;
+        }
+        ruleset.into_descriptor()
+    }
+
     fn allow_grant(
         &mut self,
         plan: &Plan,
@@ -202,17 +216,26 @@ impl Ruleset {
         Ok(())
     }
 
-    /// Allows the file systems that the mounts have just made.
+    /// Allows the file systems that the mounts have just made, but no writing in those that are
+    /// `withheld`, since that right would reach the grants that are carried into them.
     pub(super) fn allow_new_file_systems(
         &mut self,
         mounts: &MountPlan,
+        withheld: &[OsText],
     ) -> Result<(), SandboxError> {
+        let rights_of = |access: Access| rights_where(|operation| access.allows(operation));
         for dir in &mounts.replaced_dirs {
-            self.allow_if_present(dir, Access::Write)?;
+            let is_withheld = withheld.iter().any(|each| **each == **dir);
+            let access = if is_withheld {
+                Access::Read
+            } else {
+                Access::Write
+            };
+            self.allow_if_present(dir, rights_of(access))?;
         }
-        self.allow_if_present(Path::new(TERMINALS), Access::Device)?;
+        self.allow_if_present(Path::new(TERMINALS), rights_of(Access::Device))?;
         // `ttyname` searches /dev, in which there is now nothing of other programs' to list.
-        self.allow_if_present(Path::new("/dev"), Access::List)
+        self.allow_if_present(Path::new("/dev"), rights_of(Access::List))
     }
 
     /// Allows a helper to read `found`, but not to run it.
@@ -240,9 +263,9 @@ impl Ruleset {
         self.add_rule(handle, rights)
     }
 
-    fn allow_if_present(&mut self, dir: &Path, access: Access) -> Result<(), SandboxError> {
-        match open_exact(dir) {
-            Ok(handle) => self.add_rule(handle, rights_where(|operation| access.allows(operation))),
+    fn allow_if_present(&mut self, path: &Path, rights: Rights) -> Result<(), SandboxError> {
+        match open_exact(path) {
+            Ok(handle) => self.add_rule(handle, rights),
             Err(_) => Ok(()),
         }
     }
@@ -291,13 +314,17 @@ impl Ruleset {
     /// Puts the ruleset in force, and in the same call tells an outer launch's broker the `bounds`
     /// within which it is to act for this process from now on.
     pub(super) fn restrict_announcing(self, bounds: &Bounds) -> Result<(), SandboxError> {
-        let descriptor: Option<OwnedFd> = self.created.into();
-        let descriptor = descriptor.ok_or(SandboxError::PartlyRestricted)?;
+        let descriptor = self.into_descriptor()?;
         let announce = || -> io::Result<()> {
             let note = serde_json::to_vec(bounds)?;
             Ok(on_behalf::restrict_self(descriptor.as_fd(), &note)?)
         };
         announce().map_err(SandboxError::Announce)
+    }
+
+    fn into_descriptor(self) -> Result<OwnedFd, SandboxError> {
+        let descriptor: Option<OwnedFd> = self.created.into();
+        descriptor.ok_or(SandboxError::PartlyRestricted)
     }
 }
 

@@ -68,9 +68,11 @@ pub fn isolate(plan: &Plan) -> Result<Isolated<'_>, SandboxError> {
         namespaces::enter(new_namespaces(plan)).map_err(SandboxError::Namespaces)?;
         debug!("mounting");
         mounts::apply(mount_plan)?;
-        for ruleset in shared.iter_mut().chain([&mut ruleset]) {
-            ruleset.allow_new_file_systems(mount_plan)?;
+        if let Some(shared) = &mut shared {
+            shared.allow_new_file_systems(mount_plan, &[])?;
         }
+        let withheld = plan.broker.as_ref().map(|broker| &*broker.bounds.withheld);
+        ruleset.allow_new_file_systems(mount_plan, withheld.unwrap_or_default())?;
     }
     Ok(Isolated {
         plan,

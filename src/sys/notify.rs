@@ -13,6 +13,12 @@ use super::descriptors;
 /// The caller and the listener's thread hand one CPU back and forth. It came with Linux 6.6.
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 
+/// As an answer, this does what a signal does to a call that waits: the kernel runs the handler, and
+/// then makes the call again or fails it with EINTR. The caller must have a signal pending.
+pub const INTERRUPTED: Errno = Errno::ERESTART;
+/// The kernel's own number for that.
+const ERESTARTSYS: i32 = 512;
+
 /// Installs `program` for this process and all that it starts, and returns its listener.
 ///
 /// Once the listener has received a call, only a fatal signal ends the caller's wait. Otherwise a
@@ -125,6 +131,7 @@ impl Listener {
         match outcome {
             Ok(Answer::Return(value)) => raw.val = value,
             Ok(Answer::GoAhead) => raw.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
+            Err(INTERRUPTED) => raw.error = -ERESTARTSYS,
             // Its number is 0, which would mean success.
             Err(Errno::UnknownErrno) => raw.error = -libc::EIO,
             Err(errno) => raw.error = -(errno as i32),

@@ -29,3 +29,13 @@ pub const FILE_FLAG_REQUESTS: [u32; 11] = [
     0x4004_7211, // FAT_IOCTL_SET_ATTRIBUTES
     0x4004_f50d, // F2FS_IOC_SET_PIN_FILE
 ];
+
+/// The ioctls with which btrfs makes and removes directories without asking Landlock.
+pub const SUBVOLUME_REQUESTS: [u32; 6] = [
+    0x5000_9401, // BTRFS_IOC_SNAP_CREATE
+    0x5000_940e, // BTRFS_IOC_SUBVOL_CREATE
+    0x5000_940f, // BTRFS_IOC_SNAP_DESTROY
+    0x5000_9417, // BTRFS_IOC_SNAP_CREATE_V2
+    0x5000_9418, // BTRFS_IOC_SUBVOL_CREATE_V2
+    0x5000_943f, // BTRFS_IOC_SNAP_DESTROY_V2
+];

@@ -34,6 +34,20 @@ pub fn spawn_detached(keep: &[RawFd], body: impl FnOnce(io::Result<()>)) -> nix:
     exit_at_once()
 }
 
+/// Runs `body` in a child that has no descriptor but `keep`, and that ends when `body` returns.
+pub fn spawn_child(keep: &[RawFd], body: impl FnOnce()) -> nix::Result<Pid> {
+    // SAFETY: the launcher has one thread, so the child may do anything.
+    if let ForkResult::Parent { child } = unsafe { unistd::fork() }? {
+        return Ok(child);
+    }
+    // SAFETY: `body` uses only the kept descriptors, and this process never returns to the code
+    // that owns the others.
+    if unsafe { descriptors::close_others(keep) }.is_ok() {
+        body();
+    }
+    exit_at_once()
+}
+
 /// Whether a process leaves the caller's session, and with it the terminal and the process group.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Session {

@@ -2,9 +2,12 @@
 //!
 //! `nix` cannot name real-time signals, so these functions take numbers.
 
+use std::ptr::null_mut;
+
 use libc::c_int;
 use nix::errno::Errno;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signal, sigaction};
+use nix::sys::time::TimeSpec;
 use nix::unistd::Pid;
 
 /// The signal mask and the treatment of SIGCHLD that the command is to inherit.
@@ -42,13 +45,27 @@ pub fn raise_blocked(signal: c_int) {
 
 /// Unblocks `signal` for a moment, so that it ends or stops this process if it is pending.
 pub fn let_through(signal: c_int) {
-    let mut set = *SigSet::empty().as_ref();
+    let set = set_of(signal);
     // SAFETY: `set` is a valid set, and the old mask is not asked for.
     unsafe {
-        libc::sigaddset(&raw mut set, signal);
-        libc::sigprocmask(libc::SIG_UNBLOCK, &raw const set, std::ptr::null_mut());
-        libc::sigprocmask(libc::SIG_BLOCK, &raw const set, std::ptr::null_mut());
+        libc::sigprocmask(libc::SIG_UNBLOCK, &raw const set, null_mut());
+        libc::sigprocmask(libc::SIG_BLOCK, &raw const set, null_mut());
     }
+}
+
+/// Takes blocked `signal` if it is pending, and says whether it was.
+pub fn take_pending(signal: c_int) -> bool {
+    let at_once = TimeSpec::new(0, 0);
+    // SAFETY: the set and the time are valid, and no details of the signal are asked for.
+    let taken = unsafe { libc::sigtimedwait(&set_of(signal), null_mut(), at_once.as_ref()) };
+    taken == signal
+}
+
+fn set_of(signal: c_int) -> libc::sigset_t {
+    let mut set = *SigSet::empty().as_ref();
+    // SAFETY: `set` is a valid set.
+    unsafe { libc::sigaddset(&raw mut set, signal) };
+    set
 }
 
 /// Waits until any child ends, stops or continues, and returns it with its raw status. With

@@ -28,6 +28,9 @@ pub fn calls(name: &str, args: &[CString]) -> nix::Result<Option<i64>> {
             .map(|listener| listener.into_raw_fd().into())
             .map_err(|_| Errno::last()),
         "dial" => dial(),
+        "bind-first-free" => bind_first_free(args),
+        "bind-link-local" => bind_link_local(),
+        "interfaces" => list_interfaces(),
         _ => return Ok(None),
     }
     .map(Some)
@@ -57,6 +60,45 @@ fn send_to(address: &CStr, kind: c_int, flags: c_int) -> Answer {
     let fd = sys!(SYS_socket, family(&to), kind)?;
     let byte = c"x".as_ptr();
     sys!(SYS_sendto, fd, byte, 1, flags, to.as_ptr(), to.len())
+}
+
+/// Tries each address on one socket, and closes that again.
+fn bind_first_free(addresses: &[CString]) -> Answer {
+    let fd = sys!(SYS_socket, AF_INET, SOCK_STREAM)?;
+    let mut addresses = addresses
+        .iter()
+        .map(|each| SockaddrStorage::from(parse(each)));
+    let bound = addresses.find_map(|own| sys!(SYS_bind, fd, own.as_ptr(), own.len()).ok());
+    sys!(SYS_close, fd)?;
+    bound.ok_or(Errno::EADDRINUSE)
+}
+
+/// Even a `bind` that fails ties a socket to the interface of a link-local address. This prints the
+/// interface that the socket has afterwards.
+fn bind_link_local() -> Answer {
+    let own = SockaddrStorage::from(parse(c"[fe80::1%7]:0"));
+    let fd = sys!(SYS_socket, AF_INET6, SOCK_STREAM)?;
+    let _ = sys!(SYS_bind, fd, own.as_ptr(), own.len());
+    let (mut interface, mut length) = (0 as c_int, size_of::<c_int>());
+    let (value, length) = (&raw mut interface, &raw mut length);
+    sys!(
+        SYS_getsockopt,
+        fd,
+        SOL_SOCKET,
+        SO_BINDTOIFINDEX,
+        value,
+        length
+    )?;
+    println!("interface {interface}");
+    Ok(0)
+}
+
+fn list_interfaces() -> Answer {
+    let mut first = std::ptr::null_mut();
+    // SAFETY: the call writes one pointer.
+    Errno::result(unsafe { getifaddrs(&raw mut first) })?;
+    assert!(!first.is_null());
+    Ok(0)
 }
 
 fn family(address: &SockaddrStorage) -> c_int {

@@ -73,7 +73,11 @@ fn answer(args: &WhyArgs, explainer: &Explainer, caller: &Caller) -> Result<Outp
     if let Some(host) = target::as_host(&args.target, args.op)? {
         let explanation = explainer.explain_host(&host);
         let mechanism = explainer.mechanism(Guarantee::Network);
-        return Ok(describe(&format!("connect {host}"), &explanation, mechanism));
+        return Ok(describe(
+            &format!("connect {host}"),
+            &explanation,
+            mechanism,
+        ));
     }
     let path = caller.absolute("the path", &args.target)?;
     Ok(answer_for_path(&path, args.op, explainer)?)

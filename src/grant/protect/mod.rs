@@ -13,6 +13,7 @@ use super::GrantError;
 use super::builder::Builder;
 use super::git::Git;
 use crate::base::examine::Unexamined;
+use crate::base::os_text::OsText;
 use crate::base::paths::{split_last, upwards};
 use crate::base::resolve::Resolved;
 use crate::model::Origin;
@@ -36,11 +37,20 @@ pub struct Reserved {
     pub origin: Origin,
 }
 
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{origin} {path}: it does not exist, so it cannot be protected; create it first")]
+pub struct Absent {
+    origin: Box<Origin>,
+    path: OsText,
+}
+
 #[derive(Default)]
 pub struct Protection {
     /// A directory comes before what lies in it.
     paths: BTreeMap<PathBuf, Protected>,
     reserved: Vec<Reserved>,
+    /// A reserved name that an option asks for. Without the broker, the launch is refused.
+    pub absent: Option<Absent>,
     pub watchlist: Watchlist,
     /// Why some of the defaults may be missing from `paths`. `protect` is then not enforced.
     pub gap: Option<Unexamined>,

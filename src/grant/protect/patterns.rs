@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Reserved;
 use super::planner::{Mode, Planner};
+use super::{Absent, Reserved};
 use crate::base::examine::{self, Unexamined};
 use crate::base::os_text::OsText;
 use crate::base::pattern::{self, has_wildcard};
@@ -26,7 +26,11 @@ impl Planner<'_, '_> {
         if !origin.is_default() {
             self.reserve_future_matches(pattern)?;
         }
-        for path in self.paths_to_protect(pattern)? {
+        let paths = self.builder.paths_of(pattern, &mut self.unexamined)?;
+        if let Err(absent) = check_exists(pattern, &paths) {
+            self.protection.absent.get_or_insert(absent);
+        }
+        for path in paths {
             if origin.is_default() || !path.exists() {
                 self.protect_and_watch(&path, origin);
             } else {
@@ -70,17 +74,9 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    /// An option that names one path, and finds nothing there, is probably misspelt.
     fn paths_to_protect(&mut self, pattern: &PathPattern) -> Result<Vec<PathBuf>, GrantError> {
         let paths = self.builder.paths_of(pattern, &mut self.unexamined)?;
-        let names_one_path = pattern.origin.layer == Layer::Flag && !has_wildcard(&pattern.pattern);
-        let is_absent = |path: &PathBuf| matches!(examine::metadata(path), Ok(None));
-        if names_one_path && !despite_saving(|| !paths.iter().all(is_absent)) {
-            return Err(GrantError::NothingToProtect {
-                origin: pattern.origin.clone(),
-                path: OsText::from(&pattern.pattern),
-            });
-        }
+        check_exists(pattern, &paths)?;
         Ok(paths)
     }
 
@@ -192,6 +188,19 @@ impl Builder<'_> {
 /// `./x` and `../x` mean one place, as an absolute path does.
 fn applies_in_every_root(pattern: &Path) -> bool {
     pattern.is_relative() && !pattern.starts_with(".") && !pattern.starts_with("..")
+}
+
+/// An option that names one path, and finds nothing there, would seem to protect something.
+fn check_exists(pattern: &PathPattern, paths: &[PathBuf]) -> Result<(), Absent> {
+    let names_one_path = pattern.origin.layer == Layer::Flag && !has_wildcard(&pattern.pattern);
+    let is_absent = |path: &PathBuf| matches!(examine::metadata(path), Ok(None));
+    if names_one_path && !despite_saving(|| !paths.iter().all(is_absent)) {
+        return Err(Absent {
+            origin: Box::new(pattern.origin.clone()),
+            path: OsText::from(&pattern.pattern),
+        });
+    }
+    Ok(())
 }
 
 fn check_not_recursive(pattern: &PathPattern) -> Result<(), GrantError> {

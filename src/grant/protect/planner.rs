@@ -65,7 +65,9 @@ impl<'p, 'b> Planner<'p, 'b> {
         // Each name is kept once, and the user's own request for it comes first.
         let reserved = &mut self.protection.reserved;
         reserved.sort_by_cached_key(|name| (OsText::from(&name.path), name.origin.is_default()));
-        reserved.dedup_by(|later, first| later.path == first.path && !later.is_pattern);
+        reserved.dedup_by(|later, first| {
+            (&later.path, later.is_pattern) == (&first.path, first.is_pattern)
+        });
         self.protection.gap = unsearched.into_iter().find(|each| self.matters(each));
         Ok(self.protection)
     }

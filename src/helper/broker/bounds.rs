@@ -1,11 +1,13 @@
 //! What one launch's bounds allow at a path that the broker has resolved.
 
 use std::ffi::OsStr;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::lookup::{FileId, Held};
+use super::reach::Reach;
 use crate::base::os_text::OsText;
 use crate::base::paths::{upwards, within};
 use crate::model::{Access, Bounds, Guarantee, Operation, Permissions, ProtectedPath};
@@ -19,6 +21,8 @@ pub struct CheckedBounds {
     /// The sockets that are granted by name. Like Landlock, the broker goes by their inodes, which
     /// it keeps open so that no other file can get their numbers.
     named_sockets: Vec<(FileId, Held)>,
+    /// `None` if the launch may connect to any socket.
+    pub reach: Option<Reach>,
     pub shares_system_v: bool,
 }
 
@@ -29,14 +33,15 @@ struct Spellings {
 }
 
 impl CheckedBounds {
-    pub fn new(bounds: Bounds) -> Self {
+    pub fn new(bounds: Bounds) -> nix::Result<Self> {
+        let guards_sockets = bounds.guarantees.contains(&Guarantee::Sockets);
+        let reach = guards_sockets.then(|| Reach::new(&bounds.grants));
         let mut grants = Permissions::none();
         let mut named_sockets = Vec::new();
         for granted in bounds.grants {
-            let named = (granted.access == Access::Socket).then(|| Held::socket_at(&granted.path));
-            match named.flatten() {
-                Some(socket) => named_sockets.push(socket),
-                None => grants.add(granted),
+            match granted.access {
+                Access::Socket => named_sockets.extend(Held::socket_at(&granted.path)),
+                _ => grants.add(granted),
             }
         }
         let spellings = |exact: ProtectedPath| Spellings {
@@ -46,14 +51,15 @@ impl CheckedBounds {
             },
             exact,
         };
-        Self {
+        Ok(Self {
             guarantees: bounds.guarantees,
             grants,
             protected: bounds.protected.into_iter().map(spellings).collect(),
             withheld: bounds.withheld,
             named_sockets,
+            reach: reach.transpose()?,
             shares_system_v: bounds.shares_system_v,
-        }
+        })
     }
 
     pub fn holds(&self, guarantee: Guarantee) -> bool {
@@ -69,13 +75,10 @@ impl CheckedBounds {
         self.grants.allows(Operation::Write, path)
     }
 
-    /// Whether any socket at or beneath `path` may be connected to, whoever has made it.
-    pub fn grants_connecting(&self, path: &Path) -> bool {
-        !self.holds(Guarantee::Sockets) || self.grants.allows(Operation::Connect, path)
-    }
-
-    pub fn names_socket(&self, socket: FileId) -> bool {
-        self.named_sockets.iter().any(|(id, _)| *id == socket)
+    /// Whether the launch may connect to `socket`, whoever has made it.
+    pub fn grants_connecting(&self, socket: &Held, id: FileId) -> bool {
+        let is_named = self.named_sockets.iter().any(|(named, _)| *named == id);
+        is_named || self.reach.as_ref().is_none_or(|reach| reach.covers(socket))
     }
 
     pub fn protects(&self, path: &Path) -> bool {
@@ -111,11 +114,15 @@ fn may_be_alias(path: &Path, matched: &Path, protected: &ProtectedPath) -> bool 
     else {
         return true;
     };
-    let id = |path: &Path| {
-        let found = path.symlink_metadata().ok()?;
-        Some((found.dev(), found.ino()))
+    let id = |path: &Path| match path.symlink_metadata() {
+        Ok(found) => Ok(Some((found.dev(), found.ino()))),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
     };
-    id(spelt) == id(&protected.path)
+    match (id(spelt), id(&protected.path)) {
+        (Ok(one), Ok(other)) => one == other,
+        _ => true,
+    }
 }
 
 /// `path` without the differences that some file system ignores: case, characters that have no
@@ -173,6 +180,7 @@ mod tests {
             protected: protected.collect(),
             ..Bounds::default()
         })
+        .unwrap()
     }
 
     #[test]

@@ -1,26 +1,25 @@
 //! One trapped call, and what can be learnt about the thread that made it.
 
-use std::ffi::{OsStr, OsString};
-use std::io::IoSliceMut;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{BufRead, BufReader, IoSliceMut};
 use std::os::fd::{AsFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::sync::Arc;
 
 use libc::c_int;
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, open};
+use nix::fcntl::OFlag;
 use nix::sys::stat::Mode;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
-use nix::unistd::{Pid, read};
+use nix::unistd::Pid;
 
+use super::errno_of;
 use super::layers::Layer;
-use crate::state::running::rest_of_line;
-use crate::sys::notify::{Listener, Notification, Slot};
+use crate::sys::notify::{INTERRUPTED, Listener, Notification, Slot};
 
 /// A text is read in pieces that end at a multiple of this, and so never cross into another page.
 const PIECE_BYTES: u64 = 512;
-/// The lines that the broker needs from a file of /proc lie well within this.
-const MAX_PROC_FILE_BYTES: usize = 4096;
 
 pub struct Call<'a> {
     listener: &'a Listener,
@@ -95,6 +94,11 @@ impl<'a> Call<'a> {
         Ok(Pid::from_raw(id as libc::pid_t))
     }
 
+    pub fn parent(&self) -> nix::Result<Pid> {
+        let [id] = self.numbers_in("status", ["PPid"], 10)?;
+        Ok(Pid::from_raw(id as libc::pid_t))
+    }
+
     pub fn umask(&self) -> nix::Result<Mode> {
         let [mask] = self.numbers_in("status", ["Umask"], 8)?;
         Ok(Mode::from_bits_truncate(mask as libc::mode_t))
@@ -108,29 +112,34 @@ impl<'a> Call<'a> {
 
     /// A handler that waits calls this now and then, since no signal can end the caller's wait.
     pub fn check_not_interrupted(&self) -> nix::Result<()> {
-        let names = ["SigPnd", "ShdPnd", "SigBlk"];
-        let [for_thread, for_process, blocked] = self.numbers_in("status", names, 16)?;
-        if (for_thread | for_process) & !blocked != 0 {
+        let names = ["Threads", "SigPnd", "ShdPnd", "SigBlk"];
+        let [threads, for_thread, for_process, blocked] = self.numbers_in("status", names, 16)?;
+        let has_signal = |pending: u64| pending & !blocked != 0;
+        if has_signal(for_thread) || (has_signal(for_process) && threads == 1) {
+            return Err(INTERRUPTED);
+        }
+        // Another thread may take this signal, and the kernel could then not restart the call.
+        if has_signal(for_process) {
             return Err(Errno::EINTR);
         }
         self.check_still_waiting()
     }
 
+    /// The numbers on the lines with these `names`, which are in the order of the file.
     fn numbers_in<const N: usize>(
         &self,
         entry: &str,
         names: [&str; N],
         radix: u32,
     ) -> nix::Result<[u64; N]> {
-        let flags = OFlag::O_RDONLY | OFlag::O_CLOEXEC;
-        let file = open(OsStr::new(&self.proc_path(entry)), flags, Mode::empty())?;
-        let mut text = [0; MAX_PROC_FILE_BYTES];
-        let length = read(file, &mut text)?;
+        let file = File::open(self.proc_path(entry)).map_err(errno_of)?;
+        let mut lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
         let mut numbers = [0; N];
         for (number, name) in numbers.iter_mut().zip(names) {
-            let digits = rest_of_line(&text[..length], &format!("{name}:\t"));
-            let digits = digits.and_then(|digits| str::from_utf8(digits).ok());
-            let parsed = digits.and_then(|digits| u64::from_str_radix(digits, radix).ok());
+            let parsed = lines.find_map(|line| {
+                let digits = str::from_utf8(&line).ok()?.strip_prefix(name)?;
+                u64::from_str_radix(digits.strip_prefix(":\t")?, radix).ok()
+            });
             *number = parsed.ok_or(Errno::EIO)?;
         }
         Ok(numbers)

@@ -18,6 +18,7 @@ use std::sync::Arc;
 use caps::Capability;
 use nix::poll::PollTimeout;
 use nix::sys::prctl;
+use nix::sys::signal::SigSet;
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::Pid;
 
@@ -130,6 +131,10 @@ impl Setup<'_> {
 
 /// The process is under the shared ruleset already, so it can touch no more than the grant.
 fn confine(plan: &Plan, broker: &BrokerPlan) -> Result<(), Failure> {
+    // A service manager signals every process at once, and the command then still needs its broker.
+    SigSet::all()
+        .thread_block()
+        .map_err(|errno| Failure::Detach(errno.into()))?;
     let kept = broker
         .needs_capability
         .then_some(Capability::CAP_SYS_PTRACE);

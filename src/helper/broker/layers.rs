@@ -131,7 +131,7 @@ impl Layers {
     pub fn new(bounds: Bounds, command: Pid) -> nix::Result<Self> {
         let outermost = Layer {
             around: None,
-            narrowed: Narrowed::ToBounds(Box::new(CheckedBounds::new(bounds))),
+            narrowed: Narrowed::ToBounds(Box::new(CheckedBounds::new(bounds)?)),
             first_process: command,
         };
         Ok(Self {

@@ -31,8 +31,7 @@ impl Held {
     /// The socket at resolved `path`, if that is one.
     pub fn socket_at(path: &Path) -> Option<(FileId, Self)> {
         let held = Self::without_links(AT_FDCWD, path.as_os_str(), HANDLE).ok()?;
-        let found = held.stat().ok()?;
-        is_kind(&found, SFlag::S_IFSOCK).then_some(((found.st_dev, found.st_ino), held))
+        held.is_socket().then_some((held.id().ok()?, held))
     }
 
     fn without_links(start: impl AsFd, path: &OsStr, flags: OFlag) -> nix::Result<Self> {
@@ -63,6 +62,15 @@ impl Held {
 
     pub fn stat(&self) -> nix::Result<FileStat> {
         fstat(self)
+    }
+
+    pub fn id(&self) -> nix::Result<FileId> {
+        self.stat().map(|found| (found.st_dev, found.st_ino))
+    }
+
+    pub fn is_socket(&self) -> bool {
+        self.stat()
+            .is_ok_and(|found| is_kind(&found, SFlag::S_IFSOCK))
     }
 
     fn is_in_proc(&self) -> nix::Result<bool> {

@@ -17,6 +17,7 @@ mod lookup;
 mod narrowing;
 mod parent;
 mod processes;
+mod reach;
 mod recent;
 mod serve;
 mod sockets;
@@ -71,6 +72,7 @@ impl Broker {
             libc::SYS_connect => self.sockets.connect(call, &self.layers),
             libc::SYS_landlock_create_ruleset => self.narrowing.create_ruleset(call),
             libc::SYS_landlock_restrict_self => self.narrowing.restrict(call, &self.layers),
+            libc::SYS_setpgid => parent::found_group(call),
             _ => files::decide(call, self.does_writes)
                 .or_else(|| processes::decide(call, &self.layers))
                 .or_else(|| self.system_v.decide(call))

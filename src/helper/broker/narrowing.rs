@@ -64,12 +64,15 @@ impl Narrowing {
         let key = (process, call.int(0));
         let narrowed = if call.word(2) == on_behalf::HAS_NOTE {
             lock(&self.rulesets).remove(&key);
-            Narrowed::ToBounds(Box::new(CheckedBounds::new(read_note(call)?)))
+            Narrowed::ToBounds(Box::new(CheckedBounds::new(read_note(call)?)?))
         } else {
-            match lock(&self.rulesets).get(&key) {
+            // A program may make a ruleset before it forks, and apply it in the child.
+            let parents_key = (call.parent()?, call.int(0));
+            let find = |key| lock(&self.rulesets).get(key).cloned();
+            match find(&key).or_else(|| find(&parents_key)) {
                 // A program with several threads applies one ruleset in each of them.
-                Some(ruleset) if call.layer.was_narrowed_by(ruleset) => return GO_AHEAD,
-                Some(ruleset) => Narrowed::ByRuleset(Arc::clone(ruleset)),
+                Some(ruleset) if call.layer.was_narrowed_by(&ruleset) => return GO_AHEAD,
+                Some(ruleset) => Narrowed::ByRuleset(ruleset),
                 None => Narrowed::Somehow,
             }
         };

@@ -15,7 +15,7 @@ use super::SandboxError;
 use crate::model::{ABI_TRUNCATE, Duty, Guarantee, NetworkMode, SocketControl};
 use crate::plan::Plan;
 use crate::sys::queries::INSIDE_A_LAUNCH;
-use crate::sys::{IOPRIO_WHO_PROCESS, notify};
+use crate::sys::{IOPRIO_WHO_PROCESS, notify, numbers};
 use program::{Denials, Test};
 
 /// This call is newer than the `libc` crate, and has the same number on every architecture.
@@ -73,6 +73,10 @@ impl Filter {
         if lacks_truncation {
             filter.deny_truncation();
         }
+        // Only a read-only mount would stop these.
+        if plan.mounts.is_none() || plan.broker_does(Duty::Writes) {
+            filter.deny_requests(&numbers::SUBVOLUME_REQUESTS);
+        }
         if plan.holds(Guarantee::Privileges) {
             filter.deny_user_namespaces();
         }
@@ -104,7 +108,7 @@ impl Filter {
         }
         // A nested launch is under the outer launch's traps already.
         if let Some(broker) = plan.own_broker() {
-            filter.hand_to_broker(&broker.duties);
+            filter.hand_to_broker(broker);
         }
         filter
     }
@@ -129,8 +133,8 @@ impl Filter {
         } else {
             filter.allow_only_families(&[libc::AF_UNIX]);
         }
-        if !plan.broker_does(Duty::Writes) {
-            filter.0.always(EACCES, &[libc::SYS_truncate]);
+        if let Some(broker) = plan.own_broker() {
+            filter.limit_to_duties(broker);
         }
         filter
     }

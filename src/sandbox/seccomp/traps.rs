@@ -7,7 +7,7 @@ use libc::{EACCES, EBUSY, ENOPROTOOPT, ENOSYS, EPERM, c_int};
 
 use super::program::Test;
 use super::{Filter, SELF, SOCKET_TYPE_MASK, SUCCESS, SYSTEM_V_CALLS};
-use crate::model::{Duties, Duty};
+use crate::model::{BrokerReport, Duty, Position};
 use crate::state::running::LAYER_LIMIT;
 use crate::sys::numbers;
 
@@ -78,9 +78,13 @@ const SIGNALS: &[i64] = &[
 
 impl Filter {
     /// This comes after the denials, which therefore win.
-    pub(super) fn hand_to_broker(&mut self, duties: &Duties) {
+    pub(super) fn hand_to_broker(&mut self, broker: &BrokerReport) {
         self.keep_the_broker_in_charge();
-        for duty in duties {
+        if broker.position == Position::Parent {
+            let founds_a_group = [Test::equal(0, SELF), Test::equal(1, SELF)];
+            self.0.trap_when(libc::SYS_setpgid, &founds_a_group);
+        }
+        for duty in &broker.duties {
             match duty {
                 Duty::Sockets => self.trap_unix_sockets(),
                 Duty::SocketMoves => self.0.trap(MOVES),
@@ -91,6 +95,25 @@ impl Filter {
                 Duty::Metadata => self.trap_metadata(),
                 Duty::Writes => self.trap_writes(),
             }
+        }
+    }
+
+    /// For the broker's own filter: it is refused the calls of the duties that it does not have.
+    pub(super) fn limit_to_duties(&mut self, broker: &BrokerReport) {
+        let lacks = |duty| !broker.duties.contains(&duty);
+        if lacks(Duty::Metadata) {
+            // That one sets the mode of a socket before it is bound.
+            let others = METADATA.iter().filter(|&&call| call != libc::SYS_fchmod);
+            self.0.always(EPERM, &Vec::from_iter(others.copied()));
+        }
+        if lacks(Duty::Writes) {
+            self.0.always(EACCES, OTHER_WRITES);
+        }
+        if lacks(Duty::Signals) && broker.position != Position::Parent {
+            self.0.always(EPERM, &[libc::SYS_kill]);
+        }
+        if lacks(Duty::SystemV) {
+            self.0.always(ENOSYS, &SYSTEM_V_CALLS);
         }
     }
 
@@ -129,7 +152,7 @@ impl Filter {
 
     /// The broker refuses every kind of Internet socket but plain TCP.
     fn trap_tcp(&mut self) {
-        for family in [libc::AF_INET, libc::AF_INET6] {
+        for family in [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK] {
             self.0
                 .trap_when(libc::SYS_socket, &[Test::equal(0, family)]);
         }

@@ -1,6 +1,7 @@
 //! Each guarantee against the running kernel. These tests also run on older kernels in a bare
 //! initramfs, so they use only `sh` and the probe, and ask the kernel what to expect.
 
+mod broker;
 mod files;
 mod mounts;
 mod privileges;

@@ -111,13 +111,13 @@ fn an_outside_process_is_not_traced_or_robbed_of_descriptors() {
 }
 
 /// A SysV segment, semaphore set and queue under one key, open to everyone.
-struct SysV {
-    key: i32,
-    ids: [i32; 3],
+pub struct SysV {
+    pub key: i32,
+    pub ids: [i32; 3],
 }
 
 impl SysV {
-    fn new() -> SysV {
+    pub fn new() -> SysV {
         let key = fastrand::i32(1..);
         let flags = libc::IPC_CREAT | libc::IPC_EXCL | 0o666;
         // SAFETY: these calls take only integers.

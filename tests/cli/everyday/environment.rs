@@ -116,6 +116,9 @@ fn strict_passes_only_what_is_listed() {
     for name in ["PATH", "HOME", "LANG", "TERM", "EDITOR", "XDG_CACHE_HOME"] {
         assert!(env[name].is_string(), "{name}");
     }
-    let weaker = w.sh(args!["-p", "strict", "--no-namespaces", "--no-broker"], "true");
+    let weaker = w.sh(
+        args!["-p", "strict", "--no-namespaces", "--no-broker"],
+        "true",
+    );
     weaker.run().refused(&["protect"]);
 }

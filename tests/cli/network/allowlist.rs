@@ -257,7 +257,9 @@ fn without_a_network_namespace_or_the_broker_an_allowlist_is_refused_with_the_re
             let options = [args!["--no-broker"], options].concat();
             w.sh(options, "echo ran").run().refused(&["network"]);
         }
-        let refusal = w.sh(args!["--no-broker", "--allow-port", "81"], "echo ran").run();
+        let refusal = w
+            .sh(args!["--no-broker", "--allow-port", "81"], "echo ran")
+            .run();
         refusal.refused(&["namespace", "--net none"]);
     }
 }

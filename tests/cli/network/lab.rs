@@ -297,31 +297,9 @@ impl Drop for Inside {
     }
 }
 
-/// The live processes that still run this world's launcher: after exec, only its proxies.
-pub fn proxies(world: &World) -> Vec<Pid> {
-    let launcher = format!("{}\0", world.bin.join("inbounds").display());
-    let found = |entry: std::fs::DirEntry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
-        let line = std::fs::read(entry.path().join("cmdline")).ok()?;
-        line.starts_with(launcher.as_bytes()).then_some(pid)
-    };
-    std::fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .filter_map(found)
-        .collect()
-}
-
 pub fn the_proxy(world: &World) -> Pid {
-    wait_until("there is one proxy", || proxies(world).len() == 1);
-    proxies(world)[0]
-}
-
-/// The first word of a field in a process's status.
-pub fn status(pid: Pid, field: &str) -> String {
-    let text = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = text.split(&format!("\n{field}:")).nth(1).unwrap();
-    line.split_whitespace().next().unwrap().to_owned()
+    wait_until("there is one proxy", || world.helpers().len() == 1);
+    world.helpers()[0]
 }
 
 /// Lets this process hold as many connections as its hard limit allows.

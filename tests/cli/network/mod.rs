@@ -4,6 +4,7 @@
 mod allowlist;
 mod base_urls;
 mod benchmark;
+mod brokered;
 mod headers;
 mod lab;
 mod limits;

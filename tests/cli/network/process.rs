@@ -38,7 +38,7 @@ fn it_ends_with_the_command_however_that_ends_even_with_streams_open() {
     in_own_network(|| {
         serve("127.0.0.1:81", echo);
         for w in World::users() {
-            let gone = || wait_until("the proxy has ended", || proxies(&w).is_empty());
+            let gone = || wait_until("the proxy has ended", || w.helpers().is_empty());
             let inside = Inside::start(&w, allowlist());
             let mut stream = inside.tunnel("localhost:81");
             kill(inside.pid(), Signal::SIGKILL).unwrap();
@@ -97,7 +97,7 @@ fn it_holds_none_of_the_callers_pipes_open() {
         wait_until("nothing reads its input", || {
             child.stdin.as_ref().unwrap().write(b"x").is_err()
         });
-        let running = proxies(&w).len();
+        let running = w.helpers().len();
         child.kill().unwrap();
         child.wait().unwrap();
         assert_eq!((said.as_str(), running), ("up\n", 1));

@@ -76,3 +76,10 @@ pub fn access(plan: &serde_json::Value, path: impl AsRef<std::path::Path>) -> Ve
     }
     kinds
 }
+
+/// The first word of a field in a process's status.
+pub fn status(pid: nix::unistd::Pid, field: &str) -> String {
+    let text = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let line = text.split(&format!("\n{field}:")).nth(1).unwrap();
+    line.split_whitespace().next().unwrap().to_owned()
+}

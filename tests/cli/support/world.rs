@@ -8,6 +8,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
+use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -201,6 +202,24 @@ impl World {
         path
     }
 
+    /// From now on, every command runs in a private mount namespace where Yama seems to have this
+    /// scope. The kernel's own setting stays as it is.
+    pub fn pretend_yama(&self, scope: u32) {
+        self.file("sysctl/yama/ptrace_scope", format!("{scope}\n"));
+    }
+
+    /// The live processes that still run this world's launcher: after exec, only its helpers.
+    pub fn helpers(&self) -> Vec<Pid> {
+        let launcher = format!("{}\0", self.bin.join("inbounds").display());
+        let found = |entry: fs::DirEntry| {
+            let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
+            let line = fs::read(entry.path().join("cmdline")).ok()?;
+            line.starts_with(launcher.as_bytes()).then_some(pid)
+        };
+        let processes = fs::read_dir("/proc").unwrap().flatten();
+        processes.filter_map(found).collect()
+    }
+
     /// Puts a stand-in for an agent on `PATH`. It runs the shell code in `$FAKE_DO`, if any, with
     /// the output on stderr, then prints `{argv, argv_bytes, env, cwd, pid, fds, status}` as JSON.
     pub fn fake_agent(&self, name: &str) -> PathBuf {
@@ -211,12 +230,13 @@ impl World {
 
     /// A command without the launcher, in the workspace, with only HOME, PATH and TMPDIR set.
     pub fn bare(&self, command: Args) -> Cmd {
-        let cmd = Cmd::new(self, command);
-        if self.path("etc").exists() {
-            cmd.bind(self.path("etc"), "/etc")
-        } else {
-            cmd
+        let mut cmd = Cmd::new(self, command);
+        for (own, covered) in [("etc", "/etc"), ("sysctl", "/proc/sys/kernel")] {
+            if self.path(own).exists() {
+                cmd = cmd.bind(self.path(own), covered);
+            }
         }
+        cmd
     }
 
     /// `inbounds ARGS`, without the host's flags.

@@ -25,15 +25,15 @@ pub fn may_change(call: &Call, entry: &Entry) -> bool {
     launches.all(|bounds| bounds.grants_writing(&entry.dir_place) && !bounds.protects(&entry.place))
 }
 
+/// Whether the caller may make `entry` as something other than a directory. A file named `.git` would
+/// lead git elsewhere as well as a link would.
+pub fn may_make_file(call: &Call, entry: &Entry) -> bool {
+    may_change(call, entry) && !leads_to_protected(call, &entry.place)
+}
+
 pub fn leads_to_protected(call: &Call, place: &Path) -> bool {
     let mut launches = call.layer.bounds();
     launches.any(|bounds| bounds.leads_to_protected(place))
-}
-
-/// Whether a socket that was moved from one directory to the other would come within reach.
-pub fn would_open_socket(call: &Call, from: &Path, to: &Path) -> bool {
-    let mut launches = call.layer.bounds();
-    launches.any(|bounds| bounds.grants_connecting(to) && !bounds.grants_connecting(from))
 }
 
 /// The mode with which the broker, whose own umask is 0, makes what the caller asks for in `dir`.

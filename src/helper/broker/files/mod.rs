@@ -10,7 +10,7 @@ use nix::errno::Errno;
 
 use super::call::Call;
 use super::{GO_AHEAD, Outcome};
-pub use access::{may_change, mode_in};
+pub use access::{may_make_file, mode_in};
 use arguments::{MetadataCall, WriteCall};
 
 /// `None` if the call is about something else. Without `does_writes`, the broker gets only the calls

@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use nix::fcntl::{AtFlags, FcntlArg, OFlag, fcntl, open, openat};
 use nix::sys::stat::{Mode, SFlag, fstatat};
 
-use super::access::{is_withheld, may_change, may_write, mode_in};
+use super::access::{is_withheld, may_make_file, may_write, mode_in};
 use super::writes::Prepared;
 use crate::helper::broker::Outcome;
 use crate::helper::broker::call::Call;
@@ -49,7 +49,7 @@ fn by_name<'a>(call: &'a Call, entry: Entry, mut flags: OFlag, mut mode: Mode) -
     if names_a_dir || !is_withheld(call, &entry.place) {
         return Ok(None);
     }
-    if !may_change(call, &entry) {
+    if !may_make_file(call, &entry) {
         // The file may be granted by itself, without its directory.
         if flags.contains(OFlag::O_EXCL) || !may_write(call, &entry.place) {
             return Ok(None);

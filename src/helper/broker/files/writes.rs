@@ -10,13 +10,13 @@ use nix::sys::stat::{Mode, SFlag, mkdirat, mknodat};
 use nix::unistd::{UnlinkatFlags, linkat, symlinkat, truncate, unlinkat};
 
 use super::access::{
-    is_withheld, leads_to_protected, may_change, may_write, mode_in, would_open_socket,
+    is_withheld, leads_to_protected, may_change, may_make_file, may_write, mode_in,
 };
 use super::arguments::{Subject, WriteCall};
 use super::open;
 use crate::helper::broker::call::Call;
-use crate::helper::broker::lookup::{Entry, Held, Lookup, Named, is_kind};
-use crate::helper::broker::{DONE, Outcome};
+use crate::helper::broker::lookup::{Entry, Lookup, Named};
+use crate::helper::broker::{DONE, Outcome, reach};
 
 /// Something that has been checked, and is ready to be done.
 pub type Action<'a> = Box<dyn FnOnce() -> Outcome + 'a>;
@@ -43,6 +43,19 @@ fn acting<'a>(
     Ok(Some(Box::new(move || call.act(action).and(DONE))))
 }
 
+/// No socket may be brought within the reach of a launch around the caller.
+fn moving<'a>(
+    call: &'a Call,
+    may_move_socket: bool,
+    action: impl FnOnce() -> nix::Result<()> + Send + 'a,
+) -> Prepared<'a> {
+    if !may_move_socket {
+        return acting(call, action);
+    }
+    let reaches = call.layer.bounds().flat_map(|bounds| &bounds.reach);
+    acting(call, move || reach::within(reaches, action))
+}
+
 /// Programs such as `mv` take this error as the sign to copy instead.
 fn as_between_file_systems<'a>() -> Prepared<'a> {
     Ok(Some(Box::new(|| Err(Errno::EXDEV))))
@@ -66,7 +79,8 @@ fn make_dir<'a>(call: &'a Call, named: &Named, mode: Mode) -> Prepared<'a> {
 fn make_node<'a>(call: &'a Call, named: &Named, mode: libc::mode_t) -> Prepared<'a> {
     let kind = SFlag::from_bits_retain(mode & libc::S_IFMT);
     let is_device = kind == SFlag::S_IFCHR || kind == SFlag::S_IFBLK;
-    let Some(Entry { dir, name, .. }) = entry_to_change(call, named)?.filter(|_| !is_device) else {
+    let entry = entry_to_change(call, named)?.filter(|entry| may_make_file(call, entry));
+    let Some(Entry { dir, name, .. }) = entry.filter(|_| !is_device) else {
         return Ok(None);
     };
     let mode = mode_in(call, &dir, Mode::from_bits_truncate(mode))?;
@@ -75,7 +89,7 @@ fn make_node<'a>(call: &'a Call, named: &Named, mode: libc::mode_t) -> Prepared<
 
 fn symlink<'a>(call: &'a Call, text: OsString, named: &Named) -> Prepared<'a> {
     match entry_to_change(call, named)? {
-        Some(entry) if !leads_to_protected(call, &entry.place) => {
+        Some(entry) if may_make_file(call, &entry) => {
             acting(call, move || symlinkat(&*text, entry.dir, &*entry.name))
         }
         _ => Ok(None),
@@ -116,7 +130,11 @@ fn rename<'a>(
         return Ok(None);
     }
     let from = Lookup::new(call).entry(from)?;
-    let moves_socket = || from.dir.child(&from.name).is_ok_and(is_socket);
+    let moves_socket = || {
+        from.dir
+            .child(&from.name)
+            .is_ok_and(|file| file.is_socket())
+    };
     if !does_writes && !moves_socket() {
         return Ok(None);
     }
@@ -129,14 +147,11 @@ fn rename<'a>(
         return Ok(None);
     }
     // What is moved is not looked at, since it could be exchanged for something else.
-    let goes_both_ways = flags.contains(RenameFlags::RENAME_EXCHANGE);
-    if leads_to_protected(call, &to.place)
-        || would_open_socket(call, &from.dir_place, &to.dir_place)
-        || (goes_both_ways && would_open_socket(call, &to.dir_place, &from.dir_place))
-    {
+    if leads_to_protected(call, &to.place) {
         return as_between_file_systems();
     }
-    acting(call, move || {
+    let changes_dir = from.dir.id()? != to.dir.id()?;
+    moving(call, changes_dir, move || {
         renameat2(from.dir, &*from.name, to.dir, &*to.name, flags)
     })
 }
@@ -146,7 +161,7 @@ fn link<'a>(call: &'a Call, from: &Subject, to: &Named) -> Prepared<'a> {
     let place = file.place()?;
     let to = Lookup::new(call).entry(to)?;
     let needs_help = is_withheld(call, &place) || is_withheld(call, &to.dir_place);
-    if !needs_help && !is_kind(&file.stat()?, SFlag::S_IFSOCK) {
+    if !needs_help && !file.is_socket() {
         return Ok(None);
     }
     // A second name would outlast the grant or the protection of the first.
@@ -154,16 +169,11 @@ fn link<'a>(call: &'a Call, from: &Subject, to: &Named) -> Prepared<'a> {
     if !may_write(call, from_dir) || !may_write(call, &place) || !may_change(call, &to) {
         return Ok(None);
     }
-    if leads_to_protected(call, &to.place) || would_open_socket(call, from_dir, &to.dir_place) {
+    if leads_to_protected(call, &to.place) {
         return as_between_file_systems();
     }
-    acting(call, move || {
+    moving(call, file.is_socket(), move || {
         let through_alias = AtFlags::AT_SYMLINK_FOLLOW;
         linkat(AT_FDCWD, &*file.alias(), to.dir, &*to.name, through_alias)
     })
-}
-
-fn is_socket(file: Held) -> bool {
-    file.stat()
-        .is_ok_and(|found| is_kind(&found, SFlag::S_IFSOCK))
 }

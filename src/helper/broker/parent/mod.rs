@@ -2,23 +2,26 @@
 //!
 //! ```text
 //! launcher    keeps its pid, passes signals on, and ends as the command does    (waiter.rs)
+//! ├ witness   tells the launcher which signals the command has had already      (witness.rs)
 //! └ broker    adopts the command's orphans, and stays until the last has ended  (reaper.rs)
 //!   └ command stays in the launcher's process group
 //! ```
 //!
-//! They are three so that the launcher's pid can end with the command while daemons go on.
+//! The broker is not the launcher, so that the launcher's pid can end with the command while daemons go on.
 
 mod news;
 mod reaper;
 mod waiter;
+mod witness;
 
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 
 use nix::sys::prctl;
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpgid, getppid};
 
 use super::launch::{Setup, cannot_start};
+use super::{Call, DONE, GO_AHEAD, Outcome};
 use crate::helper::HelperError;
 use crate::sandbox::Isolated;
 use crate::sys::process::{Session, go_on_in_child};
@@ -49,4 +52,15 @@ pub fn start(setup: Setup, isolated: &mut Isolated) -> Result<(), HelperError> {
     .map_err(cannot_start)?;
 
     inherited.restore().map_err(cannot_start)
+}
+
+/// `setpgid(0, 0)`. If the launcher leads its group, the command would have done so in its place, and
+/// this call would have changed nothing. In a new group it would lose the terminal.
+pub fn found_group(call: &Call) -> Outcome {
+    let outermost = call.layer.chain().last();
+    let is_command = outermost.is_some_and(|layer| call.process() == Ok(layer.first_process));
+    if is_command && getpgid(Some(call.thread()))? == getppid() {
+        return DONE;
+    }
+    GO_AHEAD
 }

@@ -9,9 +9,10 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::SigSet;
 use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
 use nix::sys::wait::waitpid;
-use nix::unistd::{Pid, getpgid, getpgrp, getsid};
+use nix::unistd::{Pid, getpgid, getpgrp};
 
 use super::news::{News, has_ended};
+use super::witness::Witness;
 use crate::base::status;
 use crate::helper::process::confine_waiting_launcher;
 use crate::sys::on_behalf::send_signal;
@@ -21,22 +22,14 @@ use crate::sys::signals::{let_through, raise_blocked, wait_for_child};
 /// A shell reports a command that a signal ended as this plus the signal's number.
 const SIGNAL_STATUS_BASE: c_int = 128;
 
-/// A terminal sends these to a whole process group.
-const FROM_TERMINAL: [c_int; 6] = [
-    libc::SIGINT,
-    libc::SIGQUIT,
-    libc::SIGTSTP,
-    libc::SIGTTIN,
-    libc::SIGTTOU,
-    libc::SIGWINCH,
-];
-
 struct Waiter {
     broker: Pid,
     command: Pid,
     /// `None` once the broker has gone.
     to_broker: Option<UnixStream>,
     signals: SignalFd,
+    /// Without one, the command may get a signal for the whole group twice.
+    witness: Option<Witness>,
 }
 
 /// Every signal is blocked, and this process never returns to the launch.
@@ -63,6 +56,7 @@ impl Waiter {
             command,
             to_broker: Some(to_broker),
             signals,
+            witness: Witness::start().ok(),
         })
     }
 
@@ -95,13 +89,13 @@ impl Waiter {
             Some(News::EndedLast(status)) => {
                 // This way the command's use of CPU time counts as the launcher's.
                 let _ = waitpid(self.broker, None);
-                end_as(status);
+                self.end_as(status);
             }
             Some(News::Started(_)) | None => self.to_broker = None,
         }
     }
 
-    fn take_signal(&self, info: &siginfo) {
+    fn take_signal(&mut self, info: &siginfo) {
         let signal = info.ssi_signo as c_int;
         if signal == libc::SIGCHLD && info.ssi_code > 0 {
             self.reap();
@@ -111,33 +105,39 @@ impl Waiter {
     }
 
     /// Orphans come here if this is a container's first process, or if the broker has been killed.
-    fn reap(&self) {
+    fn reap(&mut self) {
         while let Ok((child, status)) = wait_for_child(libc::WNOHANG)
             && child.as_raw() != 0
         {
             if child == self.command {
                 self.follow(status);
+            } else if has_ended(status) {
+                self.witness.take_if(|witness| witness.is(child));
             }
         }
     }
 
     /// Whether the signal was sent to a process group that the command is in too, or is the broker's.
-    fn has_reached_command(&self, info: &siginfo) -> bool {
+    fn has_reached_command(&mut self, info: &siginfo) -> bool {
         let signal = info.ssi_signo as c_int;
-        if info.ssi_code != libc::SI_KERNEL {
-            let sender = Pid::from_raw(info.ssi_pid as libc::pid_t);
-            return sender == self.broker || sender == self.command;
+        let answer = self.witness.as_ref().map(|witness| witness.has_had(signal));
+        if let Some(Err(_)) = answer {
+            self.dismiss_witness();
         }
-        // A terminal that hangs up tells only the leader of its session.
-        let leads_session = getsid(None) == Ok(Pid::this());
-        let is_for_group =
-            FROM_TERMINAL.contains(&signal) || (signal == libc::SIGHUP && !leads_session);
-        is_for_group && getpgid(Some(self.command)) == Ok(getpgrp())
+        let is_for_group = matches!(answer, Some(Ok(true)));
+        let sender = Pid::from_raw(info.ssi_pid as libc::pid_t);
+        sender == self.broker || (is_for_group && getpgid(Some(self.command)) == Ok(getpgrp()))
     }
 
-    fn follow(&self, status: c_int) {
+    fn dismiss_witness(&mut self) {
+        if let Some(witness) = self.witness.take() {
+            witness.dismiss();
+        }
+    }
+
+    fn follow(&mut self, status: c_int) {
         if has_ended(status) {
-            end_as(status);
+            self.end_as(status);
         }
         if libc::WIFSTOPPED(status) && self.command_is_still_stopped() {
             let signal = libc::WSTOPSIG(status);
@@ -148,7 +148,7 @@ impl Waiter {
 
     /// A SIGCONT that is waiting to be passed on would be lost by stopping, and later news means
     /// that the command has gone on already.
-    fn command_is_still_stopped(&self) -> bool {
+    fn command_is_still_stopped(&mut self) -> bool {
         let mut is_continued = false;
         while let Ok(Some(signal)) = self.signals.read_signal() {
             is_continued |= signal.ssi_signo as c_int == libc::SIGCONT
@@ -157,15 +157,16 @@ impl Waiter {
         }
         !is_continued && !self.has_news()
     }
-}
 
-fn end_as(status: c_int) -> ! {
-    if libc::WIFEXITED(status) {
-        exit_with(libc::WEXITSTATUS(status));
+    fn end_as(&mut self, status: c_int) -> ! {
+        self.dismiss_witness();
+        if libc::WIFEXITED(status) {
+            exit_with(libc::WEXITSTATUS(status));
+        }
+        let signal = libc::WTERMSIG(status);
+        raise_blocked(signal);
+        let_through(signal);
+        // A container's first process ignores its own signals.
+        exit_with(SIGNAL_STATUS_BASE + signal)
     }
-    let signal = libc::WTERMSIG(status);
-    raise_blocked(signal);
-    let_through(signal);
-    // A container's first process ignores its own signals.
-    exit_with(SIGNAL_STATUS_BASE + signal)
 }

@@ -15,7 +15,7 @@ use super::unconnected::{Kind, Replacement, Socket};
 use super::unix::{Name, replace, successor};
 use super::{Address, Sockets};
 use crate::helper::broker::call::Call;
-use crate::helper::broker::files::{may_change, mode_in};
+use crate::helper::broker::files::{may_make_file, mode_in};
 use crate::helper::broker::layers::on_new_thread;
 use crate::helper::broker::lookup::{Entry, Held, Lookup, Named};
 use crate::helper::broker::{Outcome, errno_of};
@@ -71,7 +71,7 @@ fn bind_to_path(
     sockets: &Sockets,
 ) -> nix::Result<()> {
     let entry = Lookup::new(call).entry(named)?;
-    if !may_change(call, &entry) {
+    if !may_make_file(call, &entry) {
         let exists = entry.dir.child(&entry.name).is_ok();
         return Err(if exists {
             Errno::EADDRINUSE
@@ -91,12 +91,12 @@ fn bind_to_path(
     bound?;
     socket::listen(new, Backlog::MAXCONN)?;
 
-    let mut launches = call.layer.bounds();
-    if !launches.all(|bounds| bounds.grants_connecting(&entry.place))
-        && let Ok(file) = entry.dir.child(&entry.name)
-        && is_new(&file, began)
-        && leads_to(&file, new, dead.kind)?
-    {
+    let Ok(file) = entry.dir.child(&entry.name) else {
+        return Ok(());
+    };
+    let (id, mut launches) = (file.id()?, call.layer.bounds());
+    let is_granted = file.is_socket() && launches.all(|each| each.grants_connecting(&file, id));
+    if !is_granted && is_new(&file, began) && leads_to(&file, new, dead.kind)? {
         own.add_file(file, &call.layer)?;
     }
     Ok(())

@@ -4,14 +4,18 @@
 //! half is closed, and the broker puts a bound or connected socket in its place. So a call on any
 //! other descriptor can go ahead, whatever that descriptor is by then.
 //!
-//! A TCP socket can always connect again. So with an allowlist, no `connect` goes ahead.
+//! A TCP socket can always connect again, and binding it to a link-local address would take it off
+//! loopback. So with an allowlist the broker makes every socket, and no `bind` or `connect` goes
+//! ahead.
 
 mod binding;
 mod listeners;
+mod netlink;
 mod own;
 mod tcp;
 mod unconnected;
 mod unix;
+mod waiting;
 
 use std::os::fd::OwnedFd;
 use std::sync::Mutex;
@@ -26,7 +30,7 @@ use crate::sys::notify::{Answer, Slot};
 use own::OwnSockets;
 pub use tcp::Door;
 use tcp::Tcp;
-use unconnected::{Kind, Unconnected, inode_of};
+use unconnected::{Kind, Socket, Unconnected, inode_of};
 
 /// No address is longer.
 const MAX_ADDRESS_BYTES: usize = size_of::<libc::sockaddr_storage>();
@@ -56,6 +60,7 @@ impl Sockets {
         let waiting = flags & SockFlag::SOCK_NONBLOCK;
         let socket: OwnedFd = match kind.family {
             AddressFamily::Unix => unix::dead_socket(kind, waiting)?,
+            AddressFamily::Netlink => netlink::new_socket(kind, waiting)?,
             _ => tcp::new_socket(kind, call.int(2), waiting)?,
         };
         let slot = Slot {
@@ -68,12 +73,14 @@ impl Sockets {
     }
 
     pub fn bind(&self, call: &Call) -> Outcome {
-        // Taking a TCP socket's twin lets its port become free when the command closes it.
-        match self.unconnected.find(call) {
-            Ok(Some(socket)) if socket.kind.family == AddressFamily::Unix => {
-                binding::bind(call, &socket, &address(call)?, self)
-            }
-            _ => GO_AHEAD,
+        let Some(socket) = self.find(call, |_| Errno::EINVAL)? else {
+            return GO_AHEAD;
+        };
+        let address = address(call)?;
+        match socket.kind.family {
+            AddressFamily::Unix => binding::bind(call, &socket, &address, self),
+            AddressFamily::Netlink => netlink::bind(socket, &address),
+            _ => tcp::bind(call, socket, &address, &self.unconnected),
         }
     }
 
@@ -86,15 +93,13 @@ impl Sockets {
     }
 
     pub fn connect(&self, call: &Call, layers: &Layers) -> Outcome {
-        let socket = match (self.unconnected.find(call), &self.tcp) {
-            (Ok(Some(socket)), _) => socket,
-            (_, None) => return GO_AHEAD,
-            (Ok(None), Some(_)) => return Err(tcp::refusal_for_unknown(call)),
-            (Err(errno), Some(_)) => return Err(errno),
+        let Some(socket) = self.find(call, tcp::refusal_for_unknown)? else {
+            return GO_AHEAD;
         };
         let inode = socket.inode;
         let address = address(call)?;
         let outcome = match &self.tcp {
+            Some(_) if socket.kind.family == AddressFamily::Netlink => Err(Errno::EACCES),
             Some(tcp) if socket.kind.family != AddressFamily::Unix => {
                 tcp.connect(call, socket, &address)
             }
@@ -104,6 +109,16 @@ impl Sockets {
             self.unconnected.forget(inode);
         }
         outcome
+    }
+
+    /// The call's socket, or `None` if the call can go ahead. With an allowlist, a socket that the
+    /// broker does not know gets the `refusal`.
+    fn find(&self, call: &Call, refusal: fn(&Call) -> Errno) -> nix::Result<Option<Socket>> {
+        let found = self.unconnected.find(call);
+        if self.tcp.is_none() {
+            return Ok(found.unwrap_or(None));
+        }
+        found?.map(Some).ok_or_else(|| refusal(call))
     }
 
     fn own(&self) -> std::sync::MutexGuard<'_, OwnSockets> {

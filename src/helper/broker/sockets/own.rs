@@ -36,9 +36,7 @@ impl OwnSockets {
     pub fn add_file(&mut self, file: Held, maker: &Arc<Layer>) -> nix::Result<()> {
         let is_linked = |file: &Held| file.stat().is_ok_and(|found| found.st_nlink > 0);
         self.files.retain(|(file, _)| is_linked(file));
-        let found = file.stat()?;
-        let id = (found.st_dev, found.st_ino);
-        self.files.insert(id, (file, Arc::clone(maker)));
+        self.files.insert(file.id()?, (file, Arc::clone(maker)));
         Ok(())
     }
 

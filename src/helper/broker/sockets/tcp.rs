@@ -8,12 +8,13 @@ use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
 
 use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::socket::sockopt::BindToDevice;
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, SockaddrStorage, setsockopt};
 
-use super::unconnected::{Inode, Kind, Replacement, Socket};
-use super::{Address, listeners};
+use super::unconnected::{Inode, Kind, Replacement, Socket, Unconnected};
+use super::{Address, listeners, waiting};
 use crate::helper::broker::call::Call;
 use crate::helper::broker::recent::Recent;
 use crate::helper::broker::{DONE, Outcome, errno_of, lock};
@@ -46,6 +47,42 @@ pub fn new_socket(kind: Kind, protocol: libc::c_int, flags: SockFlag) -> nix::Re
     Ok(new)
 }
 
+pub fn bind(call: &Call, socket: Socket, address: &Address, unconnected: &Unconnected) -> Outcome {
+    let own = parse(address, socket.kind.family)?;
+    let ip = own.ip().to_canonical();
+    let kind = socket.kind;
+    let (twin, replacement) = twin_or_new(call, socket)?;
+    let bound = if ip.is_loopback() || ip.is_unspecified() {
+        call.act(|| socket::bind(twin.as_raw_fd(), &SockaddrStorage::from(own)))
+    } else {
+        Err(Errno::EADDRNOTAVAIL)
+    };
+    match (bound, replacement) {
+        // Without its twin, the port becomes free when the command closes the socket.
+        (Ok(()), None) => {}
+        (Ok(()), Some(replacement)) => {
+            unconnected.add(kind, &twin)?;
+            call.give(&twin, replacement.slot)?;
+        }
+        // The command may try another port.
+        (Err(_), None) => unconnected.add_with_twin(kind, twin)?,
+        (Err(_), Some(_)) => {}
+    }
+    bound.and(DONE)
+}
+
+/// A socket that has been bound, or has failed to connect, has no twin any more. A new one is then
+/// to replace it.
+fn twin_or_new(call: &Call, socket: Socket) -> nix::Result<(OwnedFd, Option<Replacement>)> {
+    if let Some(twin) = socket.twin {
+        return Ok((twin, None));
+    }
+    let replacement = Replacement::of(call)?;
+    let mut flags = SockFlag::empty();
+    flags.set(SockFlag::SOCK_NONBLOCK, replacement.is_nonblocking);
+    Ok((new_socket(socket.kind, 0, flags)?, Some(replacement)))
+}
+
 /// The answer to `connect` on a socket that is not waiting to connect. Programs make that call to
 /// learn that an earlier one has succeeded.
 pub fn refusal_for_unknown(call: &Call) -> Errno {
@@ -76,16 +113,7 @@ impl Tcp {
         if door.is_none() && !self.has_only_own_listeners(server)? {
             return Err(Errno::ECONNREFUSED);
         }
-        // A socket that was bound first, or has failed to connect, has no twin any more.
-        let (client, replacement) = match socket.twin {
-            Some(twin) => (twin, None),
-            None => {
-                let replacement = Replacement::of(call)?;
-                let mut flags = SockFlag::empty();
-                flags.set(SockFlag::SOCK_NONBLOCK, replacement.is_nonblocking);
-                (new_socket(socket.kind, 0, flags)?, Some(replacement))
-            }
-        };
+        let (client, replacement) = twin_or_new(call, socket)?;
         let client = TcpStream::from(client);
         let connected = match door {
             Some(door) => door.admit(call, &client, server),
@@ -136,31 +164,43 @@ fn accept_from(listener: &TcpListener, client: SocketAddr) -> nix::Result<TcpStr
 }
 
 fn dial(call: &Call, client: &TcpStream, server: SocketAddr) -> nix::Result<()> {
-    call.act(|| socket::connect(client.as_raw_fd(), &SockaddrStorage::from(server)))
+    let server = SockaddrStorage::from(server);
+    if fcntl(client, FcntlArg::F_GETFL)? & libc::O_NONBLOCK == 0 {
+        return waiting::connect(call, client, &server);
+    }
+    call.act(|| socket::connect(client.as_raw_fd(), &server))
 }
 
-/// The address on loopback that the caller means. The broker connects to this value, and never to
-/// the caller's own bytes.
+/// The address on loopback that the caller means. A firewall may lead the rest of 127.0.0.0/8
+/// elsewhere, as Docker's leads 127.0.0.11 to a name server.
 fn server_at(address: &Address, family: AddressFamily) -> nix::Result<SocketAddr> {
+    let asked = parse(address, family)?;
+    let ip = match (asked.ip().to_canonical(), family) {
+        (IpAddr::V4(Ipv4Addr::LOCALHOST | Ipv4Addr::UNSPECIFIED), AddressFamily::Inet) => {
+            IpAddr::from(Ipv4Addr::LOCALHOST)
+        }
+        (IpAddr::V4(Ipv4Addr::LOCALHOST | Ipv4Addr::UNSPECIFIED), _) => {
+            Ipv4Addr::LOCALHOST.to_ipv6_mapped().into()
+        }
+        (IpAddr::V6(Ipv6Addr::LOCALHOST | Ipv6Addr::UNSPECIFIED), _) => Ipv6Addr::LOCALHOST.into(),
+        _ => return Err(Errno::ENETUNREACH),
+    };
+    Ok(SocketAddr::new(ip, asked.port()))
+}
+
+/// The broker uses this value, which names no interface, and never the caller's own bytes.
+fn parse(address: &Address, family: AddressFamily) -> nix::Result<SocketAddr> {
     if address.family != family as libc::c_int {
         return Err(Errno::EAFNOSUPPORT);
     }
     let (port, rest) = address.rest.split_first_chunk().ok_or(Errno::EINVAL)?;
-    let ip = match family {
-        AddressFamily::Inet => rest.first_chunk::<4>().copied().map(IpAddr::from),
+    let ip = if family == AddressFamily::Inet {
+        rest.first_chunk::<4>().copied().map(IpAddr::from)
+    } else {
         // The label of the flow comes first.
-        _ => rest
-            .get(4..)
-            .and_then(<[u8]>::first_chunk::<16>)
-            .copied()
-            .map(IpAddr::from),
+        let rest = rest.get(4..).unwrap_or_default();
+        rest.first_chunk::<16>().copied().map(IpAddr::from)
     };
-    let ip = match ip.ok_or(Errno::EINVAL)? {
-        ip if ip.to_canonical().is_loopback() => ip,
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-        ip if ip.to_canonical().is_unspecified() => Ipv4Addr::LOCALHOST.to_ipv6_mapped().into(),
-        _ => return Err(Errno::ENETUNREACH),
-    };
+    let ip = ip.ok_or(Errno::EINVAL)?;
     Ok(SocketAddr::new(ip, u16::from_be_bytes(*port)))
 }

@@ -4,7 +4,6 @@ use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -12,20 +11,16 @@ use nix::sys::socket::sockopt::{
     PassCred, PeerCredentials, RcvBuf, ReceiveTimeout, SendTimeout, SndBuf,
 };
 use nix::sys::socket::{self, SockFlag, UnixAddr, getsockopt, setsockopt};
-use nix::sys::time::{TimeVal, TimeValLike};
 use nix::unistd::Pid;
 
-use super::Address;
 use super::own::OwnSockets;
 use super::unconnected::{Kind, Replacement, Socket};
+use super::{Address, waiting};
 use crate::helper::broker::call::Call;
 use crate::helper::broker::layers::{Layer, Layers};
 use crate::helper::broker::lookup::{Held, LastLink, Lookup, Named};
 use crate::helper::broker::{DONE, Outcome, lock};
 use crate::model::Guarantee;
-
-/// While a server's queue is full, this is how often the broker looks whether the caller has a signal.
-const PATIENCE_MILLISECONDS: i64 = 50;
 
 pub enum Name {
     Path(OsString),
@@ -118,13 +113,14 @@ pub fn connect(
 
 /// Each launch around the caller must have granted the socket, or have made it.
 fn check_file(call: &Call, file: &Held, own: &Mutex<OwnSockets>) -> nix::Result<()> {
-    let found = file.stat()?;
-    let id = (found.st_dev, found.st_ino);
-    let place = file.place()?;
+    if !file.is_socket() {
+        return Err(Errno::ECONNREFUSED);
+    }
+    let id = file.id()?;
     let maker = lock(own).maker_of(id);
     let is_allowed = call.layer.launches().all(|(launch, bounds)| {
         let is_its_own = maker.as_ref().is_some_and(|maker| maker.is_within(launch));
-        is_its_own || bounds.grants_connecting(&place) || bounds.names_socket(id)
+        is_its_own || bounds.grants_connecting(file, id)
     });
     if is_allowed {
         return Ok(());
@@ -162,29 +158,12 @@ fn dial(
 ) -> nix::Result<OwnedFd> {
     let new = successor(dead)?;
     match call.act(|| socket::connect(new.as_raw_fd(), server)) {
-        Err(Errno::EAGAIN) if !is_nonblocking => wait_in_queue(call, &new, server)?,
+        // The server's queue is full.
+        Err(Errno::EAGAIN) if !is_nonblocking => {
+            fcntl(&new, FcntlArg::F_SETFL(OFlag::empty()))?;
+            waiting::connect(call, &new, server)?;
+        }
         connected => connected?,
     }
     Ok(new)
-}
-
-/// Connects to a server whose queue is full, for as long as the caller would have waited.
-fn wait_in_queue(call: &Call, new: &OwnedFd, server: &UnixAddr) -> nix::Result<()> {
-    let limit = getsockopt(new, SendTimeout)?;
-    let longest = Duration::from_micros(limit.num_microseconds().unsigned_abs());
-    let began = Instant::now();
-    fcntl(new, FcntlArg::F_SETFL(OFlag::empty()))?;
-    setsockopt(
-        new,
-        SendTimeout,
-        &TimeVal::milliseconds(PATIENCE_MILLISECONDS),
-    )?;
-    loop {
-        match call.act(|| socket::connect(new.as_raw_fd(), server)) {
-            Err(Errno::EAGAIN) if longest.is_zero() || began.elapsed() < longest => {
-                call.check_not_interrupted()?;
-            }
-            connected => return connected.and(setsockopt(new, SendTimeout, &limit)),
-        }
-    }
 }
