@@ -87,7 +87,7 @@ impl Plan {
         let logs = logs::check(&inputs.policy.logs, &grant, &descriptors)?;
 
         let own_variables =
-            environment::set_by_launcher(&inputs, &command, &places, &start_dir, &network)?;
+            environment::set_by_launcher(&inputs, &grant, &command, &places, &start_dir, &network)?;
         let env = CommandEnv::build(&inputs, own_variables, &protected);
         let mut notices = notices::collect(&inputs, &grant, &command, &guarantees, &broker);
         notices.extend(network.notices);

@@ -1,18 +1,19 @@
 //! The launcher's own places: temporary files, terminals, and files written for the command to
 //! read.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{AgentCommand, PlanError};
 use crate::base::digest::digest;
 use crate::base::paths::within;
 use crate::base::resolve::{Resolved, existing};
-use crate::grant::{Grant, LauncherPath, Rule};
+use crate::grant::{Grant, Inputs, LauncherPath, Rule};
 use crate::host::Kernel;
-use crate::model::{Access, Report};
+use crate::model::{Access, Guarantee, Report};
 use crate::state::{Content, GivenFiles, SetupStep, Store};
 
 const SHARED_MEMORY: &str = "/dev/shm";
+pub const TMUX_DIR: &str = "TMUX_TMPDIR";
 
 pub struct Places {
     /// Shared directories that mounts replace with empty ones.
@@ -48,6 +49,16 @@ impl Places {
             shared_memory,
             reports_dir: store.reports_dir(),
         }
+    }
+
+    /// Where tmux is to keep its sockets, if not in /tmp. It ignores TMPDIR. A launch that may reach
+    /// the user's own tmux server must still find that.
+    pub fn tmux_dir(&self, inputs: &Inputs, grant: &Grant) -> Option<&Path> {
+        let usual = PathBuf::from(format!("/tmp/tmux-{}", inputs.caller.uid));
+        let reaches_outside = inputs.policy.waives(Guarantee::Sockets)
+            || grant.rules.iter().any(|rule| within(rule.path(), &usual));
+        let is_chosen = inputs.caller.env.get(TMUX_DIR).is_some() && !inputs.caller.is_nested();
+        (self.has_own_temp_dir && !reaches_outside && !is_chosen).then_some(&self.temp_dir)
     }
 
     pub fn to_grant(&self, command: &AgentCommand) -> Vec<LauncherPath> {

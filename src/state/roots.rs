@@ -29,7 +29,12 @@ pub(super) fn find_temp_root(caller: &Caller, workspace: Option<&Path>) -> Optio
 }
 
 fn temp_root_in(base: &Path, caller: &Caller) -> Option<PathBuf> {
-    let root = base.join(format!("inbounds-{}", caller.uid));
+    // A nested launch's base is the outer launch's TMPDIR, and a socket's path has only 107 bytes.
+    let root = if caller.is_nested() {
+        base.join("in")
+    } else {
+        base.join(format!("inbounds-{}", caller.uid))
+    };
     let is_usable = !is_taken_by_another(&root) && can_make(&root);
     (is_usable || must_stay_in_use(&root)).then_some(root)
 }

@@ -15,6 +15,7 @@
 //! STATE/copied/                       the same as above, for copies in a login's directory
 //! STATE/swept                         how far the daily sweep has come
 //! TEMP/inbounds-UID/tmp/ID/           TMPDIR, where there is no private /tmp
+//! TEMP/in/SHORT-ID/                   the same for a nested launch
 //! ```
 
 use std::cell::Cell;
@@ -33,6 +34,7 @@ use crate::base::text::show;
 use crate::host::Caller;
 
 const MAX_WORKSPACES: usize = 1_000_000;
+const SHORT_ID_DIGITS: usize = 10;
 /// The id under which probes keep their files, since they have no workspace.
 const PROBE_ID: &str = "none";
 
@@ -62,6 +64,7 @@ pub struct Store {
     temp_root: Option<PathBuf>,
     id: String,
     read_only: bool,
+    is_nested: bool,
     /// Notes of writers that could not be listed. All clones of a store share this.
     unlisted_writers: Rc<Cell<Option<Unexamined>>>,
 }
@@ -75,6 +78,7 @@ impl Store {
             temp_root,
             id: workspace.map_or_else(|| PROBE_ID.to_owned(), id_of),
             read_only: false,
+            is_nested: caller.is_nested(),
             unlisted_writers: Rc::default(),
         }
     }
@@ -156,6 +160,9 @@ impl Store {
     pub fn temp_dir(&self) -> Option<PathBuf> {
         let root = self.temp_root.as_ref().or(self.root.as_ref())?;
         let suffix = if self.read_only { "-read-only" } else { "" };
+        if self.is_nested {
+            return Some(root.join(format!("{:.SHORT_ID_DIGITS$}{suffix}", self.id)));
+        }
         Some(root.join(format!("tmp/{}{suffix}", self.id)))
     }
 

@@ -80,10 +80,16 @@ impl Call {
         let mut bytes = match self {
             Self::Connect => [&(AF_UNIX as u16).to_ne_bytes(), target.to_bytes()].concat(),
             Self::Tcp => {
-                let address = SockaddrStorage::from(tcp_address(target));
-                // SAFETY: the address has that many bytes.
-                unsafe { std::slice::from_raw_parts(address.as_ptr().cast(), address.len() as _) }
-                    .to_vec()
+                let SocketAddr::V4(address) = tcp_address(target) else {
+                    panic!("{target:?} is not for IPv4");
+                };
+                let (family, port) = (AF_INET as u16, address.port());
+                [
+                    &family.to_ne_bytes()[..],
+                    &port.to_be_bytes(),
+                    &address.ip().octets(),
+                ]
+                .concat()
             }
             Self::Write | Self::Chmod => target.to_bytes().to_vec(),
             Self::Owner => [F_OWNER_PID, number(target) as c_int]
@@ -173,7 +179,8 @@ impl Race {
                 } else {
                     AddressFamily::Inet
                 };
-                sys!(SYS_dup3, stream(family).unwrap().as_raw_fd(), DESCRIPTOR).unwrap();
+                let new = stream(family).unwrap();
+                sys!(SYS_dup3, new.as_raw_fd(), DESCRIPTOR).unwrap();
             }
         }
     }

@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use super::network::NetworkPlan;
-use super::places::Places;
+use super::places::{Places, TMUX_DIR};
 use super::{AgentCommand, PlanError};
 use crate::base::resolve::Resolved;
 use crate::base::text::show;
-use crate::grant::Inputs;
+use crate::grant::{Grant, Inputs};
 use crate::model::ProtectedPath;
 use crate::model::report::{EnvReport, LAUNCH_VARIABLE};
 use crate::state::SetupStep;
@@ -32,6 +32,7 @@ pub struct CommandEnv {
 /// The variables that the launcher sets. Each group overrides those before it.
 pub fn set_by_launcher(
     inputs: &Inputs,
+    grant: &Grant,
     command: &AgentCommand,
     places: &Places,
     start_dir: &Resolved,
@@ -49,6 +50,9 @@ pub fn set_by_launcher(
         if inputs.caller.env.get(name).is_some() {
             set.insert(name.into(), places.temp_dir.clone().into());
         }
+    }
+    if let Some(dir) = places.tmux_dir(inputs, grant) {
+        set.insert(TMUX_DIR.into(), dir.into());
     }
     set.extend(inputs.policy.env.set.clone());
     set.extend(command.env.clone());

@@ -99,3 +99,16 @@ fn a_run_leaves_nothing_in_the_workspace_or_the_settings_directory_even_when_kil
         assert_eq!(snapshot(), before);
     }
 }
+
+#[test]
+fn tmux_is_sent_to_the_private_directory_unless_it_may_reach_the_users_own_server() {
+    for w in World::on([Host::RESTRICTED]) {
+        let script = r#"[ "$TMUX_TMPDIR" = "$TMPDIR" ]"#;
+        w.sh(args![], script).run().ok();
+        w.sh(args!["--without", "sockets"], script).run().exits(1);
+        w.sh(args![], script)
+            .env("TMUX_TMPDIR", "/x")
+            .run()
+            .exits(1);
+    }
+}

@@ -46,6 +46,7 @@ impl Waiter {
     fn new(broker: Pid, mut to_broker: UnixStream) -> Option<Self> {
         let flags = SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC;
         let signals = SignalFd::with_flags(&SigSet::all(), flags).ok()?;
+        let witness = Witness::start().ok();
         confine_waiting_launcher().ok()?;
         to_broker.write_all(&[0]).ok()?;
         let News::Started(command) = News::receive(&to_broker)? else {
@@ -56,7 +57,7 @@ impl Waiter {
             command,
             to_broker: Some(to_broker),
             signals,
-            witness: Witness::start().ok(),
+            witness,
         })
     }
 

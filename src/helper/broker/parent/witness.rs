@@ -14,6 +14,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
 
+use crate::helper::process::confine_waiting_launcher;
 use crate::sys::process::spawn_child;
 use crate::sys::signals::take_pending;
 
@@ -59,6 +60,9 @@ impl Witness {
 }
 
 fn answer_questions(mut channel: UnixStream) {
+    if confine_waiting_launcher().is_err() {
+        return;
+    }
     let mut signal = [0];
     while channel.read_exact(&mut signal).is_ok() {
         let _ = channel.write_all(&[take_pending(signal[0].into()).into()]);

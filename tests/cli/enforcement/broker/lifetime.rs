@@ -19,7 +19,7 @@ fn a_default_launch_has_a_broker_only_below_abi_9() {
 #[test]
 fn the_command_keeps_the_pid_exactly_when_the_plan_says_so_and_inherits_nothing() {
     for w in brokered() {
-        let bare = w.bare(args!["probe", "dump"]).run().json();
+        let bare = w.bare(args![w.bin.join("probe"), "dump"]).run().json();
         for options in [args![], strict(), args!["--no-broker"]] {
             let plan = w.plan(options.clone(), args!["true"]);
             let needs_parent = has_yama() && !(w.has_mounts() && w.user == User::Plain);

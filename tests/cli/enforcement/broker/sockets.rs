@@ -78,10 +78,13 @@ fn a_named_socket_that_is_replaced_is_shut() {
     }
 }
 
-/// A stand-in for claude that makes the probe's `calls`. It may write its home, `~/.claude`.
+/// A stand-in for claude that makes the probe's `calls`. It starts in a part of its home that it may write.
 fn as_an_agent(w: &World, options: Args, calls: &str) -> Out {
     w.fake_agent("claude");
-    let script = format!("cd ~/.claude; {}", calls.replace("WORK", "\"$OLDPWD\""));
+    let script = format!(
+        "cd ~/.claude/projects; {}",
+        calls.replace("WORK", "\"$OLDPWD\"")
+    );
     let launch = w.launch(options, args!["claude"]);
     launch.env("FAKE_DO", script).run().ok()
 }
@@ -89,9 +92,10 @@ fn as_an_agent(w: &World, options: Args, calls: &str) -> Out {
 #[test]
 fn an_outside_socket_in_an_agents_home_stays_shut_and_cannot_be_moved_into_reach() {
     for w in World::three_hosts() {
-        w.dir("home/me/.claude/ide");
-        let (_listener, path) = listen(&w, "home/me/.claude/ide/server");
+        w.dir("home/me/.claude/projects/ide");
+        let (_listener, path) = listen(&w, "home/me/.claude/projects/ide/server");
         w.dir("work/empty");
+        as_an_agent(&w, args![], "probe create ide/file").says("ok");
         let moves = "probe link ide/server WORK/a , rename ide/server WORK/b , \
                      rename ide WORK/c , exchange WORK/empty ide";
         let connects = "probe connect ide/server , connect WORK/a , connect WORK/b , \
@@ -114,8 +118,7 @@ fn a_directory_that_takes_the_name_of_a_chosen_one_is_not_chosen() {
         let chosen = w.dir("home/me/.claude/projects/chosen");
         w.dir("home/me/.claude/projects/other");
         let (_listener, _) = listen(&w, "home/me/.claude/projects/other/server");
-        // The launcher takes no such directory for a workspace, but a user may grant it.
-        let calls = "cd projects; probe rename chosen old , rename other/server old/server , \
+        let calls = "probe rename chosen old , rename other/server old/server , \
                      rename other chosen >/dev/null; \
                      probe connect chosen/server , connect old/server , connect other/server";
         as_an_agent(&w, args!["-q", "--write", chosen], calls)
