@@ -10,16 +10,20 @@ import sys
 import tempfile
 from contextlib import suppress
 
-# These are `socket`, `bind` and `connect`: four in each `talk`, and two in the failure to connect.
-CALLS_IN_A_TURN = 10
+CLIENTS = 4
+# A turn has two servers, their clients and one client that fails. Each makes a socket, and then
+# binds or connects it.
+CALLS_IN_A_TURN = 2 * (2 * (1 + CLIENTS) + 1)
 
 
 def talk(address: str) -> None:
-    with socket.socket(socket.AF_UNIX) as server, socket.socket(socket.AF_UNIX) as client:
+    with socket.socket(socket.AF_UNIX) as server:
         server.bind(address)
         server.listen()
-        client.connect(address)
-        server.accept()[0].close()
+        for _ in range(CLIENTS):
+            with socket.socket(socket.AF_UNIX) as client:
+                client.connect(address)
+                server.accept()[0].close()
 
 
 def fail_to_connect() -> None:
