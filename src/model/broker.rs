@@ -76,6 +76,9 @@ pub struct BrokerReport {
     pub duties: Duties,
 }
 
+/// git makes most of its files in this directory of a repository, and runs nothing from there.
+pub const FREE_DIR: &str = "objects";
+
 /// What the broker may do for the processes of one launch. A nested launch sends its own to the
 /// broker, which then acts only within those of every launch around the caller.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -88,6 +91,8 @@ pub struct Bounds {
     pub protected: Vec<ProtectedPath>,
     /// The writable grants in which Landlock lets the command write nothing by itself.
     pub withheld: Vec<OsText>,
+    /// The directories within those that the command can write by itself after all.
+    pub free: Vec<OsText>,
     /// The launch has no IPC namespace, so the broker tells its System V objects from others.
     pub shares_system_v: bool,
 }

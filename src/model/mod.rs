@@ -18,7 +18,7 @@ mod upstream;
 mod url;
 
 pub use access::{Access, Operation};
-pub use broker::{Bounds, BrokerReport, Duties, Duty, Position};
+pub use broker::{Bounds, BrokerReport, Duties, Duty, FREE_DIR, Position};
 pub use broker_mode::BrokerMode;
 pub use guarantee::{ABI_SCOPES, ABI_SOCKETS, ABI_TRUNCATE, Guarantee, Guarantees, Status};
 pub use host_name::{Host, HostAndPort, HostError};

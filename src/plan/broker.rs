@@ -1,5 +1,6 @@
 //! What a launch leaves to the broker. The kernel's own mechanism is used wherever there is one.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{network, protection};
@@ -9,8 +10,8 @@ use crate::grant::{Grant, Inputs, Rule};
 use crate::host::broker::{NoBroker, yama_is_on};
 use crate::host::{Kernel, Namespaces};
 use crate::model::{
-    ABI_SCOPES, ABI_SOCKETS, Access, Bounds, BrokerMode, BrokerReport, Duties, Duty, Guarantee,
-    Position, ProtectedPath, Report,
+    ABI_SCOPES, ABI_SOCKETS, Access, Bounds, BrokerMode, BrokerReport, Duties, Duty, FREE_DIR,
+    Guarantee, Position, ProtectedPath, Report, Source,
 };
 
 /// The broker that a launch will have, or why it has none.
@@ -221,6 +222,14 @@ impl BrokerPlan {
             }
         }
 
+        let git_dirs = protected.iter().filter(|each| each.source == Source::Git);
+        let git_dirs = git_dirs.filter_map(|each| each.path.parent());
+        let free: BTreeSet<_> = git_dirs
+            .map(|dir| OsText::from(&dir.join(FREE_DIR)))
+            .filter(|dir| withheld.iter().any(|top| within(dir, top)) && !holds_protected(dir))
+            .filter(|dir| dir.is_dir())
+            .collect();
+
         let guards_sockets =
             report.broker_does(Duty::Sockets) && report.guarantees.holds(Guarantee::Sockets);
         let mut guarantees = Vec::from(Guarantee::ALL);
@@ -239,6 +248,7 @@ impl BrokerPlan {
                 grants,
                 protected,
                 withheld,
+                free: Vec::from_iter(free),
                 shares_system_v: !kernel.namespaces.are_usable(),
             },
         })

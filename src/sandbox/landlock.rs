@@ -172,6 +172,9 @@ impl Ruleset {
             Self::new(plan.kernel.abi, restrictions)?
         };
         ruleset.allow_grant(plan, |granted| commands_rights(granted, plan))?;
+        for dir in plan.broker.iter().flat_map(|broker| &broker.bounds.free) {
+            ruleset.allow_if_present(dir, rights_for(Operation::Write) & !AccessFs::MakeSock)?;
+        }
         Ok(ruleset)
     }
 

@@ -142,10 +142,19 @@ impl Listener {
 
     /// Whether the last process under the filter has gone, after waiting for up to `timeout`.
     pub fn has_hung_up(&self, timeout: PollTimeout) -> bool {
-        let mut listener = [PollFd::new(self.0.as_fd(), PollFlags::empty())];
+        self.has_event(PollFlags::POLLHUP, timeout)
+    }
+
+    /// Whether there is a call that nobody has received yet.
+    pub fn has_calls_waiting(&self) -> bool {
+        self.has_event(PollFlags::POLLIN, PollTimeout::ZERO)
+    }
+
+    fn has_event(&self, event: PollFlags, timeout: PollTimeout) -> bool {
+        let mut listener = [PollFd::new(self.0.as_fd(), event)];
         let _ = poll(&mut listener, timeout);
         let events = listener[0].revents();
-        events.is_some_and(|events| events.contains(PollFlags::POLLHUP))
+        events.is_some_and(|events| events.contains(event))
     }
 
     /// # Safety

@@ -1,7 +1,7 @@
 //! What one launch's bounds allow at a path that the broker has resolved.
 
 use std::ffi::OsStr;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -18,6 +18,7 @@ pub struct CheckedBounds {
     grants: Permissions,
     protected: Vec<Spellings>,
     withheld: Vec<OsText>,
+    free: Vec<FileId>,
     /// The sockets that are granted by name. Like Landlock, the broker goes by their inodes, which
     /// it keeps open so that no other file can get their numbers.
     named_sockets: Vec<(FileId, Held)>,
@@ -56,6 +57,7 @@ impl CheckedBounds {
             grants,
             protected: bounds.protected.into_iter().map(spellings).collect(),
             withheld: bounds.withheld,
+            free: Vec::from_iter(bounds.free.iter().filter_map(|dir| id_at(dir).ok()?)),
             named_sockets,
             reach: reach.transpose()?,
             shares_system_v: bounds.shares_system_v,
@@ -69,6 +71,11 @@ impl CheckedBounds {
     /// Whether Landlock refuses the command's own writes at `path`.
     pub fn withholds(&self, path: &Path) -> bool {
         self.withheld.iter().any(|dir| within(path, dir))
+    }
+
+    /// Whether the broker could do no write beneath `dir` that the command cannot do by itself.
+    pub fn leaves_free(&self, dir: FileId) -> bool {
+        self.withheld.is_empty() || self.free.contains(&dir)
     }
 
     pub fn grants_writing(&self, path: &Path) -> bool {
@@ -114,14 +121,18 @@ fn may_be_alias(path: &Path, matched: &Path, protected: &ProtectedPath) -> bool 
     else {
         return true;
     };
-    let id = |path: &Path| match path.symlink_metadata() {
+    match (id_at(spelt), id_at(&protected.path)) {
+        (Ok(one), Ok(other)) => one == other,
+        _ => true,
+    }
+}
+
+/// `None` if nothing is there.
+fn id_at(path: &Path) -> io::Result<Option<FileId>> {
+    match path.symlink_metadata() {
         Ok(found) => Ok(Some((found.dev(), found.ino()))),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error),
-    };
-    match (id(spelt), id(&protected.path)) {
-        (Ok(one), Ok(other)) => one == other,
-        _ => true,
     }
 }
 

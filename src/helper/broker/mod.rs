@@ -53,15 +53,11 @@ struct Broker {
 }
 
 impl Broker {
-    fn handle(&self, notification: Notification) {
-        let layer = self.layers.of(notification.thread);
-        let outcome = layer.and_then(|layer| {
-            let call = Call::new(&self.listener, notification, layer);
-            self.decide(&call)
-        });
-        // The broker has closed its own copies by now. One that was still open for writing would
-        // keep the caller from running the file.
-        self.listener.answer(&notification, outcome);
+    /// When this returns, the broker has closed its own copies of what it has given. One that was
+    /// still open for writing would keep the caller from running the file.
+    fn outcome_of(&self, notification: Notification) -> Outcome {
+        let layer = self.layers.of(notification.thread)?;
+        self.decide(&Call::new(&self.listener, notification, layer))
     }
 
     fn decide(&self, call: &Call) -> Outcome {

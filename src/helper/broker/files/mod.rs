@@ -4,6 +4,7 @@ mod access;
 mod arguments;
 mod metadata;
 mod open;
+mod shortcut;
 mod writes;
 
 use nix::errno::Errno;
@@ -20,6 +21,12 @@ pub fn decide(call: &Call, does_writes: bool) -> Option<Outcome> {
         return Some(read.and_then(|change| metadata::change(call, change)));
     }
     let read = WriteCall::read(call).transpose()?;
+    if read
+        .as_ref()
+        .is_ok_and(|write| shortcut::needs_no_help(call, write))
+    {
+        return Some(GO_AHEAD);
+    }
     let ready = read.and_then(|write| writes::prepare(call, write, does_writes));
     Some(match ready {
         Ok(Some(action)) => action(),

@@ -144,6 +144,26 @@ fn every_other_write_has_the_result_that_it_has_unconfined() {
 }
 
 #[test]
+fn the_directory_that_the_command_writes_by_itself_opens_nothing_else() {
+    for w in restricted().needing(Need::Abi(2)) {
+        repository(&w);
+        w.link("work/.git/objects/way-out", "../hooks");
+        let calls = "mkdir .git/objects/00 , create .git/objects/00/a , \
+                     link .git/objects/00/a .git/objects/00/b , rename .git/objects/00/b moved , \
+                     unlink .git/objects/00/a , mkdir objects , create objects/a";
+        w.allows(strict(), words(calls));
+        let calls = "create .git/objects/way-out/a , write .git/objects/../config , \
+                     link .git/config .git/objects/config , rename .git/hooks .git/objects/hooks";
+        w.denies(strict(), words(calls));
+
+        // A new directory of that name is the broker's to write.
+        repository(&w);
+        let calls = "rename .git/objects old , mkdir .git/objects , create .git/objects/a";
+        w.allows(strict(), words(calls));
+    }
+}
+
+#[test]
 fn a_program_that_was_just_written_runs_and_a_named_pipe_waits_for_its_reader() {
     for w in restricted() {
         let script = "printf '#!/bin/sh\\necho ran\\n' >new && chmod +x new && ./new &&
