@@ -140,13 +140,15 @@ fn job_control(w: &World) -> Pty {
 #[test]
 fn suspending_resuming_resizing_and_interrupting_work() {
     for w in under_yama() {
-        let script = "trap 'echo resized' WINCH; echo started
-            until read line; do :; done; echo \"got $line\"; exec probe create read , await never";
+        let script = "trap 'size=new' WINCH; echo started
+            until [ $size ]; do sleep 0.01; done; echo resized
+            read line; echo \"got $line\"; exec probe create read , await never";
         w.script("work/job", &format!("#!/bin/sh\n{script}\n"));
         let mut shell = job_control(&w);
         shell.send("run ./job\n");
         shell.expect("started");
         shell.resize(100, 30);
+        shell.expect("resized");
         shell.send("\x1a");
         shell.expect("Stopped");
         shell.send("fg\n");
@@ -157,7 +159,7 @@ fn suspending_resuming_resizing_and_interrupting_work() {
         shell.send("\x03");
         shell.expect("prompt> ");
         shell.send("echo status $?; exit\n");
-        shell.wait().prints("status 130").prints("resized");
+        shell.wait().prints("status 130");
     }
 }
 
