@@ -35,15 +35,16 @@ pub enum NoBroker {
     NoProc,
 }
 
-/// Tries what a broker needs, in a child, because a filter that traps calls cannot be taken back.
+/// Tries what a broker needs first, because a filter that traps calls cannot be taken back.
 pub fn find_position(namespaces: Namespaces) -> Result<Position, NoBroker> {
-    let position = match yama_scope()? {
+    let yama = yama_scope()?;
+    let position = match yama {
         Yama::Off => Position::Beside,
         // There the broker can keep a capability that counts for the launch's processes alone.
-        Yama::AncestorsOnly if namespaces == Namespaces::ThroughUserNamespace => Position::Beside,
-        Yama::AncestorsOnly => Position::Parent,
+        _ if namespaces == Namespaces::ThroughUserNamespace => Position::Beside,
+        Yama::AncestorsOnly | Yama::Unknown => Position::Parent,
     };
-    broker_rehearsal::rehearse().map_err(|failure| match failure {
+    broker_rehearsal::rehearse(yama != Yama::Unknown).map_err(|failure| match failure {
         Failure::Listener(Errno::EBUSY) => NoBroker::ListenerTaken,
         Failure::Listener(Errno::EINVAL) => NoBroker::OldKernel,
         Failure::Listener(errno) => NoBroker::NoListener(errno),
@@ -58,9 +59,12 @@ pub fn yama_is_on() -> bool {
 }
 
 /// Who may read the memory of another process of the same user.
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Yama {
     Off,
     AncestorsOnly,
+    /// What works for ancestors works without Yama too, and the rehearsal fails under a stricter scope.
+    Unknown,
 }
 
 fn yama_scope() -> Result<Yama, NoBroker> {
@@ -69,8 +73,7 @@ fn yama_scope() -> Result<Yama, NoBroker> {
         Ok(scope) if scope.trim() == "1" => Ok(Yama::AncestorsOnly),
         Ok(_) => Err(NoBroker::Yama),
         Err(error) if error.kind() == ErrorKind::NotFound && has_sysctl_files() => Ok(Yama::Off),
-        // A parent works under either scope, and the rehearsal fails under a stricter one.
-        Err(_) => Ok(Yama::AncestorsOnly),
+        Err(_) => Ok(Yama::Unknown),
     }
 }
 

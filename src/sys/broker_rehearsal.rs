@@ -1,4 +1,4 @@
-//! Trying, on a child, what a broker will do to the command.
+//! Trying what a broker will do to the command.
 
 use std::fs::{self, File};
 use std::io::{IoSliceMut, Read};
@@ -31,16 +31,28 @@ pub enum Failure {
     Proc,
 }
 
-pub fn rehearse() -> Result<(), Failure> {
+/// Unless `yama_is_known` to allow it, that is tried too.
+pub fn rehearse(yama_is_known: bool) -> Result<(), Failure> {
     let own_entry = fs::read_link("/proc/self").map_err(|_| Failure::Proc)?;
     if own_entry.as_os_str() != getpid().to_string().as_str() {
         return Err(Failure::Proc);
+    }
+    // A child takes a tenth of a launch.
+    if yama_is_known && !may_be_held_back() {
+        notify::check_support().map_err(Failure::Listener)?;
+        return read_from(getpid()).map_err(Failure::Read);
     }
     let (child, answer) = start_child().map_err(Failure::Listener)?;
     let result = await_listener(answer).and_then(|()| read_from(child).map_err(Failure::Read));
     let _ = kill(child, Signal::SIGKILL);
     let _ = waitpid(child, Some(WaitPidFlag::__WALL));
     result
+}
+
+/// Whether a seccomp filter, or the label of a security module, could stand in a broker's way.
+fn may_be_held_back() -> bool {
+    let label = fs::read("/proc/self/attr/current");
+    queries::has_seccomp_filter() || label.is_ok_and(|label| label != b"unconfined\n")
 }
 
 /// The child writes one byte to the pipe, 0 or the number of its error, and waits to be killed.
@@ -86,11 +98,11 @@ fn await_listener(mut answer: File) -> Result<(), Failure> {
     }
 }
 
-fn read_from(child: Pid) -> nix::Result<()> {
+fn read_from(process: Pid) -> nix::Result<()> {
     let remote = RemoteIoVec {
         base: ALLOW_ALL.as_ptr().addr(),
         len: 1,
     };
-    process_vm_readv(child, &mut [IoSliceMut::new(&mut [0])], &[remote])?;
-    queries::check_right_to_inspect(child)
+    process_vm_readv(process, &mut [IoSliceMut::new(&mut [0])], &[remote])?;
+    queries::check_right_to_inspect(process)
 }

@@ -13,6 +13,9 @@ use super::descriptors;
 /// The caller and the listener's thread hand one CPU back and forth. It came with Linux 6.6.
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 
+const FILTER_FLAGS: libc::c_ulong =
+    libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+
 /// As an answer, this does what a signal does to a call that waits: the kernel runs the handler, and
 /// then makes the call again or fails it with EINTR. The caller must have a signal pending.
 pub const INTERRUPTED: Errno = Errno::ERESTART;
@@ -28,14 +31,22 @@ pub fn install_with_listener(program: &[sock_filter]) -> nix::Result<OwnedFd> {
         len: u16::try_from(program.len()).map_err(|_| Errno::E2BIG)?,
         filter: program.as_ptr().cast_mut().cast(),
     };
-    let flags =
-        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
     // SAFETY: both crates give an instruction the kernel's layout, and the kernel only reads the
     // program. The call returns a new descriptor.
     unsafe {
         let mode = libc::SECCOMP_SET_MODE_FILTER;
-        let result = libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program);
+        let result = libc::syscall(libc::SYS_seccomp, mode, FILTER_FLAGS, &raw const program);
         descriptors::take_ownership(result)
+    }
+}
+
+/// Fails with EINVAL if the kernel is too old for [`install_with_listener`]. It installs nothing.
+pub fn check_support() -> nix::Result<()> {
+    let mode = libc::SECCOMP_SET_MODE_FILTER;
+    // SAFETY: the kernel checks the flags, and then fails to read a program at the null address.
+    match Errno::result(unsafe { libc::syscall(libc::SYS_seccomp, mode, FILTER_FLAGS, 0usize) }) {
+        Err(Errno::EFAULT) => Ok(()),
+        other => other.map(drop),
     }
 }
 

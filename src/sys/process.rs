@@ -5,11 +5,15 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{OwnedFd, RawFd};
 
+use nix::sched::{CloneFlags, clone};
 use nix::sys::signal::{SigHandler, Signal, signal};
-use nix::sys::wait::waitpid;
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{self, ForkResult, Pid};
 
 use super::descriptors;
+
+/// A helper does not recurse, and uses a small part of this. The rest is never touched.
+const DETACHED_STACK_BYTES: usize = 1 << 20;
 
 /// Runs `body` in a process that is no child of this one, and that ends when `body` returns.
 ///
@@ -17,21 +21,26 @@ use super::descriptors;
 /// descriptor but `keep`. `body` is told whether detaching succeeded. It must use no descriptor
 /// that `keep` leaves out, since that number is closed and may be given to another file.
 pub fn spawn_detached(keep: &[RawFd], body: impl FnOnce(io::Result<()>)) -> nix::Result<()> {
-    // SAFETY: the launcher has one thread, so the child may do anything.
-    if let ForkResult::Parent { child } = unsafe { unistd::fork() }? {
-        // This fails if the caller ignores SIGCHLD, in which case the child is reaped already.
-        let _ = waitpid(child, None);
-        return Ok(());
-    }
-    // The second fork leaves the command with no child that it did not start.
-    // SAFETY: as above.
-    if let Ok(ForkResult::Child) = unsafe { unistd::fork() } {
-        // SAFETY: `body` uses only the kept descriptors, and this process never returns to the
-        // code that owns the others.
-        let detached = unsafe { detach(keep, Session::Own) };
-        body(detached);
-    }
-    exit_at_once()
+    let mut body = Some(body);
+    // A child forks again and ends, so that the command has no child that it did not start.
+    let fork_again = Box::new(|| {
+        // SAFETY: the launcher has one thread, so the new process may do anything.
+        if let Ok(ForkResult::Child) = unsafe { unistd::fork() }
+            && let Some(body) = body.take()
+        {
+            // SAFETY: `body` uses only the kept descriptors, and this process never returns to the
+            // code that owns the others.
+            body(unsafe { detach(keep, Session::Own) });
+            exit_at_once();
+        }
+        0
+    });
+    let mut stack = vec![0; DETACHED_STACK_BYTES];
+    let lending_memory = CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK;
+    // SAFETY: this process has no signal handler, and is stopped until the child ends, as during a
+    // function call. The child only forks, and `body` runs in a copy of the memory.
+    let child = unsafe { clone(fork_again, &mut stack, lending_memory, None) }?;
+    waitpid(child, Some(WaitPidFlag::__WALL)).map(drop)
 }
 
 /// Runs `body` in a child that has no descriptor but `keep`, and that ends when `body` returns.

@@ -120,7 +120,7 @@ fn a_writable_grant_above_the_workspace_does_not_undo_protection() {
 #[test]
 fn every_other_write_has_the_result_that_it_has_unconfined() {
     let calls = "mkdir d , mkdir d , mkdir no/d , create d/a , create d/a , create d/a/b , \
-        write d , write missing , truncate d/a , tmpfile d , mkfifo d/pipe , symlink a d/link , \
+        write d , write missing , tmpfile d , mkfifo d/pipe , symlink a d/link , \
         symlink a d/link , write d/link , link d/a b , link d e , rename b d/b , rename d d/in , \
         exchange d/a d/pipe , rmdir d , rmdir d/b , unlink d , unlink d/missing , unlink d/link , \
         chmod d/b , fchmod d/b , chown d/b , utimes d/b , chmod missing , reopen d/b , \
@@ -140,6 +140,15 @@ fn every_other_write_has_the_result_that_it_has_unconfined() {
         };
         let launcher = [args!["inbounds"], w.host.flags(), strict()].concat();
         assert_eq!(run(launcher), run(args![]));
+    }
+}
+
+#[test]
+fn a_file_is_truncated_by_name_wherever_landlock_could_refuse_that() {
+    for w in restricted() {
+        w.file("work/file", "text");
+        w.launch(strict(), words("probe truncate file")).run();
+        assert_eq!(w.read("work/file").is_empty(), w.host.abi() >= 3);
     }
 }
 

@@ -64,7 +64,7 @@ fn the_launcher_ends_as_the_command_does_and_leaves_nothing() {
 #[test]
 fn a_signal_for_the_launchers_pid_reaches_the_command() {
     for w in under_yama() {
-        let script = "trap 'kill $!; exit 9' TERM; sleep 600 & : >ready; wait";
+        let script = "sleep 600 & trap 'kill $!; exit 9' TERM; : >ready; wait";
         let running = started(&w, script);
         running.signal(Signal::SIGTERM);
         running.wait().exits(9);
