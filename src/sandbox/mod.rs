@@ -16,6 +16,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
+use caps::Capability;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::unistd::{execvpe, fchdir};
 use tracing::debug;
@@ -98,9 +99,17 @@ fn new_namespaces(plan: &Plan) -> NewNamespaces {
 }
 
 impl<'a> Isolated<'a> {
-    /// Applies the ruleset that the broker is to inherit. It does nothing the second time.
+    /// Puts in force what the broker is to inherit: the shared ruleset, and the loss of every
+    /// capability that it does not need. It does nothing the second time.
     pub fn restrict_to_grant(&mut self) -> Result<(), SandboxError> {
-        self.shared.take().map_or(Ok(()), Ruleset::restrict)
+        let (Some(shared), Some(broker)) = (self.shared.take(), &self.plan.broker) else {
+            return Ok(());
+        };
+        let kept = broker
+            .needs_capability
+            .then_some(Capability::CAP_SYS_PTRACE);
+        capabilities::drop_all_but(kept).map_err(SandboxError::Capabilities)?;
+        shared.restrict()
     }
 
     pub fn restrict(mut self) -> Result<Enforced<'a>, SandboxError> {

@@ -2,9 +2,9 @@
 //!
 //! ```text
 //! launcher                               broker
-//! applies the shared ruleset
+//! restricts itself to the grant
 //! start()                         ---->  leaves the session, and confines itself further
-//! restricts itself
+//! restricts itself further
 //! PendingBroker::take_over()      ---->  takes the filter's listener
 //!                                 <----  says that it is ready, or why it is not
 //! execs                                  serves, until no process is under the filter
@@ -15,7 +15,6 @@ use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
-use caps::Capability;
 use nix::poll::PollTimeout;
 use nix::sys::prctl;
 use nix::sys::signal::SigSet;
@@ -27,10 +26,10 @@ use crate::helper::process::{self, Failure, HelperError, Starting, raise_descrip
 use crate::model::{Duty, Position};
 use crate::plan::{BrokerPlan, Plan};
 use crate::sandbox::seccomp::Filter;
-use crate::sandbox::{Enforced, Isolated, SandboxError};
+use crate::sandbox::{Enforced, Isolated};
+use crate::sys::descriptors;
 use crate::sys::notify::Listener;
 use crate::sys::process::spawn_detached;
-use crate::sys::{capabilities, descriptors};
 
 pub(super) const NAME: &str = "broker";
 
@@ -118,7 +117,7 @@ impl Setup<'_> {
         } = self;
         let started = so_far.and_then(|()| {
             // This is done while the launcher restricts itself, so that neither waits.
-            confine(plan, broker)?;
+            confine(plan)?;
             let broker = assemble(plan, broker, doors, &channel, command);
             let broker = Arc::new(broker.map_err(Failure::Receive)?);
             // The threads start after the confinement, so that they are confined too.
@@ -129,16 +128,12 @@ impl Setup<'_> {
     }
 }
 
-/// The process is under the shared ruleset already, so it can touch no more than the grant.
-fn confine(plan: &Plan, broker: &BrokerPlan) -> Result<(), Failure> {
+/// The process is restricted to the grant already.
+fn confine(plan: &Plan) -> Result<(), Failure> {
     // A service manager signals every process at once, and the command then still needs its broker.
     SigSet::all()
         .thread_block()
         .map_err(|errno| Failure::Detach(errno.into()))?;
-    let kept = broker
-        .needs_capability
-        .then_some(Capability::CAP_SYS_PTRACE);
-    capabilities::drop_all_but(kept).map_err(SandboxError::Capabilities)?;
     // Its memory holds the caller's whole environment: no core dump, and no debugger.
     prctl::set_dumpable(false).map_err(Failure::Dumpable)?;
     Ok(Filter::for_broker(plan).install()?)

@@ -7,7 +7,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::thread::{self, JoinHandle, Thread};
+use std::thread::{self, Thread};
 use std::time::Duration;
 
 use nix::poll::PollTimeout;
@@ -25,25 +25,21 @@ struct Pool {
     calls_received: AtomicU64,
 }
 
-/// Returns once the threads have started. They serve until the process ends.
+/// Returns once the watchdog has started. The threads serve until the process ends.
 pub fn in_background(broker: Arc<Broker>) -> io::Result<()> {
     let pool = Arc::new(Pool {
         broker,
         has_receiver: AtomicBool::new(true),
         calls_received: AtomicU64::new(0),
     });
-    let watchdog = pool.spawn(Pool::watch)?.thread().clone();
-    pool.spawn(move |pool| pool.work(&watchdog)).map(drop)
+    pool.spawn(Pool::watch)
 }
 
 impl Pool {
-    fn spawn(
-        self: &Arc<Self>,
-        job: impl FnOnce(Arc<Self>) + Send + 'static,
-    ) -> io::Result<JoinHandle<()>> {
+    fn spawn(self: &Arc<Self>, job: impl FnOnce(Arc<Self>) + Send + 'static) -> io::Result<()> {
         let pool = Arc::clone(self);
         let builder = thread::Builder::new().stack_size(STACK_BYTES);
-        builder.spawn(move || job(pool))
+        builder.spawn(move || job(pool)).map(drop)
     }
 
     /// Returns whether the caller has become the receiver.
@@ -76,6 +72,7 @@ impl Pool {
     }
 
     fn watch(self: Arc<Self>) {
+        self.add_receiver();
         loop {
             if self.has_receiver.load(SeqCst) {
                 thread::park();

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use libc::{BPF_ABS, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
-use seccompiler::{
-    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition,
-    SeccompFilter, SeccompRule, sock_filter,
+use libc::{
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W,
 };
+use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompFilter, sock_filter};
 
 /// x32 calls pass the check of the architecture under other numbers, all with this bit set.
 const X32_BIT: u32 = 0x4000_0000;
-/// Where the call's number is in `struct seccomp_data`.
+/// Where the call's number and its arguments are in `struct seccomp_data`. An argument has two
+/// words, of which the low one comes first on every architecture that is supported.
 const NUMBER_OFFSET: u32 = 0;
+const ARGUMENTS_OFFSET: u32 = 16;
+const WORD_BYTES: u32 = 4;
 const MAX_CASES_IN_A_ROW: usize = 3;
 
 type Errno = i32;
@@ -33,8 +35,8 @@ enum Comparison {
     Equal,
     Unequal,
     EqualUnderMask(i32),
-    EqualAsPointer,
-    UnequalAsPointer,
+    Null,
+    NotNull,
 }
 
 impl Test {
@@ -65,7 +67,7 @@ impl Test {
     pub fn null(argument: u8) -> Self {
         Self {
             argument,
-            comparison: Comparison::EqualAsPointer,
+            comparison: Comparison::Null,
             value: 0,
         }
     }
@@ -73,32 +75,41 @@ impl Test {
     pub fn not_null(argument: u8) -> Self {
         Self {
             argument,
-            comparison: Comparison::UnequalAsPointer,
+            comparison: Comparison::NotNull,
             value: 0,
         }
     }
 
-    fn condition(self) -> Result<SeccompCondition, BackendError> {
-        let operator = match self.comparison {
-            Comparison::Equal | Comparison::EqualAsPointer => SeccompCmpOp::Eq,
-            Comparison::Unequal | Comparison::UnequalAsPointer => SeccompCmpOp::Ne,
-            Comparison::EqualUnderMask(mask) => SeccompCmpOp::MaskedEq((mask as u32).into()),
+    /// Runs `body` if the test passes, and otherwise jumps past it.
+    fn guard(self, body: BpfProgram) -> BpfProgram {
+        let low = ARGUMENTS_OFFSET + 2 * WORD_BYTES * u32::from(self.argument);
+        let high = low + WORD_BYTES;
+        let value = self.value as u32;
+        let rest = match self.comparison {
+            Comparison::Equal => only_if(BPF_JEQ, value, body),
+            Comparison::Unequal => unless_equal(value, body),
+            Comparison::EqualUnderMask(mask) => {
+                let masking = statement(BPF_ALU | BPF_AND | BPF_K, mask as u32);
+                [vec![masking], only_if(BPF_JEQ, value, body)].concat()
+            }
+            Comparison::Null => {
+                let if_high_is_zero = [vec![load(high)], only_if(BPF_JEQ, 0, body)].concat();
+                only_if(BPF_JEQ, 0, if_high_is_zero)
+            }
+            // If the low word is zero, the high word takes its place.
+            Comparison::NotNull => {
+                [only_if(BPF_JEQ, 0, vec![load(high)]), unless_equal(0, body)].concat()
+            }
         };
-        let value = u64::from(self.value as u32);
-        let width = match self.comparison {
-            Comparison::EqualAsPointer | Comparison::UnequalAsPointer => SeccompCmpArgLen::Qword,
-            _ => SeccompCmpArgLen::Dword,
-        };
-        SeccompCondition::new(self.argument, width, operator, value)
+        [vec![load(low)], rest].concat()
     }
 }
 
 /// One answer to a system call, in place of making it: an error, or a trap for the broker.
 struct Denial {
     verdict: Verdict,
-    /// The call is refused when all the tests in one of these lists pass. Without any list, it is
-    /// always refused.
-    conditions: Vec<Vec<Test>>,
+    /// The answer is given if all of these pass.
+    tests: Vec<Test>,
 }
 
 /// Of the denials of one call, the first that applies gives the answer.
@@ -137,33 +148,24 @@ impl Denials {
 
     fn add(&mut self, verdict: Verdict, call: CallNumber, tests: &[Test]) {
         let denials = self.0.entry(call).or_default();
-        match denials.last_mut() {
-            Some(last) if last.conditions.is_empty() => {}
-            _ if tests.is_empty() => denials.push(Denial {
-                verdict,
-                conditions: Vec::new(),
-            }),
-            Some(last) if last.verdict == verdict => last.conditions.push(tests.to_vec()),
-            _ => denials.push(Denial {
-                verdict,
-                conditions: vec![tests.to_vec()],
-            }),
+        if !denials.iter().any(|earlier| earlier.tests.is_empty()) {
+            let tests = tests.to_vec();
+            denials.push(Denial { verdict, tests });
         }
     }
 
     pub fn compile(&self) -> Result<BpfProgram, BackendError> {
         let mut cases = Vec::new();
         for (&call, denials) in &self.0 {
-            let mut body = Vec::new();
-            for denial in denials {
-                go_on_instead_of_allowing(&mut body);
-                body.extend(denial.compile(call)?);
+            let mut body: BpfProgram = denials.iter().flat_map(Denial::compile).collect();
+            if !denials.iter().any(|denial| denial.tests.is_empty()) {
+                body.push(allow());
             }
             let number = call as u32;
             cases.push(Case { number, body });
         }
         let mut program = architecture_check()?;
-        program.push(statement(BPF_LD | BPF_W | BPF_ABS, NUMBER_OFFSET));
+        program.push(load(NUMBER_OFFSET));
         program.extend(only_if(
             BPF_JGE,
             X32_BIT,
@@ -175,50 +177,22 @@ impl Denials {
 }
 
 impl Denial {
-    fn compile(&self, call: CallNumber) -> Result<BpfProgram, BackendError> {
-        if self.conditions.is_empty() {
-            return Ok(vec![end_with(self.verdict)]);
-        }
-        let mut rules = Vec::new();
-        for tests in &self.conditions {
-            let conditions = tests.iter().map(|test| test.condition());
-            rules.push(SeccompRule::new(conditions.collect::<Result<_, _>>()?)?);
-        }
-        refuse_by_rules(BTreeMap::from([(call, rules)]), self.verdict)
+    /// If a test fails, the program goes on after these instructions.
+    fn compile(&self) -> BpfProgram {
+        let answer = vec![end_with(self.verdict)];
+        self.tests
+            .iter()
+            .rfold(answer, |body, test| test.guard(body))
     }
-}
-
-/// Makes `program` jump to its end wherever it would allow the call, so that another can follow.
-fn go_on_instead_of_allowing(program: &mut BpfProgram) {
-    for (distance_to_end, instruction) in program.iter_mut().rev().enumerate() {
-        if *instruction == allow() {
-            *instruction = statement(BPF_JMP | BPF_JA, distance_to_end as u32);
-        }
-    }
-}
-
-/// A whole program from `seccompiler`, which allows whatever `rules` do not refuse.
-fn refuse_by_rules(
-    rules: BTreeMap<CallNumber, Vec<SeccompRule>>,
-    verdict: Verdict,
-) -> Result<BpfProgram, BackendError> {
-    // `seccompiler` has no action for a listener, so another stands in for the verdict.
-    let stand_in = SeccompAction::Trap;
-    let architecture = std::env::consts::ARCH.try_into()?;
-    let filter = SeccompFilter::new(rules, SeccompAction::Allow, stand_in, architecture)?;
-    let mut program = BpfProgram::try_from(filter)?;
-    for instruction in &mut program {
-        if *instruction == end_with(libc::SECCOMP_RET_TRAP) {
-            *instruction = end_with(verdict);
-        }
-    }
-    Ok(program)
 }
 
 /// Kills a process that uses the system calls of another architecture, such as 32-bit x86. This is
 /// `seccompiler`'s program without rules, less the instruction that then allows everything.
 fn architecture_check() -> Result<BpfProgram, BackendError> {
-    let mut program = refuse_by_rules(BTreeMap::new(), failing_with(libc::EPERM))?;
+    let (otherwise, unused) = (SeccompAction::Allow, SeccompAction::Trap);
+    let architecture = std::env::consts::ARCH.try_into()?;
+    let filter = SeccompFilter::new(BTreeMap::new(), otherwise, unused, architecture)?;
+    let mut program = BpfProgram::try_from(filter)?;
     program.pop();
     Ok(program)
 }
@@ -243,7 +217,7 @@ fn search(cases: &[Case]) -> BpfProgram {
     program
 }
 
-/// Runs `body` if the call's number compares so with `number`, and otherwise jumps past it.
+/// Runs `body` if the word that was loaded last compares so with `number`, and otherwise jumps past it.
 fn only_if(comparison: u32, number: u32, body: BpfProgram) -> BpfProgram {
     let test = statement(BPF_JMP | comparison | BPF_K, number);
     let mut program = match u8::try_from(body.len()) {
@@ -256,6 +230,18 @@ fn only_if(comparison: u32, number: u32, body: BpfProgram) -> BpfProgram {
     };
     program.extend(body);
     program
+}
+
+/// Runs `body` if the word that was loaded last is not `number`, and otherwise jumps past it.
+fn unless_equal(number: u32, body: BpfProgram) -> BpfProgram {
+    let mut program = only_if(BPF_JEQ, number, body);
+    let test = &mut program[0];
+    (test.jt, test.jf) = (test.jf, test.jt);
+    program
+}
+
+fn load(offset: u32) -> sock_filter {
+    statement(BPF_LD | BPF_W | BPF_ABS, offset)
 }
 
 fn allow() -> sock_filter {
@@ -281,14 +267,14 @@ fn statement(code: u32, k: u32) -> sock_filter {
 
 #[cfg(test)]
 mod tests {
-    use libc::{BPF_ALU, BPF_AND, SECCOMP_RET_ALLOW, SECCOMP_RET_ERRNO};
+    use libc::{SECCOMP_RET_ALLOW, SECCOMP_RET_ERRNO};
 
     use super::*;
 
     const ARCHITECTURE_OFFSET: u32 = 4;
 
     /// The verdict of `program` on a call whose arguments all have the value `argument`.
-    fn run(program: &[sock_filter], architecture: u32, number: u32, argument: u32) -> u32 {
+    fn run(program: &[sock_filter], architecture: u32, number: u32, argument: u64) -> u32 {
         let mut accumulator = 0;
         let mut next = 0;
         loop {
@@ -301,7 +287,8 @@ mod tests {
                 accumulator = match k {
                     NUMBER_OFFSET => number,
                     ARCHITECTURE_OFFSET => architecture,
-                    _ => argument,
+                    _ if k % 8 == 0 => argument as u32,
+                    _ => (argument >> 32) as u32,
                 };
             } else if code == BPF_ALU | BPF_AND | BPF_K {
                 accumulator &= k;
@@ -312,6 +299,39 @@ mod tests {
             } else {
                 assert_eq!(code, BPF_JMP | BPF_JGE | BPF_K);
                 next += usize::from(if accumulator >= k { jt } else { jf });
+            }
+        }
+    }
+
+    #[test]
+    fn each_test_passes_for_exactly_the_values_that_it_names() {
+        let native = architecture_check().unwrap()[1].k;
+        for value in [
+            0,
+            1,
+            6,
+            7,
+            1 << 32,
+            (1 << 32) + 7,
+            u32::MAX.into(),
+            u64::MAX,
+        ] {
+            let low = value as i32;
+            for (test, passes) in [
+                (Test::equal(1, 7), low == 7),
+                (Test::equal(1, -1), low == -1),
+                (Test::unequal(2, 7), low != 7),
+                (Test::masked(3, 3, 2), low & 3 == 2),
+                (Test::null(4), value == 0),
+                (Test::not_null(5), value != 0),
+            ] {
+                let mut denials = Denials::default();
+                denials.when(1, 9, &[test]);
+                denials.when(1, 10, &[test, Test::unequal(0, 1)]);
+                let program = denials.compile().unwrap();
+                let refuses = |call| run(&program, native, call, value) != SECCOMP_RET_ALLOW;
+                assert_eq!(refuses(9), passes, "{value:#x}");
+                assert_eq!(refuses(10), passes && low != 1, "{value:#x}");
             }
         }
     }
