@@ -70,7 +70,7 @@ fn a_signal_for_the_launchers_pid_reaches_the_command() {
         running.wait().exits(9);
 
         // The output ends only if the command does.
-        for signal in [Signal::SIGHUP, Signal::SIGKILL] {
+        for signal in [Signal::SIGUSR1, Signal::SIGKILL] {
             let running = started(&w, ": >ready; exec sleep 600");
             running.signal(signal);
             assert_eq!(running.wait().signal, Some(signal as i32));
