@@ -2,6 +2,7 @@
 
 use std::sync::mpsc;
 use std::thread;
+use std::time::Duration;
 
 use libc::*;
 
@@ -66,6 +67,8 @@ fn answer_one(listener: i64, looks_good: impl Fn() -> bool) -> Answer {
     sys!(SYS_ioctl, listener, SECCOMP_IOCTL_NOTIF_RECV, &raw mut call)?;
     answer.id = call.id;
     if looks_good() {
+        // The rest of a real check takes time too.
+        thread::sleep(Duration::from_micros(50));
         answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
     } else {
         answer.error = -EACCES;

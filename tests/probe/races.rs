@@ -151,12 +151,16 @@ impl Race {
         }
     }
 
+    /// On one CPU, a steady rhythm could show the same target at every check.
     fn keep_switching(&self) {
+        let mut random = fastrand::Rng::with_seed(1);
         loop {
             for target in [&self.bad, &self.good] {
                 self.show(target);
                 self.switches.fetch_add(1, Relaxed);
-                thread::yield_now();
+                for _ in 0..random.u8(..3) {
+                    thread::yield_now();
+                }
             }
         }
     }
