@@ -6,3 +6,8 @@ pub const REFUSED: u8 = 125;
 pub const NOT_EXECUTABLE: u8 = 126;
 /// The command, or its interpreter, was not found.
 pub const NOT_FOUND: u8 = 127;
+
+/// The status by which a shell reports a command that `signal` has ended.
+pub fn of_signal(signal: i32) -> u8 {
+    128 + signal as u8
+}

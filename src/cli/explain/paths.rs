@@ -33,10 +33,11 @@ impl Explainer<'_> {
         }
     }
 
-    /// The guarantee that decides `action` on resolved `path`.
-    pub fn guarantee_for(&self, action: Action, path: &Path) -> Guarantee {
-        let mut protected = self.permissions.protected.iter();
-        if protected.any(|each| (each.hidden || action == Action::Write) && each.covers(path)) {
+    /// The guarantee that decides `action` on `target`.
+    pub fn guarantee_for(&self, action: Action, target: &Resolved) -> Guarantee {
+        let operation = action.operation_on(target);
+        let decision = self.permissions.decide(operation, &target.path);
+        if matches!(decision.overridden, Some(Override::Protected(_))) {
             Guarantee::Protect
         } else if action == Action::Connect {
             Guarantee::Sockets

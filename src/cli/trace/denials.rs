@@ -171,7 +171,7 @@ impl<'a> Denials<'a> {
         }
         let what = format!("{action} {}", show(named));
         let is_secret = self.explainer.is_credential(named) || self.exposes_credential(&remedy);
-        let by = self.explainer.guarantee_for(action, &target.path);
+        let by = self.explainer.guarantee_for(action, target);
         self.list(by, what, (!is_secret).then_some(remedy));
     }
 

@@ -21,9 +21,6 @@ use crate::sys::ptrace;
 use denials::{Denials, Habits};
 use proxy_log::ProxyLog;
 
-/// A shell reports a command that a signal ended as this plus the signal's number.
-const SIGNAL_STATUS_BASE: i32 = 128;
-
 /// Returns the command's exit status.
 pub fn run(args: &TraceArgs) -> Result<u8, Error> {
     let plan = launch::plan(&args.request)?;
@@ -57,7 +54,7 @@ fn as_a_shell_reports(ended: ExitStatus) -> u8 {
         return code as u8;
     }
     match ended.signal() {
-        Some(signal) => (SIGNAL_STATUS_BASE + signal) as u8,
+        Some(signal) => status::of_signal(signal),
         None => status::REFUSED,
     }
 }

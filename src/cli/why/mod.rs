@@ -99,7 +99,7 @@ fn answer_for_path(
     };
     let explanation = explainer.explain_path(action, &target);
 
-    let mechanism = explainer.mechanism(explainer.guarantee_for(action, &target.path));
+    let mechanism = explainer.mechanism(explainer.guarantee_for(action, &target));
     let access = format!("{action} {}", show(&target.path));
     let mut output = describe(&access, &explanation, mechanism);
     if let Some(link) = target.links.first() {

@@ -19,9 +19,6 @@ use crate::sys::on_behalf::send_signal;
 use crate::sys::process::exit_with;
 use crate::sys::signals::{let_through, raise_blocked, wait_for_child};
 
-/// A shell reports a command that a signal ended as this plus the signal's number.
-const SIGNAL_STATUS_BASE: c_int = 128;
-
 struct Waiter {
     broker: Pid,
     command: Pid,
@@ -168,6 +165,6 @@ impl Waiter {
         raise_blocked(signal);
         let_through(signal);
         // A container's first process ignores its own signals.
-        exit_with(SIGNAL_STATUS_BASE + signal)
+        exit_with(status::of_signal(signal).into())
     }
 }
