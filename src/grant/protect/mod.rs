@@ -27,6 +27,8 @@ pub struct Protected {
     pub hidden: bool,
     /// Where a default cannot be enforced, it is dropped with a notice. Anything else is refused.
     pub origin: Origin,
+    /// A private file or directory that mounts show in place of `target`, for the command to write.
+    pub private_view: Option<PathBuf>,
 }
 
 /// A protected name at which nothing exists yet. Only the broker can keep it that way.

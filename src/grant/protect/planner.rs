@@ -176,6 +176,7 @@ impl<'p, 'b> Planner<'p, 'b> {
                 target,
                 hidden,
                 origin,
+                private_view: None,
             },
         );
     }
