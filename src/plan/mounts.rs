@@ -47,7 +47,7 @@ pub struct Overlay {
     pub may_vanish: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum MountKind {
     /// A directory is mounted on itself, so that it cannot be renamed with a protected path in it.
     Pin,
@@ -56,6 +56,20 @@ pub enum MountKind {
     Hide,
     /// The user's own copy of one of root's files is mounted.
     Reown,
+    /// This private directory is mounted, or a symlink to this private file. The command can write
+    /// either, and cannot reach the original.
+    PrivateView(PathBuf),
+}
+
+impl Overlay {
+    /// Whether `protected`, which lies beneath this overlay, needs no mount of its own.
+    fn holds(&self, protected: &Protected) -> bool {
+        match self.kind {
+            MountKind::Hide => true,
+            MountKind::ReadOnly | MountKind::PrivateView(_) => !protected.hidden,
+            MountKind::Pin | MountKind::Reown => false,
+        }
+    }
 }
 
 impl MountPlan {
@@ -150,15 +164,18 @@ impl MountPlan {
 
     fn add_protected(&mut self, protected: &Protected, rules: &Rules) {
         let path = &protected.target.path;
-        let kind = if protected.hidden {
-            MountKind::Hide
-        } else {
-            MountKind::ReadOnly
-        };
+        if protected.hidden || !protected.origin.is_default() {
+            self.close_private_views_above(path);
+        }
         let mut above = upwards(path).filter_map(|dir| self.overlays.get(dir));
-        if above.any(|overlay| overlay.kind == kind || overlay.kind == MountKind::Hide) {
+        if above.any(|overlay| overlay.holds(protected)) {
             return;
         }
+        let kind = match &protected.private_view {
+            _ if protected.hidden => MountKind::Hide,
+            Some(view) => MountKind::PrivateView(view.clone()),
+            None => MountKind::ReadOnly,
+        };
         for dir in movable_parents(path, rules) {
             self.overlays
                 .entry(dir.to_owned())
@@ -179,6 +196,18 @@ impl MountPlan {
             may_vanish: protected.origin.is_default(),
         };
         self.overlays.insert(path.clone(), overlay);
+    }
+
+    /// Makes each directory above `path` read-only in place of its private view, in which the command
+    /// could read and write a copy of `path`.
+    fn close_private_views_above(&mut self, path: &Path) {
+        for dir in upwards(path) {
+            if let Some(overlay) = self.overlays.get_mut(dir)
+                && matches!(overlay.kind, MountKind::PrivateView(_))
+            {
+                overlay.kind = MountKind::ReadOnly;
+            }
+        }
     }
 
     /// In a user namespace root's files belong to nobody, which programs such as ssh refuse.

@@ -133,7 +133,7 @@ fn replace_terminals(host_root: &File, callers: Option<Resolved>) -> io::Result<
 
 fn mount_overlay(overlay: &Overlay, scratch: &mut Scratch) -> io::Result<()> {
     let place = open_under(&open_exact(Path::new("/"))?, &overlay.target)?;
-    match overlay.kind {
+    match &overlay.kind {
         MountKind::Pin => mount::bind(&place, &place, BindMode::Unchanged),
         MountKind::ReadOnly => mount::bind(&place, &place, BindMode::ReadOnly),
         MountKind::Hide => {
@@ -144,6 +144,21 @@ fn mount_overlay(overlay: &Overlay, scratch: &mut Scratch) -> io::Result<()> {
             let copy = scratch.copy_of(&overlay.target)?;
             mount::bind(&copy, &place, BindMode::ReadOnly)
         }
+        MountKind::PrivateView(view) => mount_private_view(view, &place, scratch),
+    }
+}
+
+/// A file is covered with a symlink, so that a program can save the view by renaming a new file over
+/// it. If a command has put something else where the view should be, the original is read-only.
+fn mount_private_view(view: &Path, place: &File, scratch: &mut Scratch) -> io::Result<()> {
+    let kind = place.metadata()?.file_type();
+    let is_same_kind = |found: &File| found.metadata().is_ok_and(|meta| meta.file_type() == kind);
+    match open_exact(view).ok().filter(is_same_kind) {
+        Some(dir) if kind.is_dir() => mount::bind(&dir, place, BindMode::Unchanged),
+        Some(_) if kind.is_file() => {
+            mount::bind(&scratch.link_to(view)?, place, BindMode::ReadOnly)
+        }
+        _ => mount::bind(place, place, BindMode::ReadOnly),
     }
 }
 
@@ -174,6 +189,12 @@ impl Scratch {
         let path = self.next_path()?;
         fs::write(&path, original.read(SMALL_FILE)?)?;
         self.finish(path, 0o444)
+    }
+
+    fn link_to(&mut self, target: &Path) -> io::Result<File> {
+        let path = self.next_path()?;
+        symlink(target, &path)?;
+        open_under(&self.host_root, &Resolved::unchecked(path))
     }
 
     /// An unused path, relative to the host's root, which becomes the current directory.
