@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::admit::{Candidate, Checks, Purpose};
-use super::{Blocked, GrantError, Inputs, Refusal, Rules};
+use super::{Blocked, GrantError, Inputs, Refusal, Rules, Substitute};
 use crate::agent::Workspace;
 use crate::base::paths::within;
 use crate::base::resolve::{Resolved, Resolver, existing};
@@ -24,6 +24,7 @@ pub struct Builder<'a> {
     pub read_only: bool,
 
     pub rules: Rules,
+    pub substitutes: Vec<Substitute>,
     /// The writable directories that the user chose.
     pub roots: Vec<PathBuf>,
     /// The project directories that are only readable.
@@ -63,6 +64,7 @@ impl<'a> Builder<'a> {
             limits,
             trust,
             rules,
+            substitutes: Vec::new(),
             roots: Vec::new(),
             read_only_roots: Vec::new(),
             notices: Vec::new(),

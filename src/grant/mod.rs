@@ -17,6 +17,7 @@ mod program;
 mod protect;
 mod requests;
 mod rules;
+mod substitute;
 #[cfg(test)]
 mod tests;
 
@@ -37,6 +38,7 @@ pub use error::{GrantError, Reason, Refusal};
 pub use program::ProgramError;
 pub use protect::{Absent, Protected, Protection};
 pub use rules::Rules;
+pub use substitute::Substitute;
 
 /// Everything that the command may touch. Both the kernel's rules and the agent's arguments are
 /// derived from it, so they cannot disagree.
@@ -55,6 +57,7 @@ pub struct Grant {
     pub program: Result<PathBuf, ProgramError>,
     /// The links and copies that the private directories need.
     pub placements: Vec<SetupStep>,
+    pub substitutes: Vec<Substitute>,
     pub read_only: bool,
     pub notices: Vec<String>,
     pub blocked: Blocked,
@@ -119,6 +122,7 @@ impl Grant {
 
         Ok(Self {
             rules: builder.rules,
+            substitutes: builder.substitutes,
             read_only: builder.read_only,
             notices: builder.notices,
             blocked: builder.blocked,

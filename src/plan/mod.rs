@@ -12,6 +12,7 @@ mod notices;
 mod places;
 mod protection;
 mod report;
+pub mod substitutes;
 #[cfg(test)]
 mod tests;
 
@@ -79,6 +80,7 @@ impl Plan {
         if protection::mounts_defaults(&inputs.policy, &kernel) {
             grant.protection.leave_hidden_unwatched();
         }
+        substitutes::keep_usable(&mut grant, &kernel, &places);
         let start_dir = start_dir(&grant, &places)?;
 
         let protected = protection::enforced(&inputs.policy, &grant, &kernel, &broker)?;
@@ -95,7 +97,7 @@ impl Plan {
         let inside = report::for_command(
             &inputs,
             &grant,
-            report::host(&inputs.caller, &kernel, &places, &broker),
+            report::host(&inputs.caller, &grant, &kernel, &places, &broker),
             &places,
             &protected,
             guarantees,

@@ -39,12 +39,14 @@ pub fn for_command(
     }
 }
 
-pub fn host(caller: &Caller, kernel: &Kernel, places: &Places, broker: &Brokering) -> HostReport {
+pub fn host(caller: &Caller, grant: &Grant, kernel: &Kernel, places: &Places, broker: &Brokering) -> HostReport {
     let outer = caller.outer.as_ref();
+    let substitutes = grant.substitutes.iter();
     HostReport {
         abi: kernel.abi,
         namespaces: kernel.namespaces.are_usable(),
         replaced_dirs: places.replaced_dirs.iter().map(OsText::from).collect(),
+        substituted: substitutes.map(|each| OsText::from(&each.path)).collect(),
         outer_closes_sockets: outer.is_some_and(Report::closes_sockets),
         outer_sockets: outer.map(Report::socket_limits).unwrap_or_default(),
         broker: broker.report(),
@@ -73,6 +75,14 @@ fn granted_paths(grant: &Grant, places: &Places) -> Vec<GrantedPath> {
         .map(|rule| rule.granted().clone())
         .collect();
     // These have no rule yet. The sandbox allows each one once it has mounted it.
+    for substitute in &grant.substitutes {
+        paths.push(GrantedPath {
+            path: OsText::from(&substitute.path),
+            access: Access::Read,
+            source: substitute.source.clone(),
+            inherited: false,
+        });
+    }
     for dir in &places.replaced_dirs {
         paths.push(GrantedPath {
             path: OsText::from(dir),
