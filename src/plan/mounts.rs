@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::places::Places;
+use super::substitutes::{self, Cover};
 use crate::base::files::SMALL_FILE;
 use crate::base::paths::{upwards, within};
 use crate::base::pattern;
@@ -24,6 +25,10 @@ pub struct MountPlan {
     pub mount_points: Vec<Resolved>,
     /// The symlinks in those directories that lead to something granted.
     pub links: Vec<CarriedLink>,
+    /// The directories that are covered, so that they can hold substitutes.
+    pub covers: BTreeMap<PathBuf, Cover>,
+    /// Sockets that are not granted can be reached too, so every entry of a cover must be real.
+    pub reaches_all_sockets: bool,
     /// Granted paths that are mounted from the host's tree.
     pub binds: Vec<Bind>,
     /// Mounts over paths inside the grant.
@@ -94,6 +99,8 @@ impl MountPlan {
             replaced_dirs: places.replaced_dirs.clone(),
             mount_points: Vec::new(),
             links: Vec::new(),
+            covers: substitutes::covers(grant),
+            reaches_all_sockets: !guarantees.holds(Guarantee::Sockets),
             binds: Vec::new(),
             overlays: BTreeMap::new(),
         };
@@ -101,6 +108,11 @@ impl MountPlan {
             plan.add_rule(rule, &grant.rules);
         }
         plan.carry_links(&grant.rules);
+        for dir in plan.covers.keys() {
+            if plan.would_be_missing(dir, &grant.rules) {
+                plan.mount_points.push(Resolved::unchecked(dir));
+            }
+        }
         if !inputs.policy.waives(Guarantee::Protect) {
             for protected in grant.protection.iter() {
                 plan.add_protected(protected, &grant.rules);
@@ -186,7 +198,8 @@ impl MountPlan {
                 });
         }
         let mut target = protected.target.clone();
-        if self.would_be_missing(path, rules) && rules.on(path).is_empty() {
+        let is_covered = self.covers.values().any(|cover| cover.dirs.contains(path));
+        if is_covered || (self.would_be_missing(path, rules) && rules.on(path).is_empty()) {
             // This is on the way to a grant, so the command has a new directory in its place.
             target = Resolved::unchecked(path);
         }

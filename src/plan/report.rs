@@ -39,7 +39,13 @@ pub fn for_command(
     }
 }
 
-pub fn host(caller: &Caller, grant: &Grant, kernel: &Kernel, places: &Places, broker: &Brokering) -> HostReport {
+pub fn host(
+    caller: &Caller,
+    grant: &Grant,
+    kernel: &Kernel,
+    places: &Places,
+    broker: &Brokering,
+) -> HostReport {
     let outer = caller.outer.as_ref();
     let substitutes = grant.substitutes.iter();
     HostReport {

@@ -236,6 +236,14 @@ impl Ruleset {
             };
             self.allow_if_present(dir, rights_of(access))?;
         }
+        for cover in mounts.covers.values() {
+            for file in cover.files.keys() {
+                self.allow_if_present(file, rights_of(Access::Read) & self.handled_for_files)?;
+            }
+            for dir in &cover.listed {
+                self.allow_if_present(dir, rights_of(Access::List))?;
+            }
+        }
         self.allow_if_present(Path::new(TERMINALS), rights_of(Access::Device))?;
         // `ttyname` searches /dev, in which there is now nothing of other programs' to list.
         self.allow_if_present(Path::new("/dev"), rights_of(Access::List))

@@ -4,9 +4,11 @@
 //! consumes the one before, so the command cannot start until every restriction is in force. The
 //! launcher has one thread throughout, so everything done here holds for the whole process.
 
+mod covers;
 mod error;
 pub mod landlock;
 mod mounts;
+mod scratch;
 pub mod seccomp;
 
 use std::convert::Infallible;

@@ -1,16 +1,16 @@
 //! Builds the command's view of the file system: a read-only copy of the host's, with the writable
 //! grants mounted back in, and the protected paths covered.
 
-use std::fs::{self, File, FileTimes, Metadata, Permissions};
+use std::fs::{self, File};
 use std::io::{self, IsTerminal};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::symlink;
+use std::path::Path;
 
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
-use nix::unistd::fchdir;
 
-use super::SandboxError;
-use crate::base::files::{self, SMALL_FILE, open_exact};
+use super::scratch::Scratch;
+use super::{SandboxError, covers};
+use crate::base::files::{self, open_exact};
 use crate::base::paths::within;
 use crate::base::resolve::Resolved;
 use crate::plan::mounts::{Bind, MountKind, MountPlan, Overlay};
@@ -23,13 +23,16 @@ pub fn apply(plan: &MountPlan) -> Result<(), SandboxError> {
         replace_dir(dir, plan).map_err(failed_at(dir))?;
     }
     replace_terminals(&host_root, terminal).map_err(failed_at("/dev/pts"))?;
+    let mut scratch = Scratch::new(&host_root);
+    for (dir, cover) in &plan.covers {
+        covers::mount(dir, cover, plan, &mut scratch).map_err(failed_at(dir))?;
+    }
     for bind in &plan.binds {
         let mounted = bind
             .target
             .despite_saving(|| bind_from_host(&host_root, bind));
         mounted.map_err(failed_at(&bind.target.path))?;
     }
-    let mut scratch = Scratch { host_root, made: 0 };
     for (path, overlay) in &plan.overlays {
         match overlay
             .target
@@ -54,7 +57,7 @@ fn failed_at(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> SandboxError {
 }
 
 /// Opens what was checked, or a symlink itself, in the tree under `root`.
-fn open_under(root: &File, target: &Resolved) -> io::Result<File> {
+pub(super) fn open_under(root: &File, target: &Resolved) -> io::Result<File> {
     let how = OpenHow::new()
         .flags(OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC)
         .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS | ResolveFlag::RESOLVE_IN_ROOT);
@@ -159,56 +162,5 @@ fn mount_private_view(view: &Path, place: &File, scratch: &mut Scratch) -> io::R
             mount::bind(&scratch.link_to(view)?, place, BindMode::ReadOnly)
         }
         _ => mount::bind(place, place, BindMode::ReadOnly),
-    }
-}
-
-/// A file system for masks and copies. It is mounted on /dev of the host's tree, where the command
-/// cannot go.
-struct Scratch {
-    host_root: File,
-    made: usize,
-}
-
-impl Scratch {
-    /// Something unreadable to mount over a hidden path.
-    fn mask_for(&mut self, original: &Metadata) -> io::Result<File> {
-        let path = self.next_path()?;
-        if original.is_dir() {
-            fs::create_dir(&path)?;
-            return self.finish(path, 0o000);
-        }
-        // With the original's size, time and executable bit, git sees no change to commit.
-        let mask = File::create(&path)?;
-        mask.set_len(original.len())?;
-        mask.set_times(FileTimes::new().set_modified(original.modified()?))?;
-        drop(mask);
-        self.finish(path, original.mode() & 0o100)
-    }
-
-    fn copy_of(&mut self, original: &Resolved) -> io::Result<File> {
-        let path = self.next_path()?;
-        fs::write(&path, original.read(SMALL_FILE)?)?;
-        self.finish(path, 0o444)
-    }
-
-    fn link_to(&mut self, target: &Path) -> io::Result<File> {
-        let path = self.next_path()?;
-        symlink(target, &path)?;
-        open_under(&self.host_root, &Resolved::unchecked(path))
-    }
-
-    /// An unused path, relative to the host's root, which becomes the current directory.
-    fn next_path(&mut self) -> io::Result<PathBuf> {
-        fchdir(&self.host_root)?;
-        if self.made == 0 {
-            mount::tmpfs(Path::new("dev"))?;
-        }
-        self.made += 1;
-        Ok(PathBuf::from(format!("dev/{}", self.made)))
-    }
-
-    fn finish(&self, path: PathBuf, mode: u32) -> io::Result<File> {
-        fs::set_permissions(&path, Permissions::from_mode(mode))?;
-        open_under(&self.host_root, &Resolved::unchecked(path))
     }
 }

@@ -62,6 +62,17 @@ pub fn tmpfs(dir: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Mounts on the directory `under` a read-only union of `over` and itself.
+pub fn overlay(over: &File, under: &File) -> io::Result<()> {
+    let [over, under] = [over, under].map(|dir| format!("/proc/self/fd/{}", dir.as_raw_fd()));
+    let flags = MsFlags::MS_RDONLY | MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
+    // Where `xino` is on by default, each mount in a user namespace writes to the kernel's log.
+    let options = format!("lowerdir={over}:{under},xino=off");
+    let kind = Some("overlay");
+    mount(kind, under.as_str(), kind, flags, Some(options.as_str()))?;
+    Ok(())
+}
+
 /// Mounts a new, empty set of terminals on /dev/pts, if the host has that directory.
 pub fn private_terminals() -> io::Result<()> {
     let dir = Path::new("/dev/pts");
