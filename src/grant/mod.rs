@@ -38,7 +38,7 @@ pub use error::{GrantError, Reason, Refusal};
 pub use program::ProgramError;
 pub use protect::{Absent, Protected, Protection};
 pub use rules::Rules;
-pub use substitute::Substitute;
+pub use substitute::{Redirect, Substitute};
 
 /// Everything that the command may touch. Both the kernel's rules and the agent's arguments are
 /// derived from it, so they cannot disagree.
@@ -58,6 +58,7 @@ pub struct Grant {
     /// The links and copies that the private directories need.
     pub placements: Vec<SetupStep>,
     pub substitutes: Vec<Substitute>,
+    pub redirects: Vec<Redirect>,
     pub read_only: bool,
     pub notices: Vec<String>,
     pub blocked: Blocked,
@@ -123,6 +124,7 @@ impl Grant {
         Ok(Self {
             rules: builder.rules,
             substitutes: builder.substitutes,
+            redirects: Vec::new(),
             read_only: builder.read_only,
             notices: builder.notices,
             blocked: builder.blocked,

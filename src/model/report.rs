@@ -65,7 +65,7 @@ pub struct HostReport {
     /// Shared directories that are replaced with empty ones, in which only grants appear.
     #[serde(rename = "private")]
     pub replaced_dirs: Vec<OsText>,
-    /// Files in whose place the command reads a copy that the launcher has made.
+    /// The user's files and directories in whose place the command finds private ones.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub substituted: Vec<OsText>,
     /// An outer launch refuses all Unix sockets, whatever this launch would allow.

@@ -47,12 +47,13 @@ pub fn host(
     broker: &Brokering,
 ) -> HostReport {
     let outer = caller.outer.as_ref();
-    let substitutes = grant.substitutes.iter();
+    let files = grant.substitutes.iter().map(|each| &each.path);
+    let dirs = grant.redirects.iter().map(|each| &each.original.path);
     HostReport {
         abi: kernel.abi,
         namespaces: kernel.namespaces.are_usable(),
         replaced_dirs: places.replaced_dirs.iter().map(OsText::from).collect(),
-        substituted: substitutes.map(|each| OsText::from(&each.path)).collect(),
+        substituted: files.chain(dirs).map(OsText::from).collect(),
         outer_closes_sockets: outer.is_some_and(Report::closes_sockets),
         outer_sockets: outer.map(Report::socket_limits).unwrap_or_default(),
         broker: broker.report(),
@@ -86,6 +87,14 @@ fn granted_paths(grant: &Grant, places: &Places) -> Vec<GrantedPath> {
             path: OsText::from(&substitute.path),
             access: Access::Read,
             source: substitute.source.clone(),
+            inherited: false,
+        });
+    }
+    for redirect in &grant.redirects {
+        paths.push(GrantedPath {
+            path: OsText::from(&redirect.original.path),
+            access: Access::Write,
+            source: redirect.source.clone(),
             inherited: false,
         });
     }

@@ -94,7 +94,7 @@ impl Page<'_> {
             self.add_paths(columns, &access.to_string(), granted);
         }
         let substituted = self.report.host.substituted.iter();
-        columns.row("copies", substituted.map(|path| self.shorten(path)));
+        columns.row("private", substituted.map(|path| self.shorten(path)));
     }
 
     fn add_protected(&self, columns: &mut Columns) {
