@@ -64,6 +64,10 @@ pub enum MountKind {
     /// This private directory is mounted, or a symlink to this private file. The command can write
     /// either, and cannot reach the original.
     PrivateView(PathBuf),
+    /// A file with these contents is mounted.
+    Substitute(Vec<u8>),
+    /// This private directory is mounted where the command could otherwise not write.
+    Redirect(PathBuf),
 }
 
 impl Overlay {
@@ -72,7 +76,7 @@ impl Overlay {
         match self.kind {
             MountKind::Hide => true,
             MountKind::ReadOnly | MountKind::PrivateView(_) => !protected.hidden,
-            MountKind::Pin | MountKind::Reown => false,
+            _ => false,
         }
     }
 }
@@ -108,11 +112,6 @@ impl MountPlan {
             plan.add_rule(rule, &grant.rules);
         }
         plan.carry_links(&grant.rules);
-        for dir in plan.covers.keys() {
-            if plan.would_be_missing(dir, &grant.rules) {
-                plan.mount_points.push(Resolved::unchecked(dir));
-            }
-        }
         if !inputs.policy.waives(Guarantee::Protect) {
             for protected in grant.protection.iter() {
                 plan.add_protected(protected, &grant.rules);
@@ -121,7 +120,48 @@ impl MountPlan {
         if kernel.namespaces == Namespaces::ThroughUserNamespace && !inputs.caller.uid.is_root() {
             plan.add_reowned(&inputs.policy, grant);
         }
+        plan.add_substitutes(grant);
+        plan.add_redirects(grant);
         Some(plan)
+    }
+
+    /// Whether the command finds a cover's likeness of the directory `dir`, and not the real one.
+    pub fn covers(&self, dir: &Path) -> bool {
+        self.covers.values().any(|cover| cover.dirs.contains(dir))
+    }
+
+    fn add_substitutes(&mut self, grant: &Grant) {
+        for dir in self.covers.keys() {
+            if self.would_be_missing(dir, &grant.rules) {
+                self.mount_points.push(Resolved::unchecked(dir));
+            }
+        }
+        for substitute in &grant.substitutes {
+            if substitutes::is_mounted_alone(substitute) {
+                let overlay = Overlay {
+                    target: Resolved::unchecked(&substitute.path),
+                    kind: MountKind::Substitute(substitute.contents.clone()),
+                    may_vanish: false,
+                };
+                self.overlays.insert(substitute.path.clone(), overlay);
+            }
+        }
+    }
+
+    fn add_redirects(&mut self, grant: &Grant) {
+        for redirect in &grant.redirects {
+            let mut target = redirect.original.clone();
+            if self.would_be_missing(&target.path, &grant.rules) {
+                target = Resolved::unchecked(target.path);
+                self.mount_points.push(target.clone());
+            }
+            let overlay = Overlay {
+                target,
+                kind: MountKind::Redirect(redirect.to.clone()),
+                may_vanish: false,
+            };
+            self.overlays.insert(overlay.target.path.clone(), overlay);
+        }
     }
 
     fn add_rule(&mut self, rule: &Rule, rules: &Rules) {
@@ -198,8 +238,7 @@ impl MountPlan {
                 });
         }
         let mut target = protected.target.clone();
-        let is_covered = self.covers.values().any(|cover| cover.dirs.contains(path));
-        if is_covered || (self.would_be_missing(path, rules) && rules.on(path).is_empty()) {
+        if self.covers(path) || (self.would_be_missing(path, rules) && rules.on(path).is_empty()) {
             // This is on the way to a grant, so the command has a new directory in its place.
             target = Resolved::unchecked(path);
         }

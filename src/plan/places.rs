@@ -123,6 +123,12 @@ pub fn setup_steps(
             content: Content::Dir,
         });
     }
+    for redirect in &grant.redirects {
+        steps.push(SetupStep {
+            path: redirect.to.clone(),
+            content: Content::Dir,
+        });
+    }
     for GivenFiles { dir, files } in given {
         for (name, bytes) in files {
             steps.push(SetupStep {

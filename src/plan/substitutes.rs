@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 
 use super::places::Places;
 use crate::base::paths::{upwards, within};
-use crate::grant::{Grant, Substitute};
+use crate::base::resolve::Resolved;
+use crate::grant::{Grant, Rule, Substitute};
 use crate::host::Kernel;
 use crate::model::Access;
 
@@ -26,34 +27,67 @@ pub struct Cover {
     pub carried: BTreeSet<PathBuf>,
 }
 
-/// Drops the substitutes that this launch does not need, or has no way to put in place.
+/// Drops the substitutes and redirects that this launch does not need, or cannot put in place.
 pub(super) fn keep_usable(grant: &mut Grant, kernel: &Kernel, places: &Places) {
-    let wanted = std::mem::take(&mut grant.substitutes);
+    let substitutes = std::mem::take(&mut grant.substitutes);
+    let redirects = std::mem::take(&mut grant.redirects);
     if !kernel.namespaces.are_usable() {
         return;
     }
     let mut by_path = BTreeMap::new();
-    for substitute in wanted {
-        let path = &substitute.path;
-        let can_cover = |dir: &Path| {
-            dir != Path::new("/") && !places.replaced_dirs.iter().any(|each| each == dir)
-        };
-        if path.parent().is_some_and(can_cover)
-            && !grant.rules.can_read(path)
-            && !grant.protection.hides(path)
-        {
-            by_path.insert(path.clone(), substitute);
+    for substitute in substitutes {
+        if is_usable(&substitute.path, grant, places) {
+            by_path.insert(substitute.path.clone(), substitute);
         }
     }
     grant.substitutes = by_path.into_values().collect();
+    for redirect in redirects {
+        if can_redirect(&redirect.original, grant) {
+            grant.redirects.push(redirect);
+        }
+    }
+}
+
+fn is_usable(path: &Path, grant: &Grant, places: &Places) -> bool {
+    let mut replaced = places.replaced_dirs.iter();
+    if grant.protection.hides(path) || replaced.any(|dir| path.parent() == Some(dir)) {
+        return false;
+    }
+    // Every launch reads /etc. Elsewhere, whoever has granted the original wants it to be read.
+    if within(path, Path::new("/etc")) {
+        !grant.rules.can_write(path)
+    } else {
+        !grant.rules.can_read(path)
+    }
+}
+
+/// A redirect must not take the place of anything else that the plan names.
+fn can_redirect(dir: &Resolved, grant: &Grant) -> bool {
+    let granted = grant.rules.iter().map(Rule::path);
+    let protected = grant.protection.iter().map(|each| &*each.target.path);
+    let substituted = grant.substitutes.iter().map(|each| &*each.path);
+    let mut named = granted.chain(protected).chain(substituted);
+    dir.is_dir()
+        && !grant.rules.can_write(&dir.path)
+        && !grant.protection.hides(&dir.path)
+        && !named.any(|path| within(path, &dir.path))
+}
+
+/// Whether a substitute is mounted on the file itself. The root cannot be covered, and /etc must
+/// go on showing what changes in it.
+pub(super) fn is_mounted_alone(substitute: &Substitute) -> bool {
+    let path = &substitute.path;
+    within(path, Path::new("/etc")) || path.parent() == Some(Path::new("/"))
 }
 
 /// The cover of each directory that needs one.
 pub(super) fn covers(grant: &Grant) -> BTreeMap<PathBuf, Cover> {
-    let substitutes = grant.substitutes.iter();
-    let parents: BTreeSet<_> = substitutes.filter_map(|each| each.path.parent()).collect();
+    let mut substitutes = Vec::from_iter(&grant.substitutes);
+    substitutes.retain(|each| !is_mounted_alone(each));
+    let parents = substitutes.iter().filter_map(|each| each.path.parent());
+    let parents = BTreeSet::from_iter(parents);
     let mut covers = BTreeMap::<PathBuf, Cover>::new();
-    for substitute in &grant.substitutes {
+    for substitute in substitutes {
         let above = upwards(&substitute.path).filter(|dir| parents.contains(dir));
         if let Some(top) = above.last() {
             let cover = covers.entry(top.to_owned()).or_default();
@@ -86,6 +120,9 @@ impl Cover {
         }
         for protected in grant.protection.iter() {
             self.carry(&protected.target.path, top);
+        }
+        for redirect in &grant.redirects {
+            self.carry(&redirect.original.path, top);
         }
     }
 

@@ -23,7 +23,7 @@ use crate::host::kernel::landlock_abi;
 use crate::model::{
     ABI_SCOPES, Access, Bounds, GrantedPath, Guarantee, NetworkMode, Operation, Position,
 };
-use crate::plan::mounts::MountPlan;
+use crate::plan::mounts::{MountKind, MountPlan};
 use crate::plan::{BrokerPlan, Plan};
 use crate::sys::on_behalf;
 
@@ -243,6 +243,14 @@ impl Ruleset {
             for dir in &cover.listed {
                 self.allow_if_present(dir, rights_of(Access::List))?;
             }
+        }
+        for (path, overlay) in &mounts.overlays {
+            let rights = match overlay.kind {
+                MountKind::Substitute(_) => rights_of(Access::Read) & self.handled_for_files,
+                MountKind::Redirect(_) => rights_of(Access::Write),
+                _ => continue,
+            };
+            self.allow_if_present(path, rights)?;
         }
         self.allow_if_present(Path::new(TERMINALS), rights_of(Access::Device))?;
         // `ttyname` searches /dev, in which there is now nothing of other programs' to list.

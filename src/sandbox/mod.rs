@@ -23,7 +23,7 @@ use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::unistd::{execvpe, fchdir};
 use tracing::debug;
 
-use crate::base::resolve::Resolved;
+use crate::base::files::open_exact;
 use crate::base::text::show;
 use crate::host::Namespaces;
 use crate::host::descriptors::KeptDescriptor;
@@ -121,7 +121,7 @@ impl<'a> Isolated<'a> {
         capabilities::drop_all().map_err(SandboxError::Capabilities)?;
         // This comes after the mounts, which the old directory would lead past, and is done without
         // capabilities, so that a directory which the command cannot enter is refused now.
-        enter(&plan.start_dir).map_err(|cause| SandboxError::StartDir {
+        enter_start_dir(plan).map_err(|cause| SandboxError::StartDir {
             path: plan.start_dir.path.as_path().into(),
             cause,
         })?;
@@ -149,8 +149,13 @@ impl<'a> Isolated<'a> {
     }
 }
 
-fn enter(dir: &Resolved) -> io::Result<()> {
-    Ok(fchdir(dir.reopen()?)?)
+fn enter_start_dir(plan: &Plan) -> io::Result<()> {
+    let dir = &plan.start_dir;
+    let opened = match &plan.mounts {
+        Some(mounts) if mounts.covers(&dir.path) => open_exact(&dir.path)?,
+        _ => dir.reopen()?,
+    };
+    Ok(fchdir(opened)?)
 }
 
 /// The other descriptors stay open until exec, since the audit log is among them.

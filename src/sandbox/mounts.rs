@@ -10,7 +10,7 @@ use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 
 use super::scratch::Scratch;
 use super::{SandboxError, covers};
-use crate::base::files::{self, open_exact};
+use crate::base::files::{self, SMALL_FILE, open_exact};
 use crate::base::paths::within;
 use crate::base::resolve::Resolved;
 use crate::plan::mounts::{Bind, MountKind, MountPlan, Overlay};
@@ -144,10 +144,18 @@ fn mount_overlay(overlay: &Overlay, scratch: &mut Scratch) -> io::Result<()> {
             mount::bind(&mask, &place, BindMode::ReadOnly)
         }
         MountKind::Reown => {
-            let copy = scratch.copy_of(&overlay.target)?;
+            let copy = scratch.file_with(&overlay.target.read(SMALL_FILE)?)?;
             mount::bind(&copy, &place, BindMode::ReadOnly)
         }
         MountKind::PrivateView(view) => mount_private_view(view, &place, scratch),
+        MountKind::Substitute(contents) => {
+            mount::bind(&scratch.file_with(contents)?, &place, BindMode::ReadOnly)
+        }
+        MountKind::Redirect(to) => match Resolved::unless_link(to.clone()) {
+            Some(dir) if dir.is_dir() => mount::bind(&dir.reopen()?, &place, BindMode::Unchanged),
+            // Another command has just removed it. The original must not get the rule in its place.
+            _ => mount::bind(&scratch.empty_dir()?, &place, BindMode::ReadOnly),
+        },
     }
 }
 

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use nix::unistd::fchdir;
 
 use super::mounts::open_under;
-use crate::base::files::SMALL_FILE;
 use crate::base::resolve::Resolved;
 use crate::sys::mount;
 
@@ -38,9 +37,9 @@ impl<'a> Scratch<'a> {
         self.finish(path, original.mode() & 0o100)
     }
 
-    pub fn copy_of(&mut self, original: &Resolved) -> io::Result<File> {
+    pub fn file_with(&mut self, contents: &[u8]) -> io::Result<File> {
         let path = self.next_path()?;
-        fs::write(&path, original.read(SMALL_FILE)?)?;
+        fs::write(&path, contents)?;
         self.finish(path, 0o444)
     }
 
