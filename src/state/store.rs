@@ -8,11 +8,14 @@
 //!                     read-only/      the same two, for read-only launches
 //!                     given/          files that the launcher writes for the command to read
 //!                     copied/         which version of its original each copy was made from
+//!                     git/            private views of repositories' settings and hooks
 //!                     trash/ expired  what the sweep is removing, and when it finished
 //! STATE/logins/AGENT/                 an agent's private directory, the same in every workspace
 //! STATE/writable/ID/ID                the first directory was writable from the second workspace
 //! STATE/agent-writable/ID             an agent's policy has made this path writable
 //! STATE/copied/                       the same as above, for copies in a login's directory
+//! STATE/git/ID                        remotes that commands have added to a repository
+//! STATE/told/ID                       a notice that has been printed once
 //! STATE/swept                         how far the daily sweep has come
 //! TEMP/inbounds-UID/tmp/ID/           TMPDIR, where there is no private /tmp
 //! TEMP/in/SHORT-ID/                   the same for a nested launch
@@ -207,6 +210,17 @@ impl Store {
             .any(|dir| path.starts_with(dir))
     }
 
+    /// Where git's private views are kept. Commands write beneath it.
+    pub fn git_views_dir(&self) -> Option<PathBuf> {
+        Some(self.dir()?.join("git"))
+    }
+
+    /// Whether a command may have left anything at `path`, in place of a directory.
+    pub(super) fn is_commands_to_change(&self, path: &Path) -> bool {
+        let views = self.git_views_dir();
+        self.is_private(path) || views.is_some_and(|dir| within(path, &dir) && !goes_up(path))
+    }
+
     /// Where each launch's report is put for its command to read.
     pub fn reports_dir(&self) -> Option<PathBuf> {
         Some(self.dir()?.join("given/launches"))
@@ -231,7 +245,7 @@ impl Store {
 
     /// Everything of this workspace's that `state clear` removes. The review record is not in it.
     pub(super) fn disposable_paths(&self) -> Vec<PathBuf> {
-        let mut paths = self.own_paths(&["cache", "state", "read-only", "given", "copied"]);
+        let mut paths = self.own_paths(&["cache", "state", "read-only", "given", "copied", "git"]);
         paths.extend(self.trash_dir());
         paths.extend(self.temp_dirs());
         paths.extend(self.refused_logs().into_iter().flatten());
@@ -240,7 +254,7 @@ impl Store {
 
     /// What goes from this workspace's directory some time after the workspace is deleted.
     pub(super) fn expiring_paths(&self) -> Vec<PathBuf> {
-        let mut paths = self.own_paths(&["cache", "read-only/cache", "given"]);
+        let mut paths = self.own_paths(&["cache", "read-only/cache", "given", "git"]);
         paths.extend(self.refused_logs().into_iter().flatten());
         paths
     }

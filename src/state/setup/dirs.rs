@@ -65,7 +65,7 @@ impl<'s> Dirs<'s> {
         }
         let entry = self.entry(path)?;
         let is_in_the_way = open_dir(path).is_err_and(|error| error.kind() != ErrorKind::NotFound);
-        if is_in_the_way && self.store.is_private(path) {
+        if is_in_the_way && self.store.is_commands_to_change(path) {
             entry.set_aside();
         }
         match mkdirat(&entry.dir, entry.name, DIR_MODE) {
