@@ -127,6 +127,9 @@ pub struct ReviewArgs {
     /// Take the files as they are now for the baseline
     #[arg(long)]
     pub accept: bool,
+    /// Carry out git settings and hooks that were made inside [default: all that are held]
+    #[arg(long, value_name = "KEY|HOOK", num_args = 0.., conflicts_with = "accept")]
+    pub apply: Option<Vec<OsString>>,
 }
 
 #[derive(clap::Subcommand)]

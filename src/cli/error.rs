@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 
 use super::mistyped;
+use super::review::ApplyError;
 use super::shim::ShimError;
 use super::verify::VerifyError;
 use super::why::WhyError;
@@ -15,6 +16,7 @@ use crate::host::{CallerError, KernelError, PathError};
 use crate::launch;
 use crate::policy::PolicyError;
 use crate::state::ClearError;
+use crate::state::git_views::ViewError;
 use crate::state::review::RecordError;
 
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +34,10 @@ pub enum Error {
     )]
     CannotTrace(io::Error),
 
+    #[error(transparent)]
+    Apply(#[from] ApplyError),
+    #[error(transparent)]
+    View(#[from] ViewError),
     #[error(transparent)]
     Clear(#[from] ClearError),
     #[error(transparent)]

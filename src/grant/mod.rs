@@ -106,6 +106,7 @@ impl Grant {
         let mut git = git::grant(&mut builder)?;
         builder.grant_other_requests()?;
         builder.inherit_from_outer_launch()?;
+        builder.inherit_private_views()?;
 
         // What any command needs in order to run.
         builder.grant_tools_on_path();
@@ -144,16 +145,21 @@ impl Grant {
     /// host and on the agent's arguments, which are known only once the rest is granted.
     pub fn with_launcher_paths(mut self, paths: Vec<LauncherPath>) -> Result<Self, Refusal> {
         for LauncherPath { target, access } in paths {
-            let checks = Checks {
-                blocked: &self.blocked,
-                limits: &self.limits,
-                trust: &self.trust,
-                rules: &self.rules,
-            };
-            let admitted = checks.admit(Candidate::of_launcher(target, access))?;
-            self.rules.insert(admitted, &mut self.trust);
+            self.admit_later(Candidate::of_launcher(target, access))?;
         }
         Ok(self)
+    }
+
+    fn admit_later(&mut self, candidate: Candidate) -> Result<(), Refusal> {
+        let checks = Checks {
+            blocked: &self.blocked,
+            limits: &self.limits,
+            trust: &self.trust,
+            rules: &self.rules,
+        };
+        let admitted = checks.admit(candidate)?;
+        self.rules.insert(admitted, &mut self.trust);
+        Ok(())
     }
 
     pub fn workspace_dir(&self) -> Option<&Resolved> {

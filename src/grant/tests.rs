@@ -21,6 +21,7 @@ fn record_launch(machine: &Machine, grant: &Grant) {
     store.set_up(Some(&machine.path("work")), []).unwrap();
     at_launch(
         &store,
+        &machine.caller,
         grant.trust.record(),
         &grant.protection.watchlist,
         &[],

@@ -13,6 +13,7 @@ use crate::plan::{AgentCommandError, PlanError};
 use crate::policy::PolicyError;
 use crate::sandbox::SandboxError;
 use crate::state::SetupError;
+use crate::state::git_views::ViewError;
 use crate::state::review::RecordError;
 
 /// There is one variant for each step that can fail, in the order of the steps.
@@ -44,6 +45,8 @@ pub enum Error {
     Audit(#[from] AuditError),
     #[error(transparent)]
     Setup(#[from] SetupError),
+    #[error(transparent)]
+    View(#[from] ViewError),
     #[error(transparent)]
     Helper(#[from] HelperError),
     #[error(transparent)]

@@ -1,5 +1,6 @@
 //! A launch, from the request to the command. Read this file first.
 
+mod announce;
 mod audit;
 mod error;
 mod logging;
@@ -12,7 +13,6 @@ use std::ffi::OsString;
 use tracing::debug;
 
 use crate::agent::{Invocation, Workspace};
-use crate::base::text::say;
 use crate::grant::{Grant, Inputs};
 use crate::helper::Helpers;
 use crate::host::broker::find_position;
@@ -21,6 +21,7 @@ use crate::model::{Options, Request};
 use crate::plan::{AgentCommand, Brokering, Plan, network};
 use crate::policy::{AuditLog, Policy, Scope};
 use crate::sandbox;
+use crate::state::git_views::{self, Held};
 use crate::state::review::{self, Reminder};
 use crate::state::{Store, Trust};
 use audit::Audit;
@@ -104,9 +105,10 @@ fn run(request: &Request, refusal_log: &mut RefusalLog) -> Result<Infallible, Er
     debug!("preparing private directories");
     plan.store.set_up(plan.workspace(), plan.setup_steps())?;
     plan.store.sweep_if_due();
+    let held = settle_private_views(&plan)?;
     // The baseline is on disk before the command can change anything.
     let reminder = record_for_review(&plan)?;
-    print_notices(&plan, reminder);
+    announce::announce(&plan, &held, reminder.as_ref());
 
     // The proxy starts before the namespaces, so that it stays in the host's. Its listeners are
     // opened after them, so that they lie in the command's network.
@@ -124,6 +126,19 @@ fn run(request: &Request, refusal_log: &mut RefusalLog) -> Result<Infallible, Er
     Ok(enforced.exec(&program)?)
 }
 
+fn settle_private_views(plan: &Plan) -> Result<Vec<Held>, Error> {
+    // The views that a nested launch sees are the outer launch's.
+    if plan.caller.is_nested() {
+        return Ok(Vec::new());
+    }
+    Ok(git_views::at_launch(
+        &plan.caller,
+        &plan.grant.trust,
+        &plan.grant.protection.watchlist.git_dirs,
+        &plan.private_views,
+    )?)
+}
+
 fn record_for_review(plan: &Plan) -> Result<Option<Reminder>, Error> {
     // The outer launch keeps the record, where the command cannot reach it.
     if plan.caller.is_nested() {
@@ -131,20 +146,9 @@ fn record_for_review(plan: &Plan) -> Result<Option<Reminder>, Error> {
     }
     Ok(review::at_launch(
         &plan.store,
+        &plan.caller,
         plan.grant.trust.record(),
         &plan.grant.protection.watchlist,
         &plan.projects,
     )?)
-}
-
-fn print_notices(plan: &Plan, reminder: Option<Reminder>) {
-    if plan.quiet {
-        return;
-    }
-    for notice in &plan.report.notices {
-        say(notice);
-    }
-    if let Some(reminder) = reminder {
-        say(&reminder.to_string());
-    }
 }

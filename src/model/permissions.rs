@@ -184,7 +184,8 @@ impl<G: AsRef<GrantedPath>> Permissions<G> {
 
     fn find_override(&self, operation: Operation, path: &Path) -> Option<Override<'_>> {
         for protected in &self.protected {
-            let applies = protected.hidden || operation == Operation::Write;
+            let is_read_only = protected.private_view.is_none() && operation == Operation::Write;
+            let applies = protected.hidden || is_read_only;
             if applies && protected.covers(path) {
                 return Some(Override::Protected(protected));
             }
@@ -316,6 +317,7 @@ mod tests {
                 hidden,
                 source: Source::Git,
                 pattern: false,
+                private_view: None,
             });
         }
         assert!(permissions.allows(Operation::Read, Path::new("/work/hooks/x")));

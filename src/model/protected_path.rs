@@ -18,6 +18,9 @@ pub struct ProtectedPath {
     /// The last name of `path` holds wildcards. Only the broker can protect such a path.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pattern: bool,
+    /// The copy that the command finds here, and may write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub private_view: Option<OsText>,
 }
 
 impl ProtectedPath {

@@ -27,6 +27,9 @@ pub struct Report {
     pub grants: Vec<GrantedPath>,
     /// Only the paths whose protection is enforced.
     pub protected: Vec<ProtectedPath>,
+    /// The files that run later by default, and that exist and are writable. `review` watches them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub watched: Vec<OsText>,
     pub guarantees: Guarantees,
     pub network: NetworkReport,
     pub env: EnvReport,

@@ -27,6 +27,7 @@ use crate::model::{
     BrokerReport, Duty, Guarantee, Operation, PROJECT_POLICY, Position, Report, Viewpoint,
 };
 use crate::policy::AuditLog;
+use crate::state::git_views::WantedView;
 use crate::state::review::ProjectPolicy;
 use crate::state::{SetupStep, Store};
 pub use agent_command::{AgentCommand, AgentCommandError};
@@ -60,6 +61,10 @@ pub struct Plan {
     pub start_dir: Resolved,
     pub argv: Vec<OsString>,
     pub env: Variables,
+    /// The views of git's configuration and hooks that the mounts need.
+    pub private_views: Vec<WantedView>,
+    /// Those of the report's notices that a launch prints only the first time.
+    pub one_time_notices: Vec<String>,
     pub quiet: bool,
     setup: Vec<SetupStep>,
 }
@@ -77,13 +82,19 @@ impl Plan {
 
         let places = Places::choose(&inputs.store, &grant, &kernel);
         let mut grant = grant.with_launcher_paths(places.to_grant(&command))?;
+        let mut private_views = Vec::new();
         if protection::mounts_defaults(&inputs.policy, &kernel) {
             grant.protection.leave_hidden_unwatched();
+            // The broker goes by names, and so would refuse what is written to a view.
+            if !broker.does(Duty::Writes) {
+                private_views = grant.add_private_views(&inputs.store)?;
+            }
         }
         substitutes::keep_usable(&mut grant, &kernel, &places);
         let start_dir = start_dir(&grant, &places)?;
 
         let protected = protection::enforced(&inputs.policy, &grant, &kernel, &broker)?;
+        grant.protection.note_enforced(&protected);
         let mounts = MountPlan::new(&inputs, &grant, &kernel, &places, &guarantees);
         let descriptors = descriptors::kept(&inputs.options.keep_fd)?;
         let logs = logs::check(&inputs.policy.logs, &grant, &descriptors)?;
@@ -91,8 +102,12 @@ impl Plan {
         let own_variables =
             environment::set_by_launcher(&inputs, &grant, &command, &places, &start_dir, &network)?;
         let env = CommandEnv::build(&inputs, own_variables, &protected);
-        let mut notices = notices::collect(&inputs, &grant, &command, &guarantees, &broker);
+        let mut notices = notices::collect(&inputs, &grant, &command);
         notices.extend(network.notices);
+        notices.extend(notices::about_protection(&grant, &protected));
+        let one_time_notices =
+            notices::given_once(&inputs, &grant, &guarantees, &broker, &protected);
+        notices.extend_from_slice(&one_time_notices);
 
         let inside = report::for_command(
             &inputs,
@@ -124,6 +139,8 @@ impl Plan {
             descriptors,
             logs,
             start_dir,
+            private_views,
+            one_time_notices,
         })
     }
 

@@ -2,37 +2,20 @@
 
 use std::ffi::OsStr;
 use std::os::fd::RawFd;
+use std::path::PathBuf;
 
 use super::{AgentCommand, Brokering, guarantees};
 use crate::base::text::show;
 use crate::grant::{Grant, Inputs};
 use crate::host::descriptors::is_left_behind;
-use crate::model::{Guarantee, Guarantees, NetworkMode, Position};
+use crate::model::{Guarantee, Guarantees, NetworkMode, Position, ProtectedPath};
 use crate::policy::Policy;
 
-pub fn collect(
-    inputs: &Inputs,
-    grant: &Grant,
-    command: &AgentCommand,
-    guarantees: &Guarantees,
-    broker: &Brokering,
-) -> Vec<String> {
+pub fn collect(inputs: &Inputs, grant: &Grant, command: &AgentCommand) -> Vec<String> {
     let mut notices = inputs.policy.notices.clone();
     notices.extend_from_slice(&grant.notices);
     notices.extend_from_slice(&command.notices);
 
-    let lacking = guarantees::lacking(guarantees, &inputs.policy);
-    if !lacking.is_empty() {
-        let names = guarantees::list(&lacking);
-        let can_ask = broker
-            .position
-            .is_ok_and(|position| position != Position::Outer);
-        let hint = if can_ask { "add --strict, or " } else { "" };
-        notices.push(format!(
-            "not enforced on this host: {names} ({hint}see `inbounds doctor`)"
-        ));
-    }
-    notices.extend(broker.notice());
     if let Some(gap) = &grant.protection.gap {
         notices.push(format!("a repository there would not be protected: {gap}"));
     }
@@ -57,6 +40,56 @@ pub fn collect(
     }
     notices.dedup();
     notices
+}
+
+/// What the user can do little about, and needs to hear only once: what the host lacks, and what a
+/// default costs.
+pub fn given_once(
+    inputs: &Inputs,
+    grant: &Grant,
+    guarantees: &Guarantees,
+    broker: &Brokering,
+    enforced: &[ProtectedPath],
+) -> Vec<String> {
+    let mut notices = Vec::new();
+    let lacking = guarantees::lacking(guarantees, &inputs.policy);
+    if !lacking.is_empty() {
+        let names = guarantees::list(&lacking);
+        let can_ask = broker
+            .position
+            .is_ok_and(|position| position != Position::Outer);
+        let hint = if can_ask { "add --strict, or " } else { "" };
+        notices.push(format!(
+            "not enforced on this host: {names} ({hint}see `inbounds doctor`)"
+        ));
+    }
+    notices.extend(broker.notice());
+    notices.extend(cost_notice(&grant.protection.costs.by_default, enforced));
+    notices
+}
+
+/// What the protections that the user has asked for do to git.
+pub fn about_protection(grant: &Grant, enforced: &[ProtectedPath]) -> Vec<String> {
+    let mut notices = Vec::from_iter(cost_notice(&grant.protection.costs.asked, enforced));
+    if enforced.iter().any(|path| path.hidden) {
+        notices.extend(grant.protection.costs.of_hiding.clone());
+    }
+    notices
+}
+
+/// `tracked` holds the paths that git may have to change.
+fn cost_notice(tracked: &[PathBuf], enforced: &[ProtectedPath]) -> Option<String> {
+    let is_read_only = |path: &&PathBuf| enforced.iter().any(|each| each.covers(path));
+    let mut read_only = tracked.iter().filter(is_read_only);
+    let first = show(read_only.next()?);
+    let subject = match read_only.count() {
+        0 => format!("{first} is"),
+        others => format!("{first} and {others} more are"),
+    };
+    Some(format!(
+        "{subject} read-only, so a checkout, merge, rebase or stash cannot update that, and \
+         `git commit -a` would then revert the change; run those outside"
+    ))
 }
 
 /// A waiver turns a guarantee off on every host, so the user hears what it takes from another

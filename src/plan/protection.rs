@@ -60,6 +60,7 @@ pub fn enforced(
                 hidden: protected.hidden && is_mounted,
                 source: protected.origin.source.clone(),
                 pattern: false,
+                private_view: protected.private_view.as_ref().map(OsText::from),
             });
         } else if !is_default {
             return Err(refusal(protected, &grant.rules, kernel, broker));
@@ -72,6 +73,7 @@ pub fn enforced(
                 hidden: false,
                 source: name.origin.source.clone(),
                 pattern: name.is_pattern,
+                private_view: None,
             });
         }
     }

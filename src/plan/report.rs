@@ -1,8 +1,12 @@
 //! Describing a plan to others.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use super::places::Places;
 use super::{AgentCommand, Brokering};
 use crate::base::os_text::OsText;
+use crate::base::paths::upwards;
 use crate::grant::{Grant, Inputs};
 use crate::host::{Caller, Kernel};
 use crate::model::report::{EnvReport, HostReport, NetworkReport, VERSION};
@@ -28,6 +32,7 @@ pub fn for_command(
         argv: Vec::new(),
         grants: granted_paths(grant, places),
         protected: protected_paths(protected, &inputs.caller),
+        watched: watched_paths(grant, protected),
         guarantees,
         network: reachable(network, inputs),
         env: EnvReport::default(),
@@ -131,6 +136,20 @@ fn protected_paths(own: &[ProtectedPath], caller: &Caller) -> Vec<ProtectedPath>
         paths.extend_from_slice(&outer.protected);
     }
     paths
+}
+
+/// The paths that are only watched by design, and the defaults that this host cannot protect.
+fn watched_paths(grant: &Grant, enforced: &[ProtectedPath]) -> Vec<OsText> {
+    let protection = &grant.protection;
+    let planned = protection.iter().map(|each| &each.target.path);
+    let held: BTreeSet<&Path> = enforced.iter().map(|each| &*each.path).collect();
+    let writable = planned
+        .chain(&protection.only_watched)
+        .filter(|path| !upwards(path).any(|dir| held.contains(dir)));
+    BTreeSet::from_iter(writable)
+        .into_iter()
+        .map(OsText::from)
+        .collect()
 }
 
 /// Only the outermost launch reads the variables, since a command can set them.

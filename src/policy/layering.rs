@@ -296,6 +296,7 @@ impl<'a> Layering<'a> {
     ) -> Result<(), PolicyError> {
         let policy = &mut self.policy;
         policy.protect.extend(reader.patterns(&files.protect)?);
+        policy.tracked.extend(reader.patterns(&files.tracked)?);
         policy.watch.extend(reader.patterns(&files.watch)?);
         policy.hide.extend(reader.patterns(&files.hide)?);
         policy.unprotect.extend(reader.patterns(&files.unprotect)?);
@@ -414,6 +415,7 @@ fn count_paths(section: &Section) -> usize {
         &files.sockets,
         &files.devices,
         &files.protect,
+        &files.tracked,
         &files.watch,
         &files.hide,
         &files.unprotect,

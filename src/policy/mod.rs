@@ -70,6 +70,7 @@ pub struct Policy {
 
     pub requests: Vec<PathRequest>,
     pub protect: Vec<PathPattern>,
+    pub tracked: Vec<PathPattern>,
     pub watch: Vec<PathPattern>,
     pub hide: Vec<PathPattern>,
     pub unprotect: Vec<PathPattern>,

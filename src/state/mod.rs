@@ -2,6 +2,7 @@
 
 mod clear;
 mod drafts;
+pub mod git_views;
 mod modes;
 pub mod refused_log;
 pub mod review;
@@ -11,6 +12,7 @@ mod setup;
 mod store;
 mod sweep;
 mod times;
+mod told;
 mod tree;
 mod trust;
 

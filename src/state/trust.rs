@@ -255,7 +255,7 @@ impl Trust {
     }
 
     /// The workspaces from which `path`, or a directory above it, has been writable.
-    fn writers_above(&self, path: &Path) -> Vec<Store> {
+    pub(super) fn writers_above(&self, path: &Path) -> Vec<Store> {
         let mut known = self.writers.borrow_mut();
         let mut writers = Vec::new();
         for dir in upwards(path) {

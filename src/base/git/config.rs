@@ -23,9 +23,7 @@ pub struct Setting {
 ///
 /// Like git, it stops at the first line that it cannot read.
 pub fn parse(text: &[u8]) -> Vec<Setting> {
-    let mut reader = Reader {
-        rest: without_bom(text),
-    };
+    let mut reader = Reader::new(without_bom(text));
     let mut section = Section::default();
     let mut settings = Vec::new();
     while let Some(first) = reader.peek() {
@@ -47,31 +45,39 @@ struct Section {
 }
 
 /// Reads a file byte by byte. It sees CR LF as one LF.
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     rest: &'a [u8],
 }
 
-impl Reader<'_> {
-    fn peek(&self) -> Option<u8> {
+impl<'a> Reader<'a> {
+    pub fn new(text: &'a [u8]) -> Self {
+        Self { rest: text }
+    }
+
+    pub fn bytes_left(&self) -> usize {
+        self.rest.len()
+    }
+
+    pub fn peek(&self) -> Option<u8> {
         match self.rest {
             [b'\r', b'\n', ..] => Some(b'\n'),
             rest => rest.first().copied(),
         }
     }
 
-    fn skip_byte(&mut self) {
+    pub fn skip_byte(&mut self) {
         if let [b'\r', b'\n', rest @ ..] | [_, rest @ ..] = self.rest {
             self.rest = rest;
         }
     }
 
-    fn next_byte(&mut self) -> Option<u8> {
+    pub fn next_byte(&mut self) -> Option<u8> {
         let byte = self.peek();
         self.skip_byte();
         byte
     }
 
-    fn skip_line(&mut self) {
+    pub fn skip_line(&mut self) {
         while let Some(byte) = self.next_byte() {
             if byte == b'\n' {
                 return;
@@ -79,14 +85,20 @@ impl Reader<'_> {
         }
     }
 
-    /// Reads the name of a section or of a setting, and returns it in lower case.
-    fn name(&mut self) -> String {
+    pub fn skip_blanks(&mut self) {
+        while let Some(b' ' | b'\t') = self.peek() {
+            self.skip_byte();
+        }
+    }
+
+    /// Reads the name of a section or of a setting.
+    pub fn word(&mut self) -> String {
         let mut name = String::new();
         while let Some(byte) = self.peek() {
             if !byte.is_ascii_alphanumeric() && byte != b'-' {
                 break;
             }
-            name.push(char::from(byte.to_ascii_lowercase()));
+            name.push(char::from(byte));
             self.skip_byte();
         }
         name
@@ -95,7 +107,7 @@ impl Reader<'_> {
     /// Reads `[section "subsection"]`.
     fn section_header(&mut self) -> Section {
         self.skip_byte();
-        let mut name = self.name();
+        let mut name = self.word().to_ascii_lowercase();
         name.truncate(MAX_SECTION_BYTES);
         let mut subsection = Vec::new();
         let mut is_quoted = false;
@@ -113,10 +125,8 @@ impl Reader<'_> {
 
     /// Reads `name = value`, or a name alone.
     fn setting(&mut self, section: &Section) -> Option<Setting> {
-        let name = self.name();
-        while let Some(b' ' | b'\t') = self.peek() {
-            self.skip_byte();
-        }
+        let name = self.word().to_ascii_lowercase();
+        self.skip_blanks();
         if self.peek() != Some(b'=') {
             return None;
         }
@@ -129,7 +139,7 @@ impl Reader<'_> {
     }
 
     /// Reads to the end of the line. White space at either end counts only inside quotes.
-    fn value(&mut self) -> OsString {
+    pub fn value(&mut self) -> OsString {
         let mut value = Vec::new();
         let mut length_without_trailing_space = 0;
         let mut is_quoted = false;

@@ -166,6 +166,12 @@ pub fn role(git_dir: &Path, relative: &Path, kind: FileType) -> Role {
 }
 
 fn is_ordinary_index(git_dir: &Path, file: &Path) -> bool {
+    files::read_limited(file, MAX_INDEX_BYTES)
+        .is_ok_and(|bytes| index::has_only_ordinary_paths(&bytes, hash_bytes(git_dir)))
+}
+
+/// The length of an object's name in the repository of `git_dir`.
+pub fn hash_bytes(git_dir: &Path) -> usize {
     let repository = if is_linked_git_dir(git_dir) {
         "../.."
     } else {
@@ -176,12 +182,10 @@ fn is_ordinary_index(git_dir: &Path, file: &Path) -> bool {
     let format = settings
         .iter()
         .rfind(|each| each.key == "extensions.objectformat");
-    let hash_bytes = match format {
+    match format {
         Some(format) if format.value == "sha256" => index::SHA256_BYTES,
         _ => index::SHA1_BYTES,
-    };
-    files::read_limited(file, MAX_INDEX_BYTES)
-        .is_ok_and(|bytes| index::has_only_ordinary_paths(&bytes, hash_bytes))
+    }
 }
 
 fn is_rebase_data(relative: &Path) -> bool {

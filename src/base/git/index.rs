@@ -7,8 +7,8 @@
 pub const SHA1_BYTES: usize = 20;
 pub const SHA256_BYTES: usize = 32;
 
-/// An entry starts with ten numbers about its file.
-const STAT_BYTES: usize = 40;
+/// An entry starts with this many numbers about its file.
+const STAT_NUMBERS: usize = 10;
 const HAS_MORE_FLAGS: u16 = 0x4000;
 /// These bits of the flags hold the length of the path. No longer path could be opened.
 const LENGTH_BITS: usize = 0xfff;
@@ -22,10 +22,20 @@ pub fn has_only_ordinary_paths(index: &[u8], hash_bytes: usize) -> bool {
     if end_mark.is_some_and(|start| index[start..].starts_with(b"EOIE")) {
         return false;
     }
-    check_entries(Reader(index), hash_bytes).is_some()
+    visit_entries(index, hash_bytes, |_| {}).is_some()
 }
 
-fn check_entries(mut reader: Reader, hash_bytes: usize) -> Option<()> {
+/// What the index remembers of a tracked file.
+pub struct Entry<'e> {
+    pub path: &'e [u8],
+    /// In seconds.
+    pub modified: u32,
+    pub size: u32,
+}
+
+/// Calls `visit` for each entry. It stops, and returns `None`, at one that git would not have added.
+pub fn visit_entries(index: &[u8], hash_bytes: usize, mut visit: impl FnMut(Entry)) -> Option<()> {
+    let mut reader = Reader(index);
     let signature = reader.array()?;
     let version = u32::from_be_bytes(reader.array()?);
     let count = u32::from_be_bytes(reader.array()?);
@@ -36,7 +46,11 @@ fn check_entries(mut reader: Reader, hash_bytes: usize) -> Option<()> {
     let mut path = Vec::new();
     for _ in 0..count {
         let left_before = reader.0.len();
-        reader.take(STAT_BYTES + hash_bytes)?;
+        let mut numbers = [0; STAT_NUMBERS];
+        for number in &mut numbers {
+            *number = u32::from_be_bytes(reader.array()?);
+        }
+        reader.take(hash_bytes)?;
         let flags = u16::from_be_bytes(reader.array()?);
         if flags & HAS_MORE_FLAGS != 0 {
             reader.take(2)?;
@@ -56,6 +70,12 @@ fn check_entries(mut reader: Reader, hash_bytes: usize) -> Option<()> {
         if !has_stated_length || !is_ordinary(&path) {
             return None;
         }
+        let [_, _, modified, .., size] = numbers;
+        visit(Entry {
+            path: &path,
+            modified,
+            size,
+        });
     }
     Some(())
 }

@@ -3,8 +3,11 @@
 
 pub mod config;
 pub mod contents;
+pub mod document;
 pub mod index;
+pub mod inert;
 pub mod named;
 pub mod parts;
 pub mod pointers;
+pub mod surroundings;
 pub mod survey;

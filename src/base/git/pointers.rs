@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::examine::{self, Examined};
 use crate::base::files::{self, SMALL_FILE};
-use crate::base::resolve::Resolved;
+use crate::base::resolve::{Resolved, resolve};
 
 /// What comes before the path in a `.git` that is a file.
 pub const GITDIR_PREFIX: &str = "gitdir: ";
@@ -14,11 +14,16 @@ pub const GITDIR_PREFIX: &str = "gitdir: ";
 /// What the one-line `file` points at. The line starts with `prefix`, and a relative path in it
 /// starts at `base`.
 pub fn follow(file: &Path, prefix: &str, base: &Path) -> Examined<Resolved> {
+    Ok(place_named_by(file, prefix, base)?.filter(Resolved::exists))
+}
+
+/// Like [`follow`], but nothing needs to be there.
+pub fn place_named_by(file: &Path, prefix: &str, base: &Path) -> Examined<Resolved> {
     let Some(text) = examine::contents(file, SMALL_FILE)? else {
         return Ok(None);
     };
-    match pointer(&text, prefix) {
-        Some(path) => examine::target(&base.join(path)),
+    match pointer(&text, prefix).map(|path| base.join(path)) {
+        Some(path) => examine::outcome(&path, resolve(&path)),
         None => Ok(None),
     }
 }

@@ -33,6 +33,9 @@ pub struct GitFiles {
     pub run_later: BTreeSet<PathBuf>,
     /// Files that a configured command names, and that ordinary work may change.
     pub scripts: BTreeSet<PathBuf>,
+    /// Those of `run_later` that a setting names as the hooks of one work tree, and not of all.
+    pub hook_dirs: BTreeSet<PathBuf>,
+    pub linked_worktrees: Vec<LinkedWorktree>,
     /// These hold what git itself would write.
     pub pointers: BTreeSet<PathBuf>,
     /// The resolved git directories that have a history of their own.
@@ -48,6 +51,15 @@ pub struct ConfigFile {
     pub included_by: Option<usize>,
     pub settings: Vec<Setting>,
     pub is_blank: bool,
+}
+
+pub struct LinkedWorktree {
+    /// Its directory in the repository's `worktrees`, with its index, HEAD and reflog.
+    pub record: PathBuf,
+    /// Where the record says that the work tree is. It need not exist.
+    pub tree: Option<PathBuf>,
+    /// The work tree still has the `.git` that the record names.
+    pub exists: bool,
 }
 
 /// How a work tree leads to its git directory.
@@ -91,6 +103,7 @@ impl Survey {
             survey.start_at(file);
             survey.read_config(file, None, &mut shared);
         }
+        survey.shared = shared.clone();
         for named in &shared {
             if let Named::Hooks(path) | Named::Word(path) = named
                 && path.is_absolute()
@@ -98,7 +111,6 @@ impl Survey {
                 survey.note(named, Path::new("/"));
             }
         }
-        survey.shared = shared;
         survey
     }
 
@@ -177,6 +189,10 @@ impl Survey {
         match named {
             Named::Hooks(dir) => {
                 self.found.run_later.insert(tree.join(dir));
+                let is_for_all = dir.is_absolute() && self.shared.contains(named);
+                if !is_for_all {
+                    self.found.hook_dirs.insert(tree.join(dir));
+                }
             }
             Named::Word(word) if tree.join(word).is_file() => {
                 self.found.scripts.insert(tree.join(word));
@@ -223,8 +239,15 @@ impl Survey {
 
     fn visit_linked_worktree(&mut self, git_dir: &Path, depth: usize) {
         let back_pointer = git_dir.join("gitdir");
-        let dot_git = self.examined(pointers::follow(&back_pointer, "", git_dir));
-        let dot_git = dot_git.filter(Resolved::is_file).map(|file| file.path);
+        let named = self.examined(pointers::place_named_by(&back_pointer, "", git_dir));
+        self.found.linked_worktrees.push(LinkedWorktree {
+            record: git_dir.to_owned(),
+            tree: named
+                .as_ref()
+                .and_then(|file| file.path.parent().map(Path::to_owned)),
+            exists: named.as_ref().is_some_and(Resolved::is_file),
+        });
+        let dot_git = named.filter(Resolved::is_file).map(|file| file.path);
         self.visit(git_dir, dot_git.as_deref().and_then(Path::parent), depth);
         self.found.pointers.insert(back_pointer);
         self.found.pointers.extend(dot_git);

@@ -13,6 +13,9 @@ const MAX_PATHS_IN_BRIEF: usize = 8;
 /// How many of those paths it still shows.
 const EXAMPLES_IN_BRIEF: usize = 5;
 
+const WATCHED_WARNING: &str = "(writable: an open editor or an unconfined agent may load these \
+                               before any `inbounds review`)";
+
 const ACCESS_ORDER: [Access; 5] = [
     Access::Write,
     Access::Read,
@@ -100,16 +103,27 @@ impl Page<'_> {
     fn add_protected(&self, columns: &mut Columns) {
         let mut read_only = PathsBySource::new();
         let mut hidden = PathsBySource::new();
+        let mut copied = PathsBySource::new();
         for entry in &self.report.protected {
             let group = if entry.hidden {
                 &mut hidden
+            } else if entry.private_view.is_some() {
+                &mut copied
             } else {
                 &mut read_only
             };
             group.entry(&entry.source).or_default().push(&entry.path);
         }
         self.add_paths(columns, "protected", read_only);
+        self.add_paths(columns, "own copy", copied);
         self.add_paths(columns, "hidden", hidden);
+        if !self.report.watched.is_empty() {
+            columns.row(
+                "watched",
+                self.report.watched.iter().map(|path| self.shorten(path)),
+            );
+            columns.sentence("", WATCHED_WARNING);
+        }
     }
 
     /// Adds one row for each source.

@@ -7,12 +7,12 @@ use std::time::Duration;
 use similar::TextDiff;
 
 use crate::cli::output::show_with_tabs;
-use crate::state::review::{Change, Content, KeptLine, Snapshot};
+use crate::state::review::{Content, Finding, KeptLine, Snapshot};
 
 /// After this long, a diff is finished in a quicker way that may make it longer.
 const TIME_LIMIT: Duration = Duration::from_secs(2);
 
-pub fn describe(change: &Change) -> String {
+pub fn describe(Finding { change, meaning }: &Finding) -> String {
     let verb = if change.before.is_none() {
         "appeared"
     } else if change.after.is_none() {
@@ -20,14 +20,21 @@ pub fn describe(change: &Change) -> String {
     } else {
         "changed"
     };
-    let before = change.before.as_ref();
+    let mut text = format!("{verb}: {}\n", change.path);
+    if let Some(keys) = meaning.key_list() {
+        text.push_str(&format!("keys: {keys}\n"));
+    }
+    text + &between(change.before.as_ref(), change.after.as_ref())
+}
+
+pub fn between(before: Option<&Snapshot>, after: Option<&Snapshot>) -> String {
     let secrets = before.map(secret_lines).unwrap_or_default();
-    let [before, after] = [before, change.after.as_ref()]
+    let [before, after] = [before, after]
         .map(|snapshot| snapshot.map_or_else(String::new, |each| as_text(each, &secrets)));
     let diff = TextDiff::configure()
         .timeout(TIME_LIMIT)
         .diff_lines(&before, &after);
-    format!("{verb}: {}\n{}", change.path, diff.unified_diff())
+    diff.unified_diff().to_string()
 }
 
 /// The lines of which only a fingerprint was kept.

@@ -2,6 +2,7 @@
 
 mod diff;
 mod report;
+mod views;
 
 use std::path::{Path, PathBuf};
 
@@ -16,6 +17,8 @@ use crate::policy::{PathPattern, Policy, catalog};
 use crate::state::review::{self, Concerned, Criteria, Names, Review};
 use crate::state::{Store, running};
 use report::Report;
+pub use views::ApplyError;
+use views::Views;
 
 pub fn run(args: &ReviewArgs) -> Result<Output, Error> {
     let caller = Caller::read()?;
@@ -36,21 +39,32 @@ pub fn run(args: &ReviewArgs) -> Result<Output, Error> {
 
     let base = catalog::chosen(Path::new("base"), &caller)?;
     let base = Policy::of_file_anywhere(&base, &caller, &own)?;
-    let (protected, watched) = (texts_of(base.protect), texts_of(base.watch));
+    let protected = texts_of([base.protect, base.tracked].concat());
+    let watched = texts_of(base.watch);
     let criteria = Criteria {
         names: Names::new(&protected, &watched),
         caller: &caller,
     };
 
     // This comes first, since a process could change a file that has been compared, and then exit.
-    let running = running::processes_of(&concerned.writers);
-    let may_accept = args.accept && running.as_ref().is_ok_and(Vec::is_empty);
+    let running = match args.apply {
+        Some(_) => running::processes_of(&concerned.with_views),
+        None => running::processes_of(&concerned.writers),
+    };
+    let is_quiet = running.as_ref().is_ok_and(Vec::is_empty);
+    let may_accept = args.accept && is_quiet;
     let mut report = Report {
         running,
         asked_to_accept: args.accept,
         accepted: Review::default(),
         found: Review::default(),
+        views: Views::settle(&concerned, &caller)?,
     };
+    match &args.apply {
+        Some(names) if is_quiet => return report.views.apply(names, &concerned, &caller),
+        Some(_) => return Ok(report.describe_refusal_to_apply()),
+        None => {}
+    }
     for store in &concerned.reviewed {
         let review = if may_accept {
             review::accept(store, &criteria)?
@@ -62,6 +76,9 @@ pub fn run(args: &ReviewArgs) -> Result<Output, Error> {
         } else {
             report.found.absorb(review);
         }
+    }
+    if may_accept && report.found.unexamined.is_empty() {
+        report.views.accept()?;
     }
     Ok(report.describe())
 }

@@ -1,6 +1,7 @@
 //! What `inbounds review` prints. It never says more than it has checked.
 
 use super::diff;
+use super::views::Views;
 use crate::base::text::show;
 use crate::cli::output::Output;
 use crate::state::review::Review;
@@ -15,6 +16,7 @@ pub struct Report {
     pub accepted: Review,
     /// What has not been accepted.
     pub found: Review,
+    pub views: Views,
 }
 
 impl Report {
@@ -23,8 +25,9 @@ impl Report {
         self.describe_accepted(&mut output);
         self.describe_links(&mut output);
         let has_changes = self.describe_changes(&mut output);
+        let has_held = self.views.describe(&mut output);
         let is_incomplete = self.describe_gaps(&mut output);
-        if has_changes || is_incomplete {
+        if has_changes || has_held || is_incomplete {
             output.answer_no();
         } else if self.asked_to_accept {
             return output;
@@ -44,10 +47,19 @@ impl Report {
         output
     }
 
+    /// Why nothing was applied.
+    pub fn describe_refusal_to_apply(&self) -> Output {
+        let mut output = Output::default();
+        self.describe_gaps(&mut output);
+        output.line("not applied: clear up the above first");
+        output.answer_no();
+        output
+    }
+
     fn describe_accepted(&self, output: &mut Output) {
         let review = &self.accepted;
-        for change in &review.changes {
-            output.line(format!("accepted {}", change.path));
+        for finding in &review.changes {
+            output.line(format!("accepted {}", finding.change.path));
         }
         for (link, target) in &review.new_links {
             output.line(format!("accepted {} -> {}", show(link), show(target)));
@@ -71,10 +83,18 @@ impl Report {
     /// It returns whether there are any.
     fn describe_changes(&self, output: &mut Output) -> bool {
         let review = &self.found;
-        for change in &review.changes {
-            output.line(diff::describe(change));
+        let (inert, alarms): (Vec<_>, Vec<_>) = review
+            .changes
+            .iter()
+            .partition(|each| each.meaning.is_inert);
+        for finding in inert {
+            let keys = finding.meaning.key_list().unwrap_or("no key".into());
+            output.line(format!("inert: {} ({keys})", finding.change.path));
         }
-        if !review.changes.is_empty() {
+        for finding in &alarms {
+            output.line(diff::describe(finding));
+        }
+        if !alarms.is_empty() {
             output
                 .line("These can run outside the sandbox. Undo what you did not expect, then run");
             output.line("`inbounds review --accept`.");
@@ -88,7 +108,7 @@ impl Report {
                 "moved or replaced: the hidden {path}; a command may have been able to read it"
             ));
         }
-        !(review.changes.is_empty() && review.destroyed.is_empty() && review.uncovered.is_empty())
+        !(alarms.is_empty() && review.destroyed.is_empty() && review.uncovered.is_empty())
     }
 
     /// Says why this review may have missed something, and returns whether it may have.

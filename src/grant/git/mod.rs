@@ -3,6 +3,7 @@
 mod behind;
 mod config;
 mod enclosing;
+mod hidden;
 mod side_by_side;
 
 use std::collections::BTreeMap;
@@ -16,12 +17,15 @@ use crate::base::git::survey::{GitFiles, Survey};
 use crate::host::git;
 
 pub use config::exposed_token;
+pub use hidden::unvouched_hidden_file;
 
 #[derive(Default)]
 pub struct Git {
     pub files: GitFiles,
     /// The repository that was granted for each linked worktree or submodule.
     pub behind: BTreeMap<PathBuf, PathBuf>,
+    /// The git directory of each work tree that no command can have made one.
+    pub work_trees: BTreeMap<PathBuf, PathBuf>,
     /// Directories that may hold more repositories, and were that way before any command ran.
     pub unsearched: Vec<Unexamined>,
     /// How many of the configuration files are the user's and the system's. They come first.
@@ -76,12 +80,17 @@ impl Scan<'_, '_> {
             self.grant_repository_behind(tree, dot_git);
         }
         // A command must not end the search for repositories by making a `.git`.
-        let is_repository = dot_git.is_some_and(|dot_git| is_git_dir(&dot_git.git_dir.path));
-        if !is_repository {
+        let git_dir = dot_git.map(|dot_git| dot_git.git_dir.path);
+        let Some(git_dir) = git_dir.filter(|dir| is_git_dir(dir)) else {
             self.expect_repository_in(tree);
-        }
-        if !is_repository || self.builder.trust.planted_repository(tree).is_some() {
+            return self.visit_side_by_side(tree);
+        };
+        let is_planted = self.builder.trust.planted_repository(tree).is_some();
+        if is_planted {
             self.visit_side_by_side(tree);
+        }
+        if !is_planted || self.git.behind.contains_key(tree) {
+            self.git.work_trees.insert(tree.to_owned(), git_dir);
         }
     }
 

@@ -1,10 +1,11 @@
 //! The default protections that no policy lists: git's files, the policies and the launcher.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::planner::{Mode, Planner};
 use crate::base::examine::{self, Budget};
-use crate::base::resolve::existing;
+use crate::base::paths::upwards;
+use crate::base::resolve::{existing, follow_links};
 use crate::grant::git::Git;
 use crate::host::search_path;
 use crate::model::{Layer, Origin, Source};
@@ -16,21 +17,29 @@ const MAX_HOOKS: usize = 100_000;
 const MAX_LINKED_HOOKS: usize = 4096;
 
 impl Planner<'_, '_> {
-    pub fn protect_git(&mut self, git: &mut Git) {
-        let origin = Origin::new(Layer::BuiltIn, Source::Git);
+    pub fn protect_git(&mut self, git: &mut Git, origin: &Origin) {
         let files = &mut git.files;
         self.unexamined.append(&mut files.unexamined);
-        for path in &files.pointers {
-            self.add(path, Mode::ReadOnly, &origin);
+        let removable = self.removable_worktrees(&files.linked_worktrees);
+        let builder = self.builder;
+        let is_wanted = |path: &&PathBuf| {
+            !upwards(path).any(|dir| removable.contains(dir)) && !builder.is_in_outer_view(path)
+        };
+        for path in files.pointers.iter().filter(is_wanted) {
+            self.add(path, Mode::ReadOnly, origin);
         }
-        for path in &files.run_later {
-            self.protect_and_watch(path, &origin);
+        for path in files.run_later.iter().filter(is_wanted) {
+            if files.hook_dirs.contains(path) {
+                self.protect_tracked(path, origin);
+            } else {
+                self.protect_and_watch(path, origin);
+            }
         }
-        for path in &files.scripts {
-            self.watch(path, &origin);
+        for path in files.scripts.iter().filter(is_wanted) {
+            self.watch(path, origin);
         }
-        let dirs = files.run_later.iter().filter(|path| path.is_dir());
-        self.protect_linked_hooks(dirs.map(AsRef::as_ref), &origin);
+        let dirs = files.run_later.iter().filter(is_wanted);
+        self.protect_linked_hooks(dirs.filter(|path| path.is_dir()).map(AsRef::as_ref), origin);
 
         let watchlist = &mut self.protection.watchlist;
         for git_dir in &files.repositories {
@@ -54,11 +63,21 @@ impl Planner<'_, '_> {
             match links {
                 Ok(links) => {
                     for link in links {
-                        self.protect_and_watch(&link.path, origin);
+                        self.protect_linked_hook(&link.path, origin);
                     }
                 }
                 Err(unexamined) => self.unexamined.push(unexamined),
             }
+        }
+    }
+
+    /// The directory that `link` lies in has been dealt with, and the link with it.
+    fn protect_linked_hook(&mut self, link: &Path, origin: &Origin) {
+        match follow_links(link) {
+            Ok(found) if self.is_in_work_tree(&found.path) => {
+                self.protect_as_tracked(link, origin);
+            }
+            _ => self.protect_and_watch(link, origin),
         }
     }
 

@@ -5,20 +5,24 @@ mod homes;
 mod patterns;
 mod planner;
 mod required;
+mod tracked;
+mod views;
+mod worktrees;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::GrantError;
 use super::builder::Builder;
-use super::git::Git;
+use super::git::{Git, unvouched_hidden_file};
 use crate::base::examine::Unexamined;
 use crate::base::os_text::OsText;
 use crate::base::paths::{split_last, upwards};
 use crate::base::resolve::Resolved;
-use crate::model::Origin;
+use crate::model::{Layer, Origin, ProtectedPath, Source};
 use crate::state::review::Watchlist;
 use planner::Planner;
+use tracked::Costs;
 
 /// A path that exists, and that is to be read-only or hidden.
 pub struct Protected {
@@ -54,6 +58,9 @@ pub struct Protection {
     /// A reserved name that an option asks for. Without the broker, the launch is refused.
     pub absent: Option<Absent>,
     pub watchlist: Watchlist,
+    /// The files that exist and run later, and that stay writable.
+    pub only_watched: Vec<PathBuf>,
+    pub costs: Costs,
     /// Why some of the defaults may be missing from `paths`. `protect` is then not enforced.
     pub gap: Option<Unexamined>,
 }
@@ -61,12 +68,16 @@ pub struct Protection {
 impl Protection {
     pub(super) fn plan(builder: &Builder, git: &mut Git) -> Result<Self, GrantError> {
         let policy = builder.policy;
-        let mut planner = Planner::new(builder)?;
-        planner.protect_git(git);
+        let mut planner = Planner::new(builder, git)?;
+        let of_git = Origin::new(Layer::BuiltIn, Source::Git);
+        planner.protect_git(git, &of_git);
         planner.protect_policy_files();
         planner.protect_launcher();
         for pattern in &policy.protect {
             planner.protect_pattern(pattern)?;
+        }
+        for pattern in &policy.tracked {
+            planner.protect_tracked_pattern(pattern)?;
         }
         planner.watch_patterns(&policy.watch)?;
         for home in &policy.homes {
@@ -75,7 +86,12 @@ impl Protection {
         for pattern in &policy.hide {
             planner.hide_pattern(pattern)?;
         }
+        planner.protect_other_worktrees(&git.files.linked_worktrees, &of_git);
         planner.check_required()?;
+        planner.protection.costs = Costs {
+            of_hiding: unvouched_hidden_file(git, &planner.protection),
+            ..planner.find_costs()
+        };
         planner.finish(std::mem::take(&mut git.unsearched))
     }
 
@@ -90,6 +106,15 @@ impl Protection {
                 }
             }
         }
+    }
+
+    /// Tells `review` whether the command can write a repository's real configuration.
+    pub fn note_enforced(&mut self, enforced: &[ProtectedPath]) {
+        let is_guarded = |git_dir: &PathBuf| {
+            let config = git_dir.join("config");
+            enforced.iter().any(|path| path.covers(&config))
+        };
+        self.watchlist.guards_git = self.watchlist.git_dirs.iter().all(is_guarded);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Protected> {

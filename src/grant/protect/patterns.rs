@@ -20,10 +20,9 @@ impl Planner<'_, '_> {
     /// exist, since a launch that cannot protect it is refused.
     pub fn protect_pattern(&mut self, pattern: &PathPattern) -> Result<(), GrantError> {
         let origin = &pattern.origin;
-        if origin.is_default() && has_wildcard(&pattern.pattern) {
-            self.watch_future_matches(pattern);
-        }
-        if !origin.is_default() {
+        if origin.is_default() {
+            self.watch_wildcard(pattern);
+        } else {
             self.reserve_future_matches(pattern)?;
         }
         let paths = self.builder.paths_of(pattern, &mut self.unexamined)?;
@@ -57,9 +56,7 @@ impl Planner<'_, '_> {
                 in_every_root.push(OsText::from(&pattern.pattern));
                 continue;
             }
-            if has_wildcard(&pattern.pattern) {
-                self.watch_future_matches(pattern);
-            }
+            self.watch_wildcard(pattern);
             for path in self.paths_to_protect(pattern)? {
                 self.watch(&path, &pattern.origin);
             }
@@ -106,8 +103,11 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    /// Watches the writable directories in which the first wildcard of `pattern` applies.
-    fn watch_future_matches(&mut self, pattern: &PathPattern) {
+    /// Watches the writable directories in which the first wildcard of `pattern` applies, if it has one.
+    pub fn watch_wildcard(&mut self, pattern: &PathPattern) {
+        if !has_wildcard(&pattern.pattern) {
+            return;
+        }
         let parts = || pattern.pattern.iter();
         let plain: PathBuf = parts().take_while(|part| !has_wildcard(part)).collect();
         let rest: PathBuf = parts().skip_while(|part| !has_wildcard(part)).collect();

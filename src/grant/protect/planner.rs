@@ -9,6 +9,7 @@ use crate::base::paths::within;
 use crate::base::resolve::{Resolved, follow_links};
 use crate::grant::GrantError;
 use crate::grant::builder::Builder;
+use crate::grant::git::Git;
 use crate::model::{Access, Guarantee, Origin};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,18 +25,24 @@ pub struct Planner<'p, 'b> {
     pub protection: Protection,
     /// Whatever might have needed protection, had it been possible to look.
     pub unexamined: Vec<Unexamined>,
+    /// The top directories of the repositories that no command can have made.
+    pub work_trees: Vec<PathBuf>,
+    /// The paths in those that git may change, whether or not they exist.
+    pub tracked: Vec<PathBuf>,
     /// Where `unprotect` lifts the defaults.
     unprotected: Vec<PathBuf>,
 }
 
 impl<'p, 'b> Planner<'p, 'b> {
-    pub fn new(builder: &'p Builder<'b>) -> Result<Self, GrantError> {
+    pub fn new(builder: &'p Builder<'b>, git: &Git) -> Result<Self, GrantError> {
         let mut protection = Protection::default();
         protection.watchlist.roots = builder.roots.clone();
         Ok(Self {
             builder,
             protection,
             unexamined: Vec::new(),
+            work_trees: git.work_trees.keys().cloned().collect(),
+            tracked: Vec::new(),
             unprotected: builder.unprotected_paths()?,
         })
     }
@@ -113,6 +120,9 @@ impl<'p, 'b> Planner<'p, 'b> {
             let is_lifted = origin.is_default()
                 && (self.is_unprotected(path) || self.is_unprotected(&target.path));
             if is_lifted || mode == Mode::Watched {
+                if target.exists() {
+                    self.protection.only_watched.push(target.path);
+                }
                 continue;
             }
             if target.exists() {

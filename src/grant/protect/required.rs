@@ -39,7 +39,8 @@ impl Planner<'_, '_> {
             RUN_BY_GIT.iter().any(|each| name == *each) && is_git_dir(dir)
         });
         let mut tails = upwards(path).filter_map(|dir| path.strip_prefix(dir).ok());
-        let patterns = &self.builder.policy.protect;
-        is_gits || tails.any(|tail| patterns.iter().any(|each| fits_path(&each.pattern, tail)))
+        let policy = self.builder.policy;
+        let patterns = || policy.protect.iter().chain(&policy.tracked);
+        is_gits || tails.any(|tail| patterns().any(|each| fits_path(&each.pattern, tail)))
     }
 }

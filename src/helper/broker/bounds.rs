@@ -182,6 +182,7 @@ mod tests {
 
     fn protecting(dir: &Path, names: &[&str]) -> CheckedBounds {
         let protected = names.iter().map(|name| ProtectedPath {
+            private_view: None,
             path: OsText::from(&dir.join(name)),
             hidden: false,
             source: Source::Git,

@@ -95,6 +95,7 @@ fn fixed_reason(error: &Error) -> Option<String> {
         | Error::Program(_)
         | Error::Audit(_)
         | Error::Setup(_)
+        | Error::View(_)
         | Error::Helper(_)
         | Error::Sandbox(_) => return None,
     };

@@ -70,6 +70,8 @@ pub struct Files {
     pub devices: List<Text>,
     /// A relative pattern applies in every writable directory that the user granted.
     pub protect: List<Text>,
+    /// Like `protect`, but in a repository these are only watched, unless `protect` is required.
+    pub tracked: List<Text>,
     /// These stay writable, and `review` reports their changes.
     pub watch: List<Text>,
     pub hide: List<Text>,

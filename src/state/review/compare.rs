@@ -19,6 +19,8 @@ const MAX_NEW_BYTES: u64 = 4 << 20;
 const GLANCE_IN_LARGE_DIR: usize = 128;
 /// How many more it looks at than the baseline has files, in all the other directories together.
 const GLANCE_BEYOND_BASELINE: usize = 4096;
+/// How much it reads of new files, to see whether they are inert.
+const GLANCE_NEW_BYTES: u64 = 64 << 10;
 
 /// A difference between the baseline and the present. `None` means that no file is there.
 #[derive(Debug, PartialEq)]
@@ -104,11 +106,19 @@ impl Present {
     }
 }
 
-/// Those of `paths`, and of the files beneath them, that have changed or cannot be examined.
+/// What a launch sees of the changes.
+#[derive(Default)]
+pub struct Glance {
+    pub changes: Vec<Change>,
+    /// Large directories that have changed, and paths that cannot be examined.
+    pub uncompared: Paths,
+}
+
+/// Compares `paths`, and the files beneath them.
 ///
 /// It may miss a change in a large directory, but no command can make it take long.
-pub fn changed_at_a_glance(baseline: &Baseline, mut paths: Paths) -> Paths {
-    let mut changed = Paths::new();
+pub fn at_a_glance(baseline: &Baseline, mut paths: Paths) -> Glance {
+    let mut glance = Glance::default();
     let mut large = BTreeSet::new();
     for (dir, snapshot) in &baseline.files {
         if let Some(newest) = snapshot.newest
@@ -116,27 +126,34 @@ pub fn changed_at_a_glance(baseline: &Baseline, mut paths: Paths) -> Paths {
         {
             large.insert(dir);
             if snapshot::glance_finds_change(dir, newest, GLANCE_IN_LARGE_DIR) {
-                changed.insert(dir.clone());
+                glance.uncompared.insert(dir.clone());
             }
         }
     }
 
     let budget = Budget::of(baseline.files.len() + GLANCE_BEYOND_BASELINE);
     let mut present = Present::default();
+    let mut new_bytes = 0;
+    let mut should_read = |file: &FoundFile| {
+        if baseline.files.contains_key(file.path.as_os_str()) {
+            return has_content(baseline, file);
+        }
+        new_bytes += file.bytes_to_read();
+        new_bytes <= GLANCE_NEW_BYTES
+    };
     for path in paths {
-        match snapshot::take(&path, &budget, |file| has_content(baseline, file)) {
+        match snapshot::take(&path, &budget, &mut should_read) {
             Ok(files) => present.add(path, files),
             Err(_) => {
-                changed.insert(path);
+                glance.uncompared.insert(path);
             }
         }
     }
-    for change in present.changes_from(baseline) {
-        if !large.contains(&change.path) {
-            changed.insert(change.path);
-        }
-    }
-    changed
+    glance.changes = present.changes_from(baseline);
+    glance
+        .changes
+        .retain(|change| !large.contains(&change.path));
+    glance
 }
 
 /// Whether `file` must be read to be compared with `baseline`.

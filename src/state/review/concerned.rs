@@ -13,6 +13,8 @@ pub struct Concerned {
     pub reviewed: Vec<Store>,
     /// The workspaces whose running commands could change what those records watch.
     pub writers: Vec<Store>,
+    /// Every workspace that may have a private view of a repository there, even if it is idle or gone.
+    pub with_views: Vec<Store>,
 }
 
 impl Concerned {
@@ -45,8 +47,18 @@ impl Concerned {
             let record = Record::load(&store).unwrap_or_default();
             reviewed.extend(record.landmarks.homes().map(|home| own.of_workspace(home)));
         }
-        let reviewed = distinct(reviewed);
-        Ok(Self { reviewed, writers })
+        let mut with_views = writers.clone();
+        for store in &reviewed {
+            let record = Record::load(store).unwrap_or_default();
+            for git_dir in record.landmarks.git_dirs() {
+                with_views.extend(writers_above(own, git_dir));
+            }
+        }
+        Ok(Self {
+            reviewed: distinct(reviewed),
+            writers,
+            with_views: distinct(with_views),
+        })
     }
 }
 

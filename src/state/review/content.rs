@@ -1,5 +1,6 @@
 //! What is kept of a watched file: enough to compare it and to show a diff, but none of its secrets.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
@@ -73,6 +74,36 @@ impl Content {
             Self::Concealed { lines, .. } => lines.clone(),
             Self::Link(_) | Self::Stamp(_) => Vec::new(),
         }
+    }
+
+    /// The whole text, if each line that was not kept is still in a `later` version of it. A line of
+    /// JSON may have gained or lost its comma there.
+    pub fn recover(&self, later: &[u8]) -> Option<Vec<u8>> {
+        let (whole, lines) = match self {
+            Self::Text(text) => return Some(text.as_bytes().to_vec()),
+            Self::Concealed { fingerprint, lines } => (fingerprint, lines),
+            Self::Link(_) | Self::Stamp(_) => return None,
+        };
+        let mut candidates = BTreeMap::new();
+        for line in later.split(|&byte| byte == b'\n') {
+            let (start, end) = line.split_at(line.trim_ascii_end().len());
+            let bare = start.strip_suffix(b",").unwrap_or(start);
+            for candidate in [[bare, end].concat(), [bare, b",", end].concat()] {
+                candidates.insert(fingerprint(&candidate), candidate);
+            }
+        }
+        let mut text = Vec::new();
+        for line in lines {
+            match line {
+                KeptLine::Text(line) => text.extend(line.as_bytes()),
+                KeptLine::Fingerprint(line) => text.extend(candidates.get(line)?),
+            }
+            text.push(b'\n');
+        }
+        if fingerprint(&text) != *whole {
+            text.pop();
+        }
+        (fingerprint(&text) == *whole).then_some(text)
     }
 
     pub fn conceal(&mut self, secrecy: Secrecy) {

@@ -8,6 +8,7 @@ use super::baseline::{Baseline, Paths, is_covered};
 use super::compare::{Change, MAX_ENTRIES, Present};
 use super::landmarks::Destroyed;
 use super::lock::Lock;
+use super::meaning::Meaning;
 use super::names::Names;
 use super::obstacles::could_hide_something;
 use super::record::Record;
@@ -24,7 +25,7 @@ use crate::state::Store;
 /// What differs from the baseline.
 #[derive(Default)]
 pub struct Review {
-    pub changes: Vec<Change>,
+    pub changes: Vec<Finding>,
     /// New links that lead out of the writable directories, each with its target.
     pub new_links: BTreeMap<PathBuf, PathBuf>,
     pub destroyed: BTreeSet<Destroyed>,
@@ -34,6 +35,12 @@ pub struct Review {
     pub unexamined: BTreeMap<OsText, Unexamined>,
     /// The files that have changed since the launch, and that were not compared. They are sorted.
     pub others: Vec<OsText>,
+}
+
+#[derive(PartialEq)]
+pub struct Finding {
+    pub change: Change,
+    pub meaning: Meaning,
 }
 
 /// What `review` needs to know besides the record.
@@ -63,10 +70,14 @@ impl Review {
     /// Adds the review of another workspace, which may share directories with this one.
     pub fn absorb(&mut self, other: Self) {
         let known = self.changes.len();
-        let paths: Paths = self.changes.iter().map(|each| each.path.clone()).collect();
-        for change in other.changes {
-            if !paths.contains(&change.path) || !self.changes[..known].contains(&change) {
-                self.changes.push(change);
+        let paths: Paths = self
+            .changes
+            .iter()
+            .map(|each| each.change.path.clone())
+            .collect();
+        for finding in other.changes {
+            if !paths.contains(&finding.change.path) || !self.changes[..known].contains(&finding) {
+                self.changes.push(finding);
             }
         }
         self.new_links.extend(other.new_links);
@@ -107,9 +118,14 @@ impl Comparison {
         let mut present = Present::take(baseline, paths, &mut unexamined);
         present.leave_out_checkouts(baseline, &walk.suspects.worktrees);
 
+        let mut changes = Vec::new();
+        for change in present.changes_from(baseline) {
+            let meaning = Meaning::of(&change, store, criteria.caller);
+            changes.push(Finding { change, meaning });
+        }
         let mut comparison = Self {
             review: Review {
-                changes: present.changes_from(baseline),
+                changes,
                 new_links: walk.new_links,
                 destroyed: record.landmarks.destroyed().collect(),
                 uncovered: record.landmarks.uncovered().cloned().collect(),
@@ -137,8 +153,9 @@ impl Comparison {
                 before: Some(Snapshot::of_text(earlier.as_bytes())),
                 after: present.map(Snapshot::of_text),
             };
-            if !self.review.changes.contains(&change) {
-                self.review.changes.push(change);
+            if !self.review.changes.iter().any(|each| each.change == change) {
+                let meaning = Meaning::default();
+                self.review.changes.push(Finding { change, meaning });
             }
         }
     }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Watchlist;
 use crate::base::git::contents::is_git_dir;
 use crate::base::git::parts::Part;
+use crate::base::git::pointers::{GITDIR_PREFIX, place_named_by};
 use crate::base::os_text::OsText;
 use crate::base::paths::upwards;
 
@@ -20,6 +21,8 @@ pub struct Landmarks {
     git_dirs: BTreeMap<OsText, BTreeSet<Part>>,
     /// The repository that was granted for each linked worktree or submodule.
     behind: BTreeMap<OsText, OsText>,
+    /// The record of each linked worktree that a command could not write, with that worktree.
+    other_worktrees: BTreeMap<OsText, OsText>,
     /// What the user has had hidden, and which file that was at the first launch since an accept.
     hidden: BTreeMap<OsText, Option<Identity>>,
     /// The agents' homes that a command could write. Each has a record of its own.
@@ -93,7 +96,9 @@ impl Landmarks {
         let is_identified =
             |path: &Path| matches!(self.hidden.get(path.as_os_str()), Some(Some(_)));
         let mut behind = watchlist.repositories_behind.iter();
+        let mut records = watchlist.other_worktrees.keys();
         watchlist.git_dirs.iter().all(|dir| has_parts(dir))
+            && records.all(|record| self.other_worktrees.contains_key(record.as_os_str()))
             && watchlist
                 .homes
                 .iter()
@@ -111,6 +116,9 @@ impl Landmarks {
         for (tree, repository) in &watchlist.repositories_behind {
             self.behind.insert(tree.into(), repository.into());
         }
+        for (record, tree) in &watchlist.other_worktrees {
+            self.other_worktrees.insert(record.into(), tree.into());
+        }
         self.homes
             .extend(watchlist.homes.iter().map(|home| home.dir.clone()));
         self.unsearched.extend(watchlist.unsearched.iter().cloned());
@@ -121,11 +129,20 @@ impl Landmarks {
     }
 
     pub fn destroyed(&self) -> impl Iterator<Item = Destroyed> {
-        self.git_dirs.iter().filter_map(|(git_dir, parts)| {
+        let repositories = self.git_dirs.iter().filter_map(|(git_dir, parts)| {
             let lost = *parts.iter().find(|part| !part.is_in(git_dir))?;
             let git_dir = git_dir.clone();
             Some(Destroyed { git_dir, lost })
-        })
+        });
+        let records = self.other_worktrees.iter().filter_map(|(record, tree)| {
+            // A worktree that the user has removed or made anew no longer names this record.
+            let named = place_named_by(&tree.join(".git"), GITDIR_PREFIX, tree).ok()??;
+            (named.path == **record && !Part::Head.is_in(record)).then(|| Destroyed {
+                git_dir: record.clone(),
+                lost: Part::Head,
+            })
+        });
+        repositories.chain(records)
     }
 
     /// The hidden paths whose files have been moved or replaced, which takes them from under a mount.
@@ -147,6 +164,8 @@ impl Landmarks {
                 gone.insert(git_dir);
             }
         }
+        self.other_worktrees
+            .retain(|record, _| Part::Head.is_in(record));
         self.behind.retain(|tree, _| tree.exists());
         self.hidden.retain(|path, _| path.exists());
         self.hidden.values_mut().for_each(|known| *known = None);

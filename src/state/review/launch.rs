@@ -5,7 +5,10 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::baseline::Baseline;
+use super::compare::{Change, Glance};
+use super::follow::follow_inert;
 use super::lock::Lock;
+use super::meaning::{Meaning, Texts, is_git_config};
 use super::projects::{self, ProjectPolicy};
 use super::recent::RecentAreas;
 use super::record::{Areas, Record};
@@ -13,7 +16,9 @@ use super::recording::{add_to_record, areas_of, is_recorded, record_home};
 use super::watchers::{WatchedPattern, WatchedSet};
 use super::{RecordError, compare, glance};
 use crate::base::os_text::OsText;
+use crate::host::Caller;
 use crate::state::Store;
+use crate::state::git_views::note_added_remotes;
 
 /// What one launch makes writable, and what must be watched there.
 #[derive(Default)]
@@ -34,6 +39,10 @@ pub struct Watchlist {
     pub git_dirs: Vec<PathBuf>,
     /// The repository that is granted for each linked worktree or submodule.
     pub repositories_behind: BTreeMap<PathBuf, PathBuf>,
+    /// The record of each linked worktree that the command cannot write, with that worktree.
+    pub other_worktrees: BTreeMap<PathBuf, PathBuf>,
+    /// The command cannot write git's real configuration, so a new remote there is the user's.
+    pub guards_git: bool,
     /// What the user has asked to hide.
     pub hidden: Vec<PathBuf>,
 }
@@ -42,12 +51,17 @@ pub struct Watchlist {
 #[derive(Debug)]
 pub struct Reminder {
     first: OsText,
+    /// The keys in that file through which it can run code.
+    keys: Option<String>,
     others: usize,
 }
 
 impl fmt::Display for Reminder {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "files that run later have changed: {}", self.first)?;
+        if let Some(keys) = &self.keys {
+            write!(f, " ({keys})")?;
+        }
         if self.others > 0 {
             write!(f, " and {} more", self.others)?;
         }
@@ -61,6 +75,7 @@ impl fmt::Display for Reminder {
 /// change.
 pub fn at_launch(
     store: &Store,
+    caller: &Caller,
     record: &Record,
     watchlist: &Watchlist,
     projects: &[ProjectPolicy],
@@ -87,7 +102,18 @@ pub fn at_launch(
         }
     };
 
-    let Look { own, mut changed } = look;
+    let Look { own, glance } = look;
+    let mut changed = glance.uncompared;
+    let mut keys = BTreeMap::new();
+    for change in glance.changes {
+        let meaning = Meaning::of(&change, store, caller);
+        if !meaning.is_inert || watchlist.policies.contains(&change.path) {
+            keys.extend(meaning.key_list().map(|list| (change.path.clone(), list)));
+            changed.insert(change.path);
+        } else if is_git_config(&change.path) {
+            follow_git_config(store, &change, watchlist)?;
+        }
+    }
     if let Some(policy) = watchlist
         .policies
         .iter()
@@ -97,16 +123,36 @@ pub fn at_launch(
     }
     recent.update(&own, &changed);
     Ok(changed.pop_first().map(|first| Reminder {
+        keys: keys.remove(&first),
         first,
         others: changed.len(),
     }))
+}
+
+/// A new remote is inert, and a later change to its URL is not. So the baseline moves on.
+fn follow_git_config(
+    store: &Store,
+    change: &Change,
+    watchlist: &Watchlist,
+) -> Result<(), RecordError> {
+    let versions = Texts::of(change).and_then(|texts| texts.as_git_configs());
+    if let Some((before, after)) = versions.filter(|_| !watchlist.guards_git) {
+        note_added_remotes(store, &change.path, &before, &after).map_err(|cause| {
+            let dir = store.dir().unwrap_or_default();
+            RecordError::Write {
+                dir: OsText::from(&dir),
+                cause,
+            }
+        })?;
+    }
+    follow_inert(store, change)
 }
 
 /// What a launch has seen.
 struct Look {
     /// The areas that hold what the launch watches.
     own: Areas,
-    changed: BTreeSet<OsText>,
+    glance: Glance,
 }
 
 /// The usual case, without the record's lock: an earlier launch has recorded all of `watchlist`.
@@ -147,7 +193,9 @@ fn look_for_changes(
     paths.extend(of_others.paths(&mut unexamined));
     baseline.absorb(of_others);
 
-    let mut changed = compare::changed_at_a_glance(&baseline, paths);
-    changed.extend(unexamined.into_iter().map(|each| each.path));
-    Ok(Look { own, changed })
+    let mut glance = compare::at_a_glance(&baseline, paths);
+    glance
+        .uncompared
+        .extend(unexamined.into_iter().map(|each| each.path));
+    Ok(Look { own, glance })
 }

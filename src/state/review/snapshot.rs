@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::content::Content;
+use super::content::{Content, Secrecy};
 use super::lock::ChangeTime;
 use crate::base::digest::digest;
 use crate::base::examine::{self, Budget, Unexamined};
@@ -47,6 +47,19 @@ impl Snapshot {
             content: Content::Text(OsText(OsString::from_vec(text.to_vec()))),
             newest: None,
         }
+    }
+
+    pub fn of_link(target: &Path) -> Self {
+        Self {
+            executable: false,
+            content: Content::Link(target.into()),
+            newest: None,
+        }
+    }
+
+    pub fn without_secrets(mut self) -> Self {
+        self.content.conceal(Secrecy::SomeLines);
+        self
     }
 }
 

@@ -23,7 +23,7 @@ fn launch(machine: &Machine, roots: &[&str]) -> Option<String> {
     let store = machine.store();
     store.set_up(Some(&machine.path("work")), []).unwrap();
     let record = Record::load(&store).unwrap();
-    let reminder = at_launch(&store, &record, &watchlist, &[]).unwrap();
+    let reminder = at_launch(&store, &machine.caller, &record, &watchlist, &[]).unwrap();
     reminder.map(|reminder| reminder.to_string())
 }
 
@@ -32,7 +32,7 @@ fn changed(machine: &Machine) -> BTreeSet<PathBuf> {
     review
         .changes
         .iter()
-        .map(|change| change.path.to_path_buf())
+        .map(|each| each.change.path.to_path_buf())
         .collect()
 }
 
@@ -183,7 +183,14 @@ fn a_record_that_keeps_being_rewritten_stays_small_and_whole() {
         watchlist
             .paths
             .insert(OsText::from(&machine.path(format!("work/new{number}"))));
-        at_launch(&store, &Record::load(&store).unwrap(), &watchlist, &[]).unwrap();
+        at_launch(
+            &store,
+            &machine.caller,
+            &Record::load(&store).unwrap(),
+            &watchlist,
+            &[],
+        )
+        .unwrap();
     }
     let files = fs::read_dir(store.dir().unwrap()).unwrap();
     let bytes: u64 = files

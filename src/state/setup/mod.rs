@@ -20,7 +20,6 @@ use crate::base::examine::{self, Budget, Unexamined};
 use crate::base::files::{self, SMALL_FILE};
 use crate::base::os_text::OsText;
 pub(super) use dirs::Dirs;
-pub(super) use entry::Entry;
 
 const MAX_COPIES: usize = 100_000;
 

@@ -3,6 +3,7 @@
 mod devices;
 mod environment;
 mod git;
+mod git_work;
 mod host;
 mod left_behind;
 mod names;

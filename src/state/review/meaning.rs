@@ -1,0 +1,179 @@
+//! Whether a change to a watched file can run code, and through which keys.
+//!
+//! A change is inert only if both versions can be read in full, and every key that differs is on a
+//! list of what is safe.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::compare::Change;
+use super::content::Content;
+use super::inert_settings::{self, KeyChange};
+use super::snapshot::Snapshot;
+use crate::base::git::contents::is_git_dir;
+use crate::base::git::document::{Document, Key};
+use crate::base::git::inert::Judge;
+use crate::base::git::surroundings::{CONFIG, WORKTREE_CONFIG};
+use crate::base::settings::Format;
+use crate::base::text::show;
+use crate::host::Caller;
+use crate::state::{Store, git_views};
+
+/// How many keys a line names.
+const MAX_NAMED: usize = 6;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Meaning {
+    pub is_inert: bool,
+    /// The keys that are not inert. If the change is inert, all that have changed.
+    keys: Vec<String>,
+}
+
+/// The two texts of a changed file. One that is missing is `None`.
+pub struct Texts {
+    pub before: Option<Vec<u8>>,
+    pub after: Option<Vec<u8>>,
+}
+
+impl Meaning {
+    pub fn of(change: &Change, store: &Store, caller: &Caller) -> Self {
+        let meaning = Texts::of(change).and_then(|texts| {
+            if is_git_config(&change.path) {
+                of_git_config(&change.path, &texts, store, caller)
+            } else {
+                of_settings(&change.path, &texts)
+            }
+        });
+        meaning.unwrap_or_default()
+    }
+
+    fn new(changed: Vec<String>, not_inert: Vec<String>) -> Self {
+        let is_inert = not_inert.is_empty();
+        let keys = if is_inert { changed } else { not_inert };
+        Self { is_inert, keys }
+    }
+
+    /// Some of the keys, for a message. It is `None` if no key is known.
+    pub fn key_list(&self) -> Option<String> {
+        let named = &self.keys[..self.keys.len().min(MAX_NAMED)];
+        let mut list = show(named.join(", "));
+        if self.keys.len() > named.len() {
+            list.push_str(&format!(" and {} more", self.keys.len() - named.len()));
+        }
+        (!named.is_empty()).then_some(list)
+    }
+}
+
+impl Texts {
+    /// `None` if more than the text has changed, or if a text is not known.
+    pub fn of(change: &Change) -> Option<Self> {
+        let is_executable = |file: &Option<Snapshot>| file.as_ref().map(|file| file.executable);
+        if is_executable(&change.after) == Some(true) && is_executable(&change.before) != Some(true)
+        {
+            return None;
+        }
+        let after = match change.after.as_ref().map(|file| &file.content) {
+            Some(Content::Text(text)) => Some(text.as_bytes().to_vec()),
+            Some(_) => return None,
+            None => None,
+        };
+        let before = match &change.before {
+            Some(file) => Some(file.content.recover(after.as_deref().unwrap_or_default())?),
+            None => None,
+        };
+        Some(Self { before, after })
+    }
+
+    fn both_exist(&self) -> bool {
+        self.before.is_some() && self.after.is_some()
+    }
+
+    pub fn as_git_configs(&self) -> Option<(Document, Document)> {
+        let parse = |text: &Option<Vec<u8>>| Document::parse(text.as_deref().unwrap_or_default());
+        parse(&self.before).zip(parse(&self.after))
+    }
+}
+
+pub fn is_git_config(file: &Path) -> bool {
+    file.ends_with(WORKTREE_CONFIG)
+        || (file.ends_with(CONFIG) && file.parent().is_some_and(is_git_dir))
+}
+
+fn of_git_config(file: &Path, texts: &Texts, store: &Store, caller: &Caller) -> Option<Meaning> {
+    let (before, after) = texts.as_git_configs()?;
+    let edits = before.edits_towards(&after);
+    let surroundings = git_views::surroundings(store, caller, file, &edits)?;
+    let judge = Judge::new(&before, &after, &surroundings);
+    let not_inert = edits.keys().filter(|key| !judge.is_inert(key));
+    let meaning = Meaning::new(
+        edits.keys().map(Key::to_string).collect(),
+        not_inert.map(Key::to_string).collect(),
+    );
+    // A repository that comes or goes is news in itself.
+    let is_same_file = texts.both_exist() || (file.ends_with(WORKTREE_CONFIG) && !edits.is_empty());
+    let holds = is_same_file && before.has_order_of(&after, &edits);
+    (holds || !meaning.is_inert).then_some(meaning)
+}
+
+fn of_settings(file: &Path, texts: &Texts) -> Option<Meaning> {
+    let format = match file.extension()?.to_str()? {
+        "json" | "jsonc" | "code-workspace" => Format::Json,
+        "toml" => Format::Toml,
+        _ => return None,
+    };
+    let before = leaves(format, texts.before.as_deref())?;
+    let after = leaves(format, texts.after.as_deref())?;
+    let inert_keys = inert_settings::for_file(file);
+
+    let mut changed = Vec::new();
+    let mut not_inert = Vec::new();
+    let removed = before.keys().filter(|path| !after.contains_key(*path));
+    for path in after.keys().chain(removed) {
+        let change = KeyChange {
+            path,
+            before: before.get(path),
+            after: after.get(path),
+        };
+        if change.before != change.after {
+            changed.push(path.join("."));
+            if !inert_keys.is_some_and(|keys| keys.allow(&change)) {
+                not_inert.push(path.join("."));
+            }
+        }
+    }
+    // Only in a file whose readers are known can a comment, or a file without keys, do nothing.
+    let is_understood = !changed.is_empty() || (inert_keys.is_some() && texts.both_exist());
+    is_understood.then(|| Meaning::new(changed, not_inert))
+}
+
+/// Each value that is no table with entries, by the names that lead to it.
+fn leaves(format: Format, text: Option<&[u8]>) -> Option<BTreeMap<Vec<String>, Value>> {
+    let mut leaves = BTreeMap::new();
+    let Some(text) = text else {
+        return Some(leaves);
+    };
+    if has_unusual_line_break(str::from_utf8(text).ok()?) {
+        return None;
+    }
+    let top = format.parse(text).ok().filter(Value::is_object)?;
+    let mut pending = vec![(Vec::new(), top)];
+    while let Some((path, value)) = pending.pop() {
+        match value {
+            Value::Object(table) if !table.is_empty() || path.is_empty() => {
+                for (name, inner) in table {
+                    pending.push(([&path[..], &[name]].concat(), inner));
+                }
+            }
+            leaf => drop(leaves.insert(path, leaf)),
+        }
+    }
+    Some(leaves)
+}
+
+/// Parsers disagree on whether these end a comment, and so on what the file sets.
+fn has_unusual_line_break(text: &str) -> bool {
+    let mut lines = text.lines();
+    lines.any(|line| line.contains(['\r', '\u{85}', '\u{2028}', '\u{2029}']))
+}
