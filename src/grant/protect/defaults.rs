@@ -31,6 +31,8 @@ impl Planner<'_, '_> {
         for path in files.run_later.iter().filter(is_wanted) {
             if files.hook_dirs.contains(path) {
                 self.protect_tracked(path, origin);
+            } else if self.is_pointer_of_submodule(path) {
+                self.protect_as_tracked(path, origin);
             } else {
                 self.protect_and_watch(path, origin);
             }

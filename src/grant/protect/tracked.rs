@@ -44,7 +44,7 @@ impl Planner<'_, '_> {
         let mode = self.mode_for_what_git_changes();
         let exposed = self.add(path, mode, origin);
         for each in &exposed {
-            if self.is_in_work_tree(each) {
+            if self.is_in_work_tree(each) || self.is_pointer_of_submodule(each) {
                 self.tracked.push(each.to_path_buf());
             } else if !each.is_symlink() {
                 // A link may lead out of the repository, to a file that git never changes.
@@ -71,6 +71,16 @@ impl Planner<'_, '_> {
         };
         let mut trees = self.work_trees.iter().filter(is_in);
         trees.any(|tree| !self.builder.blocked.is_home(tree))
+    }
+
+    /// Git rewrites and removes a submodule's `.git` as it does a tracked file. That of a submodule
+    /// in which the command works decides what later launches grant, and is none of these.
+    pub fn is_pointer_of_submodule(&self, path: &Path) -> bool {
+        let Some(tree) = path.parent().filter(|_| path.ends_with(".git")) else {
+            return false;
+        };
+        let is_worked_in = self.builder.roots.iter().any(|root| within(root, tree));
+        !is_worked_in && tree.parent().is_some_and(|above| self.is_in_work_tree(above))
     }
 
     /// Call this once everything is protected.

@@ -23,6 +23,15 @@ use crate::state::{Store, git_views};
 
 /// How many keys a line names.
 const MAX_NAMED: usize = 6;
+/// These are named last, so that they crowd out no other key of a new repository.
+const IN_EVERY_CLONE: [&str; 6] = [
+    "branch.*.merge",
+    "branch.*.remote",
+    "core.bare",
+    "core.filemode",
+    "core.logallrefupdates",
+    "core.repositoryformatversion",
+];
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Meaning {
@@ -106,10 +115,11 @@ fn of_git_config(file: &Path, texts: &Texts, store: &Store, caller: &Caller) -> 
     let edits = before.edits_towards(&after);
     let surroundings = git_views::surroundings(store, caller, file, &edits)?;
     let judge = Judge::new(&before, &after, &surroundings);
-    let not_inert = edits.keys().filter(|key| !judge.is_inert(key));
+    let mut not_inert = Vec::from_iter(edits.keys().filter(|key| !judge.is_inert(key)));
+    not_inert.sort_by_key(|key| IN_EVERY_CLONE.contains(&key.kind().as_str()));
     let meaning = Meaning::new(
         edits.keys().map(Key::to_string).collect(),
-        not_inert.map(Key::to_string).collect(),
+        not_inert.into_iter().map(Key::to_string).collect(),
     );
     // A repository that comes or goes is news in itself.
     let is_same_file = texts.both_exist() || (file.ends_with(WORKTREE_CONFIG) && !edits.is_empty());
