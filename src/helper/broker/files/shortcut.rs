@@ -5,7 +5,7 @@
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
-use nix::sys::stat::stat;
+use nix::sys::stat::{FileStat, stat};
 
 use super::arguments::{Subject, WriteCall};
 use crate::helper::broker::call::Call;
@@ -26,12 +26,25 @@ pub fn needs_no_help(call: &Call, write: &WriteCall) -> bool {
     if way_to_free_dir(second) != Some(dir) {
         return false;
     }
-    // An absolute path takes the place of the current directory.
-    let Ok(found) = stat(&PathBuf::from(call.proc_path("cwd")).join(dir)) else {
+    // Only the broker may give a socket a name, in any directory.
+    let gives_name = matches!(write, WriteCall::Rename(..) | WriteCall::Link(..));
+    if gives_name && look_at(call, Path::new(&first.path)).is_ok_and(is_socket) {
+        return false;
+    }
+    let Ok(found) = look_at(call, dir) else {
         return false;
     };
     let mut launches = call.layer.bounds();
     launches.all(|bounds| bounds.leaves_free((found.st_dev, found.st_ino)))
+}
+
+/// An absolute `path` takes the place of the caller's current directory.
+fn look_at(call: &Call, path: &Path) -> nix::Result<FileStat> {
+    stat(&PathBuf::from(call.proc_path("cwd")).join(path))
+}
+
+fn is_socket(file: FileStat) -> bool {
+    file.st_mode & libc::S_IFMT == libc::S_IFSOCK
 }
 
 /// The start of the path, up to a directory that has the right name and lies above its end.

@@ -137,6 +137,15 @@ fn the_command_moves_and_links_its_own_sockets() {
 }
 
 #[test]
+fn the_command_moves_and_links_its_own_sockets_in_a_directory_named_as_gits_objects() {
+    for w in World::three_hosts().needing(Need::Abi(2)) {
+        let calls = "mkdir objects , listen objects/a , rename objects/a objects/b , \
+                     link objects/b objects/c , connect objects/b , connect objects/c";
+        w.allows(args![], words(calls));
+    }
+}
+
+#[test]
 fn a_socket_that_an_earlier_launch_has_left_is_seen_to_be_stale() {
     for w in brokered() {
         w.dir("home/me/.claude");
