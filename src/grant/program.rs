@@ -114,7 +114,14 @@ impl Builder<'_> {
                 });
             }
 
-            let Some(interpreter) = interpreter_of(&file, start_dir, self.caller) else {
+            let start = first_bytes(&file).unwrap_or_default();
+            if is_32_bit(&start) {
+                self.notices.push(format!(
+                    "{} is a 32-bit program, which the sandbox kills; use a 64-bit build",
+                    OsText::from(&file.path)
+                ));
+            }
+            let Some(interpreter) = interpreter_of(&start, start_dir, self.caller) else {
                 break;
             };
             if planted.is_none() {
@@ -126,15 +133,32 @@ impl Builder<'_> {
     }
 }
 
-/// The program that a script's first line names, looking through `env`. No link is followed, so
-/// the line comes from the path that `Trust` is asked about.
-fn interpreter_of(script: &Resolved, start_dir: &Path, caller: &Caller) -> Option<PathBuf> {
+/// No link is followed, so the bytes come from the path that `Trust` is asked about.
+fn first_bytes(program: &Resolved) -> Option<Vec<u8>> {
     let mut start = [0; FIRST_LINE_BYTES];
-    let length = files::open_exact_to_read(&script.path)
+    let length = files::open_exact_to_read(&program.path)
         .ok()?
         .read(&mut start)
         .ok()?;
-    let text = start[..length].strip_prefix(b"#!")?;
+    Some(start[..length].to_vec())
+}
+
+/// Whether this starts a program for the 32-bit mode of this processor. One for another processor
+/// runs under an emulator, whose system calls are native.
+fn is_32_bit(start: &[u8]) -> bool {
+    const MACHINE_OFFSET: usize = 18;
+    let machine = if cfg!(target_arch = "x86_64") {
+        libc::EM_386
+    } else {
+        libc::EM_ARM
+    };
+    let rest = start.get(MACHINE_OFFSET..).unwrap_or_default();
+    start.starts_with(b"\x7fELF") && rest.starts_with(&machine.to_le_bytes())
+}
+
+/// The program that the first line of a script names, looking through `env`.
+fn interpreter_of(start: &[u8], start_dir: &Path, caller: &Caller) -> Option<PathBuf> {
+    let text = start.strip_prefix(b"#!")?;
     let line = text.split(|&byte| byte == b'\n').next()?;
     let mut words = line
         .split(u8::is_ascii_whitespace)
