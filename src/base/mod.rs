@@ -13,5 +13,6 @@ pub mod resolve;
 pub mod scrub;
 pub mod secrets;
 pub mod settings;
+pub mod shell;
 pub mod status;
 pub mod text;

@@ -6,11 +6,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, value_parser};
+use clap::{ArgGroup, Args, Parser, value_parser};
 use clap_complete::Shell;
 
 use super::explain::Action;
-use crate::model::{Options, Request, path_parser};
+use crate::model::{HostPattern, Options, Request, path_parser};
 
 pub const PROGRAM: &str = "inbounds";
 
@@ -45,7 +45,7 @@ pub enum Subcommand {
     Verify(VerifyArgs),
     /// Show what has changed among the files that would run outside later
     Review(ReviewArgs),
-    /// List, show or check policies
+    /// List, show or check policies, or save a grant
     #[command(subcommand)]
     Policy(PolicyAction),
     /// Stand in for agents on PATH
@@ -148,6 +148,31 @@ pub enum PolicyAction {
         #[arg(value_name = "NAME|FILE", value_parser = path_parser())]
         policies: Vec<PathBuf>,
     },
+    /// Save a grant for this workspace in your policy, or remove one
+    Allow(AllowArgs),
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("grant").required(true))]
+pub struct AllowArgs {
+    /// A file or directory to make readable
+    #[arg(group = "grant", value_parser = path_parser())]
+    pub path: Option<PathBuf>,
+    /// Make the path writable too
+    #[arg(long, conflicts_with = "host")]
+    pub write: bool,
+    /// A host to add wherever there is an allowlist, also in running launches
+    #[arg(long, group = "grant", value_name = "HOST[:PORT]")]
+    pub host: Option<HostPattern>,
+    /// The workspace [default: the current directory]
+    #[arg(short = 'C', long, value_name = "DIR", value_parser = path_parser())]
+    pub cwd: Option<PathBuf>,
+    /// Every workspace
+    #[arg(long, conflicts_with = "cwd")]
+    pub everywhere: bool,
+    /// Remove the saved grant
+    #[arg(long)]
+    pub remove: bool,
 }
 
 #[derive(Args)]

@@ -6,6 +6,7 @@ mod error;
 mod logging;
 mod policy_check;
 mod refusal;
+mod saving;
 
 use std::convert::Infallible;
 use std::ffi::OsString;
@@ -28,6 +29,7 @@ use audit::Audit;
 pub use error::Error;
 pub use policy_check::check_policy;
 use refusal::RefusalLog;
+pub use saving::{ChangeLog, check_saved};
 
 /// Confines this process and replaces it with the command. It returns only if the command did not
 /// start, and has then logged why.

@@ -45,6 +45,23 @@ impl HostPattern {
         Some(Self::exactly(url.host, url.port.unwrap_or(default_port)))
     }
 
+    /// Exactly the destination of one connection. Loopback is `localhost`, however it was named.
+    pub fn for_connection(host: &Host, port: u16) -> Self {
+        if host.is_localhost() {
+            return Self::localhost(port);
+        }
+        Self::exactly(host.clone(), port)
+    }
+
+    /// This as a user would write it: without a web port, except on the host's own loopback.
+    pub fn with_web_ports(&self) -> Self {
+        let is_implied = |port: &u16| WEB_PORTS.contains(port) && !self.host.is_localhost();
+        Self {
+            port: self.port.filter(|port| !is_implied(port)),
+            ..self.clone()
+        }
+    }
+
     fn exactly(host: Host, port: u16) -> Self {
         Self {
             host,

@@ -2,12 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Host, HostPattern, Upstream};
+use super::{Host, HostPattern, SavedHostRules, Upstream};
 
 #[derive(Clone, Default)]
 pub struct ProxyRules {
+    /// The hosts that are allowed for as long as the launch runs.
     pub hosts: Vec<HostPattern>,
-    /// Those of `hosts` that may resolve to an address that is not public.
+    pub saved: SavedHostRules,
+    /// The allowed hosts that may resolve to an address that is not public.
     pub private: Vec<HostPattern>,
     pub upstream: Upstream,
 }

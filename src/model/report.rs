@@ -20,6 +20,9 @@ pub struct Report {
     pub version: u32,
     /// The workspace. A probe has none.
     pub cwd: Option<OsText>,
+    /// The workspace of the outermost launch, if this one is nested.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outer_cwd: Option<OsText>,
     pub settings_dir: Option<OsText>,
     pub agent: Option<String>,
     pub program: Option<OsText>,
@@ -45,6 +48,10 @@ pub struct Report {
 pub struct NetworkReport {
     pub mode: NetworkMode,
     pub hosts: Vec<HostPattern>,
+    /// Those of `hosts` that are there only because the user has saved them. These may come and go
+    /// while the launch runs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub saved: Vec<HostPattern>,
     /// The ports of the host's loopback that the command can reach.
     pub ports: Vec<u16>,
     /// The hosts that may resolve to an address which is not public.
@@ -83,6 +90,11 @@ pub struct HostReport {
 }
 
 impl Report {
+    /// The workspace whose saved grants this launch has, since only the outermost reads them.
+    pub fn outermost_cwd(&self) -> Option<&OsText> {
+        self.outer_cwd.as_ref().or(self.cwd.as_ref())
+    }
+
     /// What this launch allows, for a process that stands at `viewpoint`.
     pub fn permissions(&self, viewpoint: Viewpoint) -> Permissions {
         let mut permissions = Permissions::none();

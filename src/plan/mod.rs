@@ -5,7 +5,7 @@ mod broker;
 mod environment;
 mod error;
 pub mod guarantees;
-mod logs;
+pub mod logs;
 pub mod mounts;
 pub mod network;
 mod notices;

@@ -23,9 +23,11 @@ pub fn for_command(
     guarantees: Guarantees,
     network: NetworkReport,
 ) -> Report {
+    let outer = inputs.caller.outer.as_ref();
     Report {
         version: VERSION,
         cwd: grant.workspace_dir().map(|dir| OsText::from(&dir.path)),
+        outer_cwd: outer.and_then(Report::outermost_cwd).cloned(),
         settings_dir: grant.settings_dir.as_ref().map(OsText::from),
         agent: inputs.invocation.agent().map(|(name, _)| name.to_owned()),
         program: grant.program.as_ref().ok().map(OsText::from),

@@ -58,6 +58,10 @@ pub fn system_file() -> Result<Option<PolicyFile>, PolicyError> {
     PolicyFile::read_if_present(&Path::new(SYSTEM_DIR).join(MAIN_FILE), Layer::System)
 }
 
+pub fn user_path(caller: &Caller) -> Option<PathBuf> {
+    Some(caller.config_dir()?.join(MAIN_FILE))
+}
+
 /// A nested launch cannot read this file, and inherits its effects from the outer launch.
 pub fn user_file(caller: &Caller) -> Result<Option<PolicyFile>, PolicyError> {
     match caller.config_dir() {

@@ -106,6 +106,7 @@ impl<'a> Layering<'a> {
         // What the outer launch granted and set up for this file is inherited from that launch.
         if !self.was_applied_by_outer_launch(file) {
             self.add_grants(reader, &section.files)?;
+            self.add_saved_paths(reader, &section.saved)?;
             self.add_placements(reader, section)?;
             self.add_variables(reader, &section.env)?;
             self.add_log(reader, &section.audit)?;
@@ -117,6 +118,7 @@ impl<'a> Layering<'a> {
         self.add_guarantees(file, &section.guarantees);
         self.add_broker(&section.broker);
         self.add_network(reader, &section.network)?;
+        self.add_saved_hosts(reader, &section.saved)?;
         if let Some(agent) = &section.agent {
             self.add_agent_hosts(reader, agent)?;
         }
@@ -211,7 +213,7 @@ impl<'a> Layering<'a> {
         Ok(())
     }
 
-    fn request(
+    pub fn request(
         &mut self,
         reader: Reader,
         texts: &[Text],
@@ -425,6 +427,9 @@ fn count_paths(section: &Section) -> usize {
     ];
     let mut count = files.seed.len() + section.copy.len() + section.link.len();
     count += section.home.len();
+    for saved in &section.saved {
+        count += saved.read.len() + saved.write.len();
+    }
     for list in lists {
         count += list.len();
     }

@@ -5,7 +5,7 @@ use super::layering::Layering;
 use super::{AuditLog, Ceiling, Policy, PolicyError, PolicyFile, Scope};
 use crate::host::Caller;
 use crate::model::Options;
-use crate::state::{Store, Trust};
+use crate::state::{Store, Trust, journal};
 
 impl Policy {
     /// The policy of a launch. `agent` is the policy of the command, if that is a known agent.
@@ -90,6 +90,7 @@ impl Layering<'_> {
             self.add(&system)?;
         }
         self.is_ceiling_final = true;
+        self.policy.network.journal_length = journal::length(self.scope.store);
         if let Some(user) = catalog::user_file(caller)? {
             self.add(&user)?;
         }

@@ -167,6 +167,7 @@ fn keys_of_table(path: &[&str]) -> Option<Keys> {
         [] => keys_of::<schema::Section>(),
         ["workspace", _, rest @ ..] | ["when", rest @ ..] => return keys_of_table(rest),
         ["files"] => keys_of::<schema::Files>(),
+        ["saved"] => keys_of::<schema::Saved>(),
         ["copy"] => keys_of::<schema::CopiedFile>(),
         ["link"] => keys_of::<schema::LinkedFile>(),
         ["home"] => keys_of::<schema::AgentHome>(),

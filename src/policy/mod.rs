@@ -14,6 +14,7 @@ mod options;
 mod ownership;
 mod project;
 mod reader;
+mod saved;
 pub mod schema;
 mod variables;
 
@@ -23,7 +24,7 @@ use std::path::{Path, PathBuf};
 
 use crate::host::Caller;
 use crate::model::{
-    Access, BrokerMode, Guarantee, HostPattern, Layer, NetworkMode, Origin, Source,
+    Access, BrokerMode, Guarantee, HostPattern, Layer, NetworkMode, Origin, Saved, Source,
 };
 use crate::state::review::ProjectPolicy;
 use crate::state::{Store, Trust};
@@ -31,6 +32,7 @@ pub use ceiling::Ceiling;
 pub use error::{PolicyError, Problem};
 pub use file::PolicyFile;
 pub use limits::{Authority, Exceeded, Limits, PathUse};
+pub use saved::{EditError, SavedGrants, toml_string};
 
 /// What a policy's variables and sections are read against.
 #[derive(Clone, Copy)]
@@ -185,6 +187,10 @@ pub struct NetworkPolicy {
     pub vsock: bool,
     /// These join an allowlist, but do not ask for one.
     pub agent_hosts: Vec<HostPattern>,
+    /// So do these, which are from the user's policy, and may change while a launch runs.
+    pub saved_hosts: Vec<Saved>,
+    /// How long the journal of those changes was before that policy was read.
+    pub journal_length: Option<u64>,
     /// Variables that hold the URL of the agent's API.
     pub base_url_variables: Vec<String>,
     pub base_url_files: Vec<BaseUrlFile>,

@@ -55,8 +55,11 @@ impl Reader<'_> {
         self.file.path.as_ref()?.parent()
     }
 
-    /// Whether the `set`, `exists` and `missing` conditions of `section` hold.
+    /// Whether the `root`, `set`, `exists` and `missing` conditions of `section` hold.
     pub fn applies(&self, section: &Section) -> Result<bool, PolicyError> {
+        if section.root == Some(!self.scope.caller.uid.is_root()) {
+            return Ok(false);
+        }
         if let Some(name) = &section.set
             && self.scope.caller.env.get(name).is_none()
         {

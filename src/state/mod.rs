@@ -3,6 +3,7 @@
 mod clear;
 mod drafts;
 pub mod git_views;
+pub mod journal;
 mod modes;
 pub mod refused_log;
 pub mod review;

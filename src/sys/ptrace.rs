@@ -33,6 +33,9 @@ const AFTER_EXEC: Options = BEFORE_EXEC
 /// What `PTRACE_O_TRACESYSGOOD` reports in place of a signal, for a stop at a system call.
 const AT_SYSTEM_CALL: c_int = libc::SIGTRAP | 0x80;
 
+/// The bit that every 64-bit architecture has in its number for seccomp and ptrace.
+const AUDIT_ARCH_64BIT: u32 = 0x8000_0000;
+
 const NO_SIGNAL: c_int = 0;
 
 /// The signals that someone sends in order to end a command.
@@ -52,6 +55,8 @@ pub struct FailedCall {
     pub number: i64,
     pub args: [u64; 6],
     pub errno: Errno,
+    /// It is a 32-bit call, whose number means something else, and for which the thread is killed.
+    pub is_32_bit: bool,
 }
 
 impl FailedCall {
@@ -215,6 +220,15 @@ impl Tracer {
         if info.op == libc::PTRACE_SYSCALL_INFO_ENTRY {
             // SAFETY: every variant of the union holds only integers.
             let entry = unsafe { info.u.entry };
+            if info.arch & AUDIT_ARCH_64BIT == 0 {
+                return Some(FailedCall {
+                    thread,
+                    number: entry.nr as i64,
+                    args: entry.args,
+                    errno: Errno::ENOSYS,
+                    is_32_bit: true,
+                });
+            }
             let call = Call {
                 number: entry.nr as i64,
                 args: entry.args,
@@ -233,6 +247,7 @@ impl Tracer {
             number: call.number,
             args: call.args,
             errno: Errno::from_raw(-exit.sval as i32),
+            is_32_bit: false,
         })
     }
 }

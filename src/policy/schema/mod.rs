@@ -43,9 +43,10 @@ pub struct Section {
     pub audit: Audit,
     pub agent: Option<Agent>,
     pub ceiling: Option<Ceiling>,
+    pub saved: List<Saved>,
     /// Sections that apply when the workspace is at or beneath the key.
     pub workspace: BTreeMap<Text, Section>,
-    /// Sections that apply when their `exists`, `missing` and `set` conditions hold.
+    /// Sections that apply when their `exists`, `missing`, `set` and `root` conditions hold.
     pub when: List<Section>,
     /// A path that must exist for this section to apply.
     pub exists: Option<Text>,
@@ -53,6 +54,8 @@ pub struct Section {
     pub missing: Option<Text>,
     /// A variable that must not be empty for this section to apply.
     pub set: Option<String>,
+    /// Whether the command must run as root for this section to apply, or must not.
+    pub root: Option<bool>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -86,6 +89,19 @@ pub struct Files {
     pub read_only: bool,
     /// Grant the repository that the workspace is a subdirectory of.
     pub repository: bool,
+}
+
+/// Grants that `inbounds policy allow` has saved.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Saved {
+    /// They are for workspaces at or beneath this resolved directory. Without it, they are for all.
+    pub workspace: Option<Text>,
+    /// A path that is missing is skipped.
+    pub read: List<Text>,
+    pub write: List<Text>,
+    /// These join an allowlist, but do not ask for one.
+    pub hosts: List<Text>,
 }
 
 /// A file copied to `to` when it is missing there or the original is newer.
