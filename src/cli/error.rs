@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 
 use super::mistyped;
+use super::policy::AllowError;
 use super::review::ApplyError;
 use super::shim::ShimError;
 use super::verify::VerifyError;
@@ -26,7 +27,10 @@ pub enum Error {
     #[error("cannot write JSON: {0}")]
     Json(serde_json::Error),
     #[error("{path}: {cause}")]
-    File { path: OsText, cause: io::Error },
+    File {
+        path: OsText,
+        cause: io::Error,
+    },
     #[error("the review record is out of the command's reach; run `inbounds review` outside")]
     ReviewInsideLaunch,
     #[error(
@@ -38,6 +42,8 @@ pub enum Error {
     Apply(#[from] ApplyError),
     #[error(transparent)]
     View(#[from] ViewError),
+    #[error(transparent)]
+    Allow(#[from] AllowError),
     #[error(transparent)]
     Clear(#[from] ClearError),
     #[error(transparent)]

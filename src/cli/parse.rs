@@ -79,9 +79,7 @@ fn parse_own_arguments(mut args: Vec<OsString>) -> Parsed {
         if !is_subcommand_at(&args, command_start) {
             return Parsed::Launch(request);
         }
-        // Options came before a subcommand, and clap takes them only after it.
-        let subcommand = args.remove(command_start);
-        args.insert(1, subcommand);
+        args = with_subcommand_first(&args, command_start);
     }
     match CommandLine::try_parse_from(&args) {
         Ok(line) => match line.subcommand {
@@ -90,6 +88,44 @@ fn parse_own_arguments(mut args: Vec<OsString>) -> Parsed {
         },
         Err(message) => Parsed::Usage(message),
     }
+}
+
+/// Options came before the subcommand at `start`, and clap takes them only after its last word.
+fn with_subcommand_first(args: &[OsString], start: usize) -> Vec<OsString> {
+    let whole = super::command();
+    let mut subcommand = &whole;
+    let mut end = start;
+    while let Some(inner) = args
+        .get(end)
+        .and_then(|word| subcommand.find_subcommand(word))
+    {
+        subcommand = inner;
+        end += 1;
+    }
+    let options = without_idle_options(&args[1..start], subcommand);
+    [&args[..1], &args[start..end], &options, &args[end..]].concat()
+}
+
+/// An alias may give every subcommand `--quiet` and the options that describe the host. One that
+/// does not have such an option would do the same with it, so it is taken out.
+fn without_idle_options(options: &[OsString], subcommand: &clap::Command) -> Vec<OsString> {
+    let lacks = |long| {
+        let mut known = subcommand.get_arguments();
+        known.all(|option| option.get_long() != Some(long))
+    };
+    let mut kept = Vec::new();
+    let mut words = options.iter();
+    while let Some(word) = words.next() {
+        match word.as_bytes() {
+            b"--max-abi" if lacks("max-abi") => drop(words.next()),
+            joined if joined.starts_with(b"--max-abi=") && lacks("max-abi") => {}
+            b"--no-namespaces" if lacks("no-namespaces") => {}
+            b"--no-broker" if lacks("no-broker") => {}
+            b"-q" | b"--quiet" if lacks("quiet") => {}
+            _ => kept.push(word.clone()),
+        }
+    }
+    kept
 }
 
 /// Parses with the options of a launch alone, which spares a launch the building of every

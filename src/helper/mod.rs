@@ -13,9 +13,9 @@ use crate::plan::Plan;
 use crate::sandbox::Isolated;
 use broker::PendingBroker;
 pub use process::HelperError;
-pub use proxy::DecisionLog;
 #[cfg(any(fuzzing, test))]
 pub use proxy::fuzzing::proxy_head;
+pub use proxy::{DecisionLog, ask_for_saved_hosts};
 use proxy::{Entrance, PendingProxy};
 
 /// The helpers of one launch. The proxy has been started, and is waiting for its descriptors.
@@ -34,7 +34,7 @@ impl<'a> Helpers<'a> {
             Entrance::Loopback
         };
         let proxy = match &plan.proxy {
-            Some(proxy) => Some(proxy::start(proxy, entrance, log)?),
+            Some(proxy) => Some(proxy::start(proxy, &plan.store, entrance, log)?),
             None => None,
         };
         Ok(Self { plan, proxy })

@@ -27,6 +27,7 @@ use crate::model::NetworkMode;
 use crate::sandbox::SandboxError;
 use crate::sandbox::landlock::{Restrictions, Ruleset};
 use crate::sandbox::seccomp::Filter;
+use crate::state::journal::JournalError;
 use crate::sys::{capabilities, descriptors, process};
 
 /// A helper's whole answer when it is confined and ready. No reason for a failure holds a NUL.
@@ -70,6 +71,8 @@ pub enum HelperError {
     /// `reason` is a [`Failure`] in the helper's process, as text.
     #[error("the {name} did not start: {reason}")]
     Failed { name: &'static str, reason: String },
+    #[error("the proxy cannot follow changes to your saved hosts: {0}")]
+    Journal(#[from] JournalError),
     #[error(transparent)]
     Sandbox(#[from] SandboxError),
 }

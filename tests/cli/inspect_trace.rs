@@ -6,23 +6,41 @@ use std::os::unix::net::UnixListener;
 
 use nix::sys::signal::Signal;
 
+use crate::saved_paths::paste_commands;
 use crate::support::*;
 
 fn trace(w: &World, options: Args, command: Args) -> Cmd {
     w.subcommand(args!["trace"], options, command)
 }
 
-/// The ready flags and the policy at the end of a trace.
+/// The ready flags at the end of a trace, and what follows them.
 fn suggestions(out: &Out) -> (&str, &str) {
     let parts = out
         .stderr
         .split_once("As flags:\n")
-        .and_then(|(_, rest)| rest.split_once("\nAs a policy:\n"));
+        .and_then(|(_, rest)| rest.split_once('\n'));
     parts.unwrap_or_else(|| panic!("nothing is suggested: {out:?}"))
 }
 
 #[test]
-fn the_flags_and_the_policy_each_make_the_command_work() {
+fn what_no_command_saves_can_be_appended_to_a_policy_that_has_the_same_key() {
+    for w in World::three_hosts() {
+        let _listener = UnixListener::bind(w.other.join("socket")).unwrap();
+        w.own(&w.other);
+        let policy = w.user_policy("[files]\nsockets = []");
+        let connect = args!["probe", "connect", "../other/socket"];
+        let traced = trace(&w, args![], connect.clone()).run().denied();
+        let (_, section) = traced
+            .stderr
+            .split_once("append to your policy:\n")
+            .unwrap();
+        w.file(&policy, w.read(&policy) + section);
+        w.launch(args![], connect).run().ok();
+    }
+}
+
+#[test]
+fn the_flags_and_the_commands_each_make_the_command_work() {
     for w in World::each() {
         let odd = w.file("odd/it's \"a\" ${b} \\ $(touch c)\n\u{202e}", "");
         let out = w.dir("out");
@@ -46,16 +64,15 @@ fn the_flags_and_the_policy_each_make_the_command_work() {
             .denied()
             .says("4 denied")
             .omits("\u{202e}");
-        let (flags, policy) = suggestions(&traced);
+        let (flags, commands) = suggestions(&traced);
 
         let pasted = format!("inbounds {flags} -- \"$@\"");
         w.bare([args!["bash", "-c", pasted, "bash"], command.clone()].concat())
             .run()
             .ok();
         std::fs::remove_dir(out.join("new")).unwrap();
-        w.launch(args!["--policy", w.file("traced.toml", policy)], command)
-            .run()
-            .ok();
+        paste_commands(&w, commands);
+        w.launch(args![], command).run().ok();
         assert!(!w.work.join("c").exists());
     }
 }

@@ -99,3 +99,29 @@ fn a_log_that_cannot_be_printed_does_not_stop_the_launch() {
         .ok()
         .prints("ran");
 }
+
+#[test]
+fn options_may_come_before_any_subcommand() {
+    let w = World::new(User::Plain, Host::RESTRICTED);
+    let with_flags = |words: Args| w.inbounds([w.host.flags(), words].concat()).run();
+    let verified = with_flags(args!["--strict", "verify", "--json"])
+        .ok()
+        .json();
+    assert_eq!(verified["abi"], w.host.abi());
+    assert_eq!(verified["guarantees"]["protect"]["enforced"], true);
+    with_flags(args!["-q", "doctor"])
+        .ok()
+        .prints("--no-namespaces");
+    with_flags(args!["--read", w.other, "why", w.secret]).ok();
+    with_flags(args!["trace", "true"]).ok().says("no denials");
+    with_flags(args!["policy", "list"]).ok().prints("claude");
+    with_flags(args!["-C", w.other, "policy", "allow", w.work])
+        .ok()
+        .prints(&w.other);
+    with_flags(args!["-C", w.other, "state", "clear"]).ok();
+    with_flags(args!["review"]).ok();
+    with_flags(args!["--strict", "review"]).refused(&["--strict"]);
+
+    w.script(w.bin.join("verify"), "#!/bin/sh\necho a program\n");
+    with_flags(args!["--", "verify"]).ok().prints("a program");
+}

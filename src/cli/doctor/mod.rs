@@ -2,6 +2,7 @@
 
 mod container;
 mod guarantees;
+mod limitations;
 mod remedy;
 
 use nix::sys::utsname::uname;
@@ -57,6 +58,8 @@ pub fn run(args: &DoctorArgs) -> Result<Output, Error> {
     };
     output.line("");
     host.add_guarantees(&mut output);
+    output.line("");
+    limitations::add(&mut output, &host.kernel, &caller);
     output.line("");
     output.line("`inbounds verify` tries each guarantee for real.");
     Ok(output)

@@ -1,7 +1,9 @@
 //! Explaining whether a host can be reached.
 
 use super::{Explainer, Explanation, LaunchOption, Remedy, Suggestion};
-use crate::model::{HostPattern, NetworkMode};
+use crate::helper::ask_for_saved_hosts;
+use crate::model::{HostPattern, NetworkMode, Viewpoint};
+use crate::plan::network::proxy_port;
 use crate::policy::Authority;
 
 impl Explainer<'_> {
@@ -10,7 +12,8 @@ impl Explainer<'_> {
         if network.mode == NetworkMode::Open {
             return Explanation::allowed("the network is open");
         }
-        let listed = network.hosts.iter().find(|listed| listed.covers(host));
+        let allowlist = self.present_allowlist();
+        let listed = allowlist.iter().find(|listed| listed.covers(host));
         if listed.is_none() && !self.limits.allows_host(Authority::System, host) {
             return Explanation::denied(
                 "it is not among the hosts that the system policy allows",
@@ -28,14 +31,36 @@ impl Explainer<'_> {
                 format!("use {suggestion} in place of --net none, or of the policy that closes it");
             return Explanation::denied("the network is closed", Remedy::Advice(advice));
         }
-        if let Some(listed) = listed {
-            return Explanation::allowed(format!("{listed} is in the allowlist"));
-        }
         if let Some(port) = loopback_port
-            && network.ports.contains(&port)
+            && allowlist
+                .iter()
+                .any(|listed| listed.loopback_ports().contains(&port))
         {
-            return Explanation::allowed(suggestion.to_string());
+            if !network.ports.contains(&port) {
+                let rule = "it was saved after this launch began, so only the proxy leads there";
+                return Explanation::allowed(rule);
+            }
+            if listed.is_none() {
+                return Explanation::allowed(suggestion.to_string());
+            }
         }
-        Explanation::denied("it is not in the allowlist", Remedy::Add(suggestion))
+        match listed {
+            Some(listed) => Explanation::allowed(format!("{listed} is in the allowlist")),
+            None => Explanation::denied("it is not in the allowlist", Remedy::Add(suggestion)),
+        }
+    }
+
+    /// Inside a launch, the saved hosts may no longer be those of its report.
+    fn present_allowlist(&self) -> Vec<HostPattern> {
+        let network = &self.report.network;
+        let mut hosts = network.hosts.clone();
+        if network.mode == NetworkMode::Allowlist
+            && self.permissions.viewpoint == Viewpoint::Inside
+            && let Ok(saved) = ask_for_saved_hosts(proxy_port(&network.ports))
+        {
+            hosts.retain(|host| !network.saved.contains(host));
+            hosts.extend(saved);
+        }
+        hosts
     }
 }

@@ -5,6 +5,7 @@
 mod action;
 mod credentials;
 mod hosts;
+pub mod limitations;
 mod paths;
 mod suggestion;
 
@@ -13,7 +14,7 @@ use std::path::Path;
 
 use crate::grant::Blocked;
 use crate::host::Caller;
-use crate::model::{Guarantee, Permissions, Report, Viewpoint};
+use crate::model::{Guarantee, Permissions, Reach, Report, Saved, Viewpoint};
 use crate::plan::Plan;
 use crate::policy::Limits;
 
@@ -94,6 +95,19 @@ impl<'a> Explainer<'a> {
         let status = self.report.guarantees.0.get(&guarantee)?;
         let is_worth_saying = status.enforced && guarantee != Guarantee::Files;
         is_worth_saying.then(|| format!("`{guarantee}` is enforced: {}", status.detail))
+    }
+
+    /// The command that saves `suggestion` for this launch's workspace, if saving it would help.
+    pub fn command_to_save(&self, suggestion: &Suggestion) -> Option<String> {
+        // In a read-only launch, only an option makes a path writable.
+        if self.report.read_only && suggestion.option == LaunchOption::Write {
+            return None;
+        }
+        let saved = Saved {
+            allowance: suggestion.allowance()?,
+            reach: Reach::of(self.report.outermost_cwd().map(|dir| &**dir)),
+        };
+        saved.command()
     }
 
     pub fn new(

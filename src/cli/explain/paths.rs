@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Action, Explainer, Explanation, LaunchOption, Remedy};
+use super::{Action, Explainer, Explanation, LaunchOption, Remedy, limitations};
 use crate::base::resolve::{self, Resolved};
 use crate::base::text::show;
 use crate::model::{Access, Guarantee, Layer, Operation, Override, ProtectedPath, Source};
@@ -125,6 +125,9 @@ impl Explainer<'_> {
             Action::Write => (LaunchOption::Write, Access::Write),
             Action::Connect => (LaunchOption::Socket, Access::Socket),
         };
+        if action == Action::Write && limitations::is_thread_name(path) {
+            return Remedy::advice(limitations::THREAD_NAMES);
+        }
         // To make a path, it takes a grant of the nearest directory that exists.
         let nearest = match path.ancestors().find_map(resolve::existing) {
             Some(nearest) if nearest.path == path || action == Action::Write => nearest,

@@ -1,11 +1,11 @@
 //! An option that would allow something which is denied.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fmt;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::base::text::show;
+use crate::base::shell::quote;
+use crate::model::{Allowance, HostPattern};
 
 /// The options that are suggested, in the order in which `trace` lists them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,16 +20,13 @@ pub enum LaunchOption {
 }
 
 impl LaunchOption {
-    /// The key that does the same in a policy.
-    pub fn policy_key(self) -> &'static str {
+    /// The key that does the same in a policy, for an option that no command saves.
+    pub fn policy_key(self) -> Option<&'static str> {
         match self {
-            Self::AllowHost => "network.allow_hosts",
-            Self::AllowPort => "network.allow_ports",
-            Self::Read => "files.read",
-            Self::Socket => "files.sockets",
-            Self::Unprotect => "files.unprotect",
-            Self::Without => "guarantees.without",
-            Self::Write => "files.write",
+            Self::Socket => Some("files.sockets"),
+            Self::Unprotect => Some("files.unprotect"),
+            Self::Without => Some("guarantees.without"),
+            Self::AllowHost | Self::AllowPort | Self::Read | Self::Write => None,
         }
     }
 }
@@ -63,6 +60,18 @@ impl Suggestion {
         }
     }
 
+    /// What `inbounds policy allow` would save in its place, if it can save this kind of grant.
+    pub fn allowance(&self) -> Option<Allowance> {
+        let text = self.value.to_str()?;
+        Some(match self.option {
+            LaunchOption::Read => Allowance::Read(text.into()),
+            LaunchOption::Write => Allowance::Write(text.into()),
+            LaunchOption::AllowHost => Allowance::Host(text.parse().ok()?),
+            LaunchOption::AllowPort => Allowance::Host(HostPattern::localhost(text.parse().ok()?)),
+            LaunchOption::Socket | LaunchOption::Unprotect | LaunchOption::Without => return None,
+        })
+    }
+
     /// The path that this would make readable, with everything beneath it.
     pub fn granted_tree(&self) -> Option<&Path> {
         match self.option {
@@ -74,47 +83,6 @@ impl Suggestion {
 
 impl fmt::Display for Suggestion {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {}", self.option, quote_for_shell(&self.value))
-    }
-}
-
-fn quote_for_shell(word: &OsStr) -> String {
-    if let Some(text) = word.to_str() {
-        if text.bytes().all(needs_no_quotes) {
-            return text.to_owned();
-        }
-        if show(text) == text {
-            return format!("'{}'", text.replace('\'', r"'\''"));
-        }
-    }
-    let mut escaped = String::new();
-    for &byte in word.as_bytes() {
-        if needs_no_quotes(byte) {
-            escaped.push(char::from(byte));
-        } else {
-            escaped.push_str(&format!("\\x{byte:02x}"));
-        }
-    }
-    format!("$'{escaped}'")
-}
-
-fn needs_no_quotes(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"/._-+:@,".contains(&byte)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_value_is_quoted_so_that_neither_a_shell_nor_a_terminal_acts_on_it() {
-        for (value, quoted) in [
-            (&b"/a/b.txt"[..], "/a/b.txt"),
-            (b"/a b/$c", "'/a b/$c'"),
-            (b"/it's", r"'/it'\''s'"),
-            (b"/a\n\xff", r"$'/a\x0a\xff'"),
-        ] {
-            assert_eq!(quote_for_shell(OsStr::from_bytes(value)), quoted);
-        }
+        write!(f, "{} {}", self.option, quote(&self.value))
     }
 }

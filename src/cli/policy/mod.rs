@@ -1,5 +1,6 @@
-//! `inbounds policy`: listing, showing and checking policies.
+//! `inbounds policy`: listing, showing and checking policies, and saving grants.
 
+mod allow;
 mod check;
 mod list;
 
@@ -10,6 +11,7 @@ use super::arguments::PolicyAction;
 use super::output::{Output, show_with_tabs};
 use crate::host::Caller;
 use crate::policy::catalog;
+pub use allow::AllowError;
 
 pub fn run(action: &PolicyAction) -> Result<Output, Error> {
     let caller = Caller::read()?;
@@ -17,6 +19,7 @@ pub fn run(action: &PolicyAction) -> Result<Output, Error> {
         PolicyAction::List => Ok(list::run(&caller)?),
         PolicyAction::Show { policy } => show(policy, &caller),
         PolicyAction::Check { policies } => check::run(policies, &caller),
+        PolicyAction::Allow(args) => allow::run(args, &caller),
     }
 }
 

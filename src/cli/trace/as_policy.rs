@@ -1,49 +1,30 @@
-//! Suggestions, written as a policy file.
+//! The suggestions that `inbounds policy allow` cannot save, as a section to append to a policy.
 
 use std::collections::BTreeMap;
 
-use crate::base::text::show;
-use crate::cli::explain::{LaunchOption, Suggestion};
+use crate::cli::explain::Suggestion;
+use crate::policy::toml_string;
 
+/// A `[[when]]` section with no condition always applies, and its keys clash with no others.
 pub fn lines(suggestions: &[Suggestion]) -> Vec<String> {
-    let mut lines = vec!["version = 1".to_owned()];
     let mut values_by_key: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for suggestion in suggestions {
-        let Some(text) = suggestion.value.to_str() else {
-            lines.push(format!(
-                "# not UTF-8, so only a flag can carry it: {suggestion}"
-            ));
-            continue;
-        };
-        let value = match suggestion.option {
-            LaunchOption::AllowPort => text.to_owned(),
-            _ => toml_string(text),
-        };
-        let key = suggestion.option.policy_key();
-        values_by_key.entry(key).or_default().push(value);
+        // Only a flag can carry what is not UTF-8.
+        if let Some(key) = suggestion.option.policy_key()
+            && let Some(text) = suggestion.value.to_str()
+        {
+            values_by_key
+                .entry(key)
+                .or_default()
+                .push(toml_string(text));
+        }
+    }
+    let mut lines = Vec::new();
+    if !values_by_key.is_empty() {
+        lines.push("[[when]]".to_owned());
     }
     for (key, values) in values_by_key {
         lines.push(format!("{key} = [{}]", values.join(", ")));
     }
     lines
-}
-
-/// A string that is safe to show, and that a policy reads back as exactly `text`.
-fn toml_string(text: &str) -> String {
-    // In a policy, `${` starts a variable.
-    let literal = text.replace("${", "$${");
-    let mut escaped = String::new();
-    for character in literal.chars() {
-        if needs_escape(character) {
-            escaped.push_str(&format!("\\U{:08X}", u32::from(character)));
-        } else {
-            escaped.push(character);
-        }
-    }
-    format!("\"{escaped}\"")
-}
-
-fn needs_escape(character: char) -> bool {
-    let alone = character.to_string();
-    matches!(character, '"' | '\\') || show(&alone) != alone
 }

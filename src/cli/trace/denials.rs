@@ -5,16 +5,19 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use nix::errno::Errno;
+use nix::unistd::geteuid;
 
 use super::decode::{self, Intent};
-use super::listeners;
+use super::{listeners, unexplained};
 use crate::base::paths::within;
 use crate::base::pattern;
 use crate::base::resolve::{Resolved, resolve};
 use crate::base::text::show;
+use crate::cli::explain::limitations::{self, MountTable};
 use crate::cli::explain::{Action, Explainer, Remedy};
 use crate::model::{
-    Guarantee, HostPattern, NetworkMode, Operation, Override, ProxyDecision, Report, WEB_PORTS,
+    Guarantee, HostPattern, NetworkMode, Operation, Override, ProxyDecision, Report, Source,
+    WEB_PORTS,
 };
 use crate::sys::ptrace::FailedCall;
 
@@ -63,6 +66,7 @@ pub struct Denial {
 pub struct Denials<'a> {
     explainer: &'a Explainer<'a>,
     habits: Habits,
+    mounts: MountTable,
     seen: BTreeSet<Intent>,
     pub listed: BTreeSet<Denial>,
     /// The guarantees that have denied something that is listed.
@@ -75,6 +79,7 @@ impl<'a> Denials<'a> {
         Self {
             explainer,
             habits,
+            mounts: MountTable::read(),
             seen: BTreeSet::new(),
             listed: BTreeSet::new(),
             guarantees: BTreeSet::new(),
@@ -95,8 +100,17 @@ impl<'a> Denials<'a> {
                 continue;
             }
             match intent {
-                Intent::UsePath(action, path) => self.add_path(action, &path),
-                Intent::ChangeEntry(path) => self.add_entry(&path),
+                Intent::UsePath(Action::Write, path) if limitations::is_thread_name(&path) => {
+                    self.add_thread_name();
+                }
+                Intent::UsePath(action, path) => self.add_path(action, &path, call.errno),
+                Intent::ChangeEntry(path) => self.add_entry(&path, call.errno),
+                Intent::Reparent { from, to } => self.add_reparenting(&from, &to),
+                Intent::ChangeOwner => self.add_change_of_owner(),
+                Intent::Run32Bit(program) => {
+                    let what = format!("run {}", show(program));
+                    self.list_limitation(what, limitations::PROGRAMS_OF_32_BITS);
+                }
                 Intent::Reach(peer) => self.add_peer(peer),
                 Intent::MakeVsock => self.add_vsock(),
                 Intent::Guarded { guarantee, what } => self.add_guarded(guarantee, what),
@@ -120,6 +134,42 @@ impl<'a> Denials<'a> {
         self.listed.insert(Denial { remedy, what });
     }
 
+    /// No mechanism is named for these, since no guarantee could be waived to allow them.
+    fn list_limitation(&mut self, what: String, cause: &str) {
+        let remedy = Some(Remedy::advice(cause));
+        self.listed.insert(Denial { remedy, what });
+    }
+
+    /// Most programs go on when they cannot name a thread. CUDA does not.
+    fn add_thread_name(&mut self) {
+        let mut grants = self.explainer.report.grants.iter();
+        let has_gpu = grants.any(|grant| pattern::fits("/dev/nvidia*", &*grant.path))
+            || self
+                .explainer
+                .report
+                .policies
+                .contains(&Source::BuiltIn("gpu".into()));
+        if has_gpu || self.habits == Habits::Listed {
+            let what = "write /proc/self/task/N/comm".to_owned();
+            self.list_limitation(what, limitations::THREAD_NAMES);
+        } else {
+            self.habits_left_out += 1;
+        }
+    }
+
+    fn add_reparenting(&mut self, from: &Path, to: &Path) {
+        if unexplained::is_refused_reparenting(from, to, self.explainer) {
+            let what = format!("rename or link {} to {}", show(from), show(to));
+            self.list_limitation(what, limitations::REPARENTING);
+        }
+    }
+
+    fn add_change_of_owner(&mut self) {
+        if geteuid().is_root() {
+            self.list_limitation("change a file's owner".to_owned(), limitations::OWNERS);
+        }
+    }
+
     /// Whether the command found nothing at a path, and no private directory is the cause.
     fn is_simply_missing(&self, intent: &Intent, errno: Errno) -> bool {
         let (Intent::UsePath(_, path) | Intent::ChangeEntry(path)) = intent else {
@@ -132,14 +182,14 @@ impl<'a> Denials<'a> {
         !matches!(decision.overridden, Some(Override::OutOfSight(_)))
     }
 
-    fn add_path(&mut self, action: Action, path: &Path) {
+    fn add_path(&mut self, action: Action, path: &Path, errno: Errno) {
         if let Some(target) = resolve_for_command(path) {
-            self.add_if_denied(action, &target, &target.path);
+            self.add_if_denied(action, &target, &target.path, errno);
         }
     }
 
     /// An entry is its directory's to change, unless it is protected itself or does not exist yet.
-    fn add_entry(&mut self, path: &Path) {
+    fn add_entry(&mut self, path: &Path, errno: Errno) {
         let Some(dir) = path.parent().and_then(resolve_for_command) else {
             return;
         };
@@ -150,15 +200,18 @@ impl<'a> Denials<'a> {
         let decision = self.explainer.permissions.decide(Operation::Write, &entry);
         let is_protected = matches!(decision.overridden, Some(Override::Protected(_)));
         if is_protected || entry.symlink_metadata().is_err() {
-            self.add_if_denied(Action::Write, &Resolved::unchecked(&entry), &entry);
+            self.add_if_denied(Action::Write, &Resolved::unchecked(&entry), &entry, errno);
         } else {
-            self.add_if_denied(Action::Write, &dir, &entry);
+            self.add_if_denied(Action::Write, &dir, &entry, errno);
         }
     }
 
     /// Lists `action` on `named`, if the sandbox denies it on `target` and a grant would help.
-    fn add_if_denied(&mut self, action: Action, target: &Resolved, named: &Path) {
+    fn add_if_denied(&mut self, action: Action, target: &Resolved, named: &Path, errno: Errno) {
         let Some(remedy) = self.explainer.explain_path(action, target).into_remedy() else {
+            if let Some(cause) = unexplained::cause(action, &target.path, errno, &self.mounts) {
+                self.list_limitation(format!("{action} {}", show(named)), cause);
+            }
             return;
         };
         let finds_nothing = action != Action::Write && !target.exists();

@@ -7,6 +7,7 @@ mod listeners;
 mod merge;
 mod proxy_log;
 mod summary;
+mod unexplained;
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;

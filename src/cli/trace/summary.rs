@@ -47,7 +47,7 @@ pub fn render(denials: &Denials, explainer: &Explainer) -> String {
         lines.extend(mechanism.map(|mechanism| format!("  note: {mechanism}")));
     }
     if !suggestions.is_empty() {
-        lines.extend(ready_to_paste(&suggestions));
+        lines.extend(ready_to_paste(&suggestions, explainer));
     }
     show_lines(lines)
 }
@@ -98,16 +98,30 @@ fn heading<'a>(denial: &'a Denial, merged: &[Suggestion]) -> Heading<'a> {
     }
 }
 
-fn ready_to_paste(suggestions: &[Suggestion]) -> Vec<String> {
+fn ready_to_paste(suggestions: &[Suggestion], explainer: &Explainer) -> Vec<String> {
     let options: Vec<String> = suggestions.iter().map(Suggestion::to_string).collect();
     let mut lines = vec![
         String::new(),
         "The command chose these, so check each one. As flags:".to_owned(),
-        format!("  {}", options.join(" ")),
-        "As a policy:".to_owned(),
     ];
-    for line in as_policy::lines(suggestions) {
-        lines.push(format!("  {line}"));
-    }
+    lines.push(format!("  {}", options.join(" ")));
+
+    let commands = suggestions
+        .iter()
+        .filter_map(|each| explainer.command_to_save(each));
+    add_group(
+        &mut lines,
+        "To save them, run outside the sandbox:",
+        commands.collect(),
+    );
+    let heading = "To keep what no command saves, append to your policy:";
+    add_group(&mut lines, heading, as_policy::lines(suggestions));
     lines
+}
+
+fn add_group(lines: &mut Vec<String>, heading: &str, members: Vec<String>) {
+    if !members.is_empty() {
+        lines.push(heading.to_owned());
+        lines.extend(members.iter().map(|member| format!("  {member}")));
+    }
 }

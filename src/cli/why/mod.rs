@@ -73,11 +73,8 @@ fn answer(args: &WhyArgs, explainer: &Explainer, caller: &Caller) -> Result<Outp
     if let Some(host) = target::as_host(&args.target, args.op)? {
         let explanation = explainer.explain_host(&host);
         let mechanism = explainer.mechanism(Guarantee::Network);
-        return Ok(describe(
-            &format!("connect {host}"),
-            &explanation,
-            mechanism,
-        ));
+        let access = format!("connect {host}");
+        return Ok(describe(&access, &explanation, mechanism, explainer));
     }
     let path = caller.absolute("the path", &args.target)?;
     Ok(answer_for_path(&path, args.op, explainer)?)
@@ -101,7 +98,7 @@ fn answer_for_path(
 
     let mechanism = explainer.mechanism(explainer.guarantee_for(action, &target));
     let access = format!("{action} {}", show(&target.path));
-    let mut output = describe(&access, &explanation, mechanism);
+    let mut output = describe(&access, &explanation, mechanism, explainer);
     if let Some(link) = target.links.first() {
         let link = show(link);
         output.line(format!("  note: it is reached through the link {link}"));
@@ -124,7 +121,12 @@ fn resolve_for_question(path: &Path, explainer: &Explainer) -> io::Result<Resolv
     })
 }
 
-fn describe(access: &str, explanation: &Explanation, mechanism: Option<String>) -> Output {
+fn describe(
+    access: &str,
+    explanation: &Explanation,
+    mechanism: Option<String>,
+    explainer: &Explainer,
+) -> Output {
     let mut output = Output::default();
     match explanation {
         Explanation::Allowed { rule } => {
@@ -139,6 +141,13 @@ fn describe(access: &str, explanation: &Explanation, mechanism: Option<String>) 
                 Remedy::Add(suggestion) => format!("  to allow it, launch with: {suggestion}"),
                 Remedy::Advice(advice) => format!("  no flag allows it: {}", show(advice)),
             });
+            if let Remedy::Add(suggestion) = remedy
+                && let Some(command) = explainer.command_to_save(suggestion)
+            {
+                output.line(format!(
+                    "  to save that, run outside the sandbox: {command}"
+                ));
+            }
             if let Some(mechanism) = mechanism {
                 output.line(format!("  note: {}", show(&mechanism)));
             }

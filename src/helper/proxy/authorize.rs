@@ -1,17 +1,25 @@
 //! Deciding whether a destination is allowed, and recording the decision.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpStream};
+use std::sync::Arc;
 
 use super::address::AddressKind;
 use super::dial::{self, Destination};
-use crate::model::{ProxyDecision, ProxyRules, WEB_PORTS};
+use super::saved_hosts::SavedHosts;
+use crate::model::{Allowance, HostPattern, ProxyDecision, ProxyRules, Reach, Saved};
 
 /// Why the rules do not allow a destination.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Denial {
     #[error("{destination} is not allowed; add {}", option_that_would_allow(.destination))]
-    NotListed { destination: Destination },
+    NotListed {
+        destination: Destination,
+        /// What the user can run in order to allow it at once.
+        command: Option<String>,
+    },
+    #[error("{destination} is not allowed by the system policy; ask its administrator")]
+    BeyondCeiling { destination: Destination },
     #[error(
         "{} resolves to a {kind} address; if it should, add \
          private_hosts = [\"{destination}\"] under [network] in a policy",
@@ -35,6 +43,8 @@ pub enum AuthorizeError {
 pub struct Allowed {
     /// The option that allows the destination, as the log shows it.
     option: String,
+    /// Only a saved host allows it, which the user may remove.
+    is_revocable: bool,
     /// The addresses that were checked. A second lookup could give others.
     ///
     /// A failed lookup denies nothing, because an upstream proxy may still know the name.
@@ -43,14 +53,26 @@ pub struct Allowed {
 
 pub struct Authorizer<'a> {
     pub rules: &'a ProxyRules,
-    /// The allowed ports of the host's loopback.
-    pub loopback_ports: Vec<u16>,
+    pub saved: SavedHosts<'a>,
     pub log: &'a (dyn Fn(&ProxyDecision) -> io::Result<()> + Sync),
 }
 
 impl Authorizer<'_> {
+    /// Authorizes `client` for as long as `destination` stays allowed.
+    pub fn admit(
+        &self,
+        client: &Arc<TcpStream>,
+        destination: &Destination,
+    ) -> Result<Allowed, AuthorizeError> {
+        let allowed = self.authorize(destination)?;
+        if allowed.is_revocable {
+            self.saved.watch(client, destination);
+        }
+        Ok(allowed)
+    }
+
     /// Decides, and records the decision. A connection that cannot be recorded is refused.
-    pub fn authorize(&self, destination: &Destination) -> Result<Allowed, AuthorizeError> {
+    fn authorize(&self, destination: &Destination) -> Result<Allowed, AuthorizeError> {
         let outcome = self.decide(destination);
         let reason = match &outcome {
             Ok(allowed) => allowed.option.clone(),
@@ -68,16 +90,21 @@ impl Authorizer<'_> {
     }
 
     fn decide(&self, destination: &Destination) -> Result<Allowed, Denial> {
-        let Some(option) = self.option_that_allows(destination) else {
-            let destination = destination.clone();
-            return Err(Denial::NotListed { destination });
+        let lasting = self.option_that_allows(destination);
+        let is_revocable = lasting.is_none();
+        let Some(option) = lasting.or_else(|| self.saved_host_that_allows(destination)) else {
+            return Err(self.deny_unlisted(destination.clone()));
         };
         // A name is looked up only once it is allowed, since a query can itself carry data out.
         let addresses = dial::resolve(&destination.host, destination.port);
         if let Ok(addresses) = &addresses {
             self.check_addresses(destination, addresses)?;
         }
-        Ok(Allowed { option, addresses })
+        Ok(Allowed {
+            option,
+            is_revocable,
+            addresses,
+        })
     }
 
     fn option_that_allows(&self, destination: &Destination) -> Option<String> {
@@ -87,10 +114,41 @@ impl Authorizer<'_> {
                 return Some(format!("--allow-host {pattern}"));
             }
         }
-        if host.is_localhost() && self.loopback_ports.contains(port) {
+        let mut loopback_ports = self
+            .rules
+            .hosts
+            .iter()
+            .flat_map(HostPattern::loopback_ports);
+        if host.is_localhost() && loopback_ports.any(|allowed| allowed == *port) {
             return Some(format!("--allow-port {port}"));
         }
         None
+    }
+
+    fn saved_host_that_allows(&self, destination: &Destination) -> Option<String> {
+        let pattern = self.saved.pattern_that_allows(destination)?;
+        Some(format!("policy allow --host {pattern}"))
+    }
+
+    fn deny_unlisted(&self, destination: Destination) -> Denial {
+        let rules = &self.rules.saved;
+        let exact = HostPattern::for_connection(&destination.host, destination.port);
+        // The ceiling may allow only one of the two ports of the web.
+        let candidates = [exact.with_web_ports(), exact];
+        let Some(host) = candidates
+            .into_iter()
+            .find(|host| rules.is_under_ceiling(host))
+        else {
+            return Denial::BeyondCeiling { destination };
+        };
+        let saved = Saved {
+            allowance: Allowance::Host(host),
+            reach: Reach::of(rules.workspace.as_deref()),
+        };
+        Denial::NotListed {
+            destination,
+            command: saved.command(),
+        }
     }
 
     fn check_addresses(
@@ -128,10 +186,8 @@ fn option_that_would_allow(destination: &Destination) -> String {
     if host.is_localhost() {
         return format!("--allow-port {port}");
     }
-    if WEB_PORTS.contains(port) {
-        return format!("--allow-host {host}");
-    }
-    format!("--allow-host {destination}")
+    let pattern = HostPattern::for_connection(host, *port).with_web_ports();
+    format!("--allow-host {pattern}")
 }
 
 #[cfg(test)]
@@ -148,7 +204,7 @@ mod tests {
 
     fn rules() -> ProxyRules {
         ProxyRules {
-            hosts: vec!["10.0.0.1".parse().unwrap()],
+            hosts: vec!["10.0.0.1".parse().unwrap(), "127.0.0.1:81".parse().unwrap()],
             private: vec!["lan.test:443".parse().unwrap()],
             ..ProxyRules::default()
         }
@@ -157,7 +213,7 @@ mod tests {
     fn with_a_full_log(rules: &ProxyRules) -> Authorizer<'_> {
         Authorizer {
             rules,
-            loopback_ports: vec![81],
+            saved: SavedHosts::fixed(&rules.saved),
             log: &|_| Err(io::ErrorKind::StorageFull.into()),
         }
     }
@@ -169,9 +225,10 @@ mod tests {
             decisions.lock().unwrap().push(decision.clone());
             Ok(())
         };
+        let rules = rules();
         let authorizer = Authorizer {
-            rules: &rules(),
-            loopback_ports: vec![81],
+            rules: &rules,
+            saved: SavedHosts::fixed(&rules.saved),
             log: &log,
         };
         let outcome = authorizer.authorize(&destination(host, port));

@@ -2,6 +2,7 @@
 
 use std::io::BufReader;
 use std::net::TcpStream;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::authorize::{Allowed, Authorizer};
@@ -10,24 +11,28 @@ use super::head::{self, Reader};
 use super::refusal::{self, Refusal};
 use super::relay::relay;
 use super::request::Request;
-use super::{plain_http, tunnel};
+use super::{plain_http, query, tunnel};
 use crate::model::{Host, UpstreamProxy};
 
 const REQUEST_HEAD_TIME: Duration = Duration::from_secs(10);
 
 /// Serves a client that has connected to the proxy's own port.
-pub fn serve_request(client: &TcpStream, authorizer: &Authorizer) {
+pub fn serve_request(client: &Arc<TcpStream>, authorizer: &Authorizer) {
     if let Err(refusal) = answer(client, authorizer) {
         let _ = refusal.send(client);
         refusal::linger(client);
     }
 }
 
-fn answer(client: &TcpStream, authorizer: &Authorizer) -> Result<(), Refusal> {
-    let mut from_client = BufReader::new(client);
+fn answer(client: &Arc<TcpStream>, authorizer: &Authorizer) -> Result<(), Refusal> {
+    let mut from_client = BufReader::new(client.as_ref());
     let request: Request = head::read(&mut from_client, Some(REQUEST_HEAD_TIME))?;
     let destination = request.destination().clone();
-    let allowed = authorizer.authorize(&destination)?;
+    if query::is_query(&destination) {
+        let _ = query::answer(client, &authorizer.saved.all());
+        return Ok(());
+    }
+    let allowed = authorizer.admit(client, &destination)?;
 
     let proxies = &authorizer.rules.upstream;
     let upstream = proxies.proxy_for(&destination.host, destination.port, request.traffic());
@@ -60,12 +65,12 @@ fn connect_and_carry(
 /// Relays a client to `port` on the host's loopback.
 ///
 /// The protocol is unknown, so the client learns of a failure only from the connection's closing.
-pub fn forward_port(client: &TcpStream, port: u16, authorizer: &Authorizer) {
+pub fn forward_port(client: &Arc<TcpStream>, port: u16, authorizer: &Authorizer) {
     let Ok(dialled) = client.local_addr() else {
         return;
     };
     let host = Host::Address(dialled.ip());
-    let Ok(allowed) = authorizer.authorize(&Destination { host, port }) else {
+    let Ok(allowed) = authorizer.admit(client, &Destination { host, port }) else {
         return;
     };
     let Ok(addresses) = allowed.addresses else {
@@ -82,6 +87,7 @@ mod tests {
     use std::net::TcpListener;
     use std::thread::{self, JoinHandle};
 
+    use super::super::saved_hosts::SavedHosts;
     use super::super::test_sockets::{Pair, listener, port_of, read_to_end, send_last};
     use super::*;
     use crate::model::{ProxyRules, Upstream};
@@ -98,13 +104,12 @@ mod tests {
     fn ask(rules: &ProxyRules, request: &str) -> String {
         let authorizer = Authorizer {
             rules,
-            loopback_ports: Vec::new(),
+            saved: SavedHosts::fixed(&rules.saved),
             log: &|_| Ok(()),
         };
         let Pair { peer, proxy } = Pair::new();
         send_last(&peer, request);
-        serve_request(&proxy, &authorizer);
-        drop(proxy);
+        serve_request(&Arc::new(proxy), &authorizer);
         read_to_end(&peer)
     }
 

@@ -9,12 +9,15 @@ use std::path::Path;
 
 use nix::unistd::geteuid;
 
+use super::authorize::Authorizer;
+use super::saved_hosts::SavedHosts;
 use super::server::{self, Arrivals, Listener};
 use crate::base::resolve::{Resolved, existing};
 use crate::helper::broker::Door;
 use crate::helper::process::{self, Confinement, Helper, HelperError, Starting};
-use crate::model::{NetworkMode, ProxyDecision};
+use crate::model::{NetworkMode, ProxyDecision, SavedChange};
 use crate::plan::network::ProxyPlan;
+use crate::state::{Store, journal};
 
 /// What looking up a name reads.
 const NAME_RESOLVER_PATHS: [&str; 10] = [
@@ -35,7 +38,10 @@ pub trait DecisionLog: Sync {
     /// A connection that cannot be recorded is refused.
     fn record(&self, decision: &ProxyDecision) -> io::Result<()>;
 
-    /// The open files that `record` writes to.
+    /// A saved host that cannot be recorded is not added.
+    fn record_change(&self, change: &SavedChange) -> io::Result<()>;
+
+    /// The open files that are written to.
     fn descriptors(&self) -> Vec<RawFd>;
 }
 
@@ -56,15 +62,16 @@ pub struct PendingProxy<'a> {
 /// Must be called before the launcher enters the command's network namespace.
 pub fn start<'a>(
     plan: &'a ProxyPlan,
+    store: &Store,
     entrance: Entrance,
     log: &impl DecisionLog,
 ) -> Result<PendingProxy<'a>, HelperError> {
-    let listeners = Vec::new();
     let process = process::start(Proxy {
         plan,
         entrance,
         log,
-        listeners,
+        journal: journal::Reader::open(store, plan.rules.saved.journal_length)?,
+        listeners: Vec::new(),
     })?;
     Ok(PendingProxy {
         plan,
@@ -117,6 +124,7 @@ struct Proxy<'a, L> {
     plan: &'a ProxyPlan,
     entrance: Entrance,
     log: &'a L,
+    journal: Option<journal::Reader>,
     listeners: Vec<Listener>,
 }
 
@@ -124,7 +132,9 @@ impl<L: DecisionLog> Helper for Proxy<'_, L> {
     const NAME: &'static str = NAME;
 
     fn kept_descriptors(&self) -> Vec<RawFd> {
-        self.log.descriptors()
+        let mut kept = self.log.descriptors();
+        kept.extend(self.journal.as_ref().map(journal::Reader::descriptor));
+        kept
     }
 
     fn prepare(&mut self, received: Vec<OwnedFd>) -> io::Result<Confinement> {
@@ -153,9 +163,14 @@ impl<L: DecisionLog> Helper for Proxy<'_, L> {
     }
 
     fn serve(self) -> ! {
-        server::serve(&self.plan.rules, self.listeners, &|decision| {
-            self.log.record(decision)
-        })
+        let rules = &self.plan.rules;
+        let record_change = |change: &SavedChange| self.log.record_change(change);
+        let authorizer = Authorizer {
+            rules,
+            saved: SavedHosts::new(&rules.saved, self.journal, &record_change),
+            log: &|decision| self.log.record(decision),
+        };
+        server::serve(authorizer, self.listeners)
     }
 }
 

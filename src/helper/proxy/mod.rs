@@ -16,13 +16,16 @@ mod head;
 mod headers;
 mod launch;
 mod plain_http;
+mod query;
 mod refusal;
 mod relay;
 mod request;
 mod response;
+mod saved_hosts;
 mod server;
 #[cfg(test)]
 mod test_sockets;
 mod tunnel;
 
 pub use launch::{DecisionLog, Entrance, PendingProxy, start};
+pub use query::ask_for_saved_hosts;

@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 
-use super::authorize::AuthorizeError;
+use super::authorize::{AuthorizeError, Denial};
 use super::dial::{Destination, ServerError};
 use super::head::HeadError;
 
@@ -36,12 +36,18 @@ impl Refusal {
     }
 
     /// The message is in the status line too, which is all that most clients show of a failed
-    /// CONNECT.
+    /// CONNECT. A command comes last in its line, so that it is easy to copy.
     fn reply(&self) -> String {
         let message = format!("inbounds: {self}").replace(char::is_control, " ");
-        let body = format!("{message}\n");
+        let mut phrase = format!("({message})");
+        let mut body = format!("{message}\n");
+        if let Some(command) = self.command_that_would_allow() {
+            let advice = format!("To allow it now, run outside the sandbox: {command}");
+            phrase.push_str(&format!(" {advice}"));
+            body.push_str(&format!("{advice}\n"));
+        }
         format!(
-            "HTTP/1.1 {} ({message})\r\n\
+            "HTTP/1.1 {} {phrase}\r\n\
              Content-Type: text/plain\r\n\
              Content-Length: {}\r\n\
              Connection: close\r\n\
@@ -50,6 +56,15 @@ impl Refusal {
             self.status(),
             body.len()
         )
+    }
+
+    fn command_that_would_allow(&self) -> Option<&str> {
+        match self {
+            Self::NotAuthorized(AuthorizeError::Denied(Denial::NotListed { command, .. })) => {
+                command.as_deref()
+            }
+            _ => None,
+        }
     }
 
     fn status(&self) -> &'static str {

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::thread::{self, Scope};
 use std::time::Duration;
 
@@ -13,7 +14,6 @@ use super::capacity::Capacity;
 use super::connection;
 use super::refusal::Refusal;
 use crate::helper::process::raise_descriptor_limit;
-use crate::model::{ProxyDecision, ProxyRules};
 use crate::sys::descriptors;
 
 const STACK_BYTES: usize = 512 * 1024;
@@ -48,31 +48,17 @@ impl Arrivals {
 }
 
 /// Serves until another thread ends the process, which must be ignoring SIGPIPE.
-///
-/// `log` records each decision. A connection that it cannot record is refused.
-pub fn serve(
-    rules: &ProxyRules,
-    listeners: Vec<Listener>,
-    log: &(dyn Fn(&ProxyDecision) -> io::Result<()> + Sync),
-) -> ! {
-    let loopback_ports = listeners.iter().filter_map(|each| each.forwarded_port);
+pub fn serve(authorizer: Authorizer, listeners: Vec<Listener>) -> ! {
     let server = Server {
-        authorizer: Authorizer {
-            rules,
-            loopback_ports: loopback_ports.collect(),
-            log,
-        },
+        authorizer,
         capacity: Capacity::for_descriptors(raise_descriptor_limit()),
     };
     thread::scope(|scope| {
         for listener in &listeners {
             scope.spawn(|| server.accept_forever(scope, listener));
         }
-    });
-    // This is reached only if there is no listener, or the broker has gone.
-    loop {
-        thread::park();
-    }
+        server.authorizer.saved.follow_forever()
+    })
 }
 
 struct Server<'a> {
@@ -107,12 +93,12 @@ impl Server<'_> {
         // If no thread can be started, the connection is dropped, and so closed.
         let builder = thread::Builder::new().stack_size(STACK_BYTES);
         let _ = builder.spawn_scoped(scope, move || {
-            self.serve_client(listener, &client);
+            self.serve_client(listener, &Arc::new(client));
             drop(reservation);
         });
     }
 
-    fn serve_client(&self, listener: &Listener, client: &TcpStream) {
+    fn serve_client(&self, listener: &Listener, client: &Arc<TcpStream>) {
         let _ = client.set_nodelay(true);
         match listener.forwarded_port {
             None => connection::serve_request(client, &self.authorizer),

@@ -1,4 +1,5 @@
-//! The audit log: one JSON line for each launch, refusal and proxy decision. It is a stored format.
+//! The audit log: one JSON line for each launch, refusal, proxy decision and saved grant. It is a
+//! stored format.
 //!
 //! No argument and no variable's value is ever written, since either may be a prompt or a secret.
 
@@ -6,6 +7,7 @@ mod log_file;
 
 use std::io;
 use std::os::fd::RawFd;
+use std::path::Path;
 use std::time::SystemTime;
 
 use nix::unistd::{User, geteuid};
@@ -16,7 +18,8 @@ use crate::base::os_text::OsText;
 use crate::helper::DecisionLog;
 use crate::model::report::NetworkReport;
 use crate::model::{
-    BrokerReport, GrantedPath, Guarantees, Layer, ProtectedPath, ProxyDecision, Report, Source,
+    BrokerReport, GrantedPath, Guarantees, Layer, ProtectedPath, ProxyDecision, Report,
+    SavedChange, Source,
 };
 use crate::plan::Plan;
 use crate::policy::AuditLog;
@@ -73,6 +76,10 @@ enum Event<'a> {
         status: u8,
     },
     Proxy(&'a ProxyDecision),
+    /// The user has saved a grant, or removed one.
+    Saved(&'a SavedChange),
+    /// A running launch has taken up such a change.
+    Allowlist(&'a SavedChange),
 }
 
 #[derive(Serialize)]
@@ -97,10 +104,7 @@ pub struct Audit {
 
 impl Audit {
     pub fn open(plan: &Plan) -> Result<Self, AuditError> {
-        let mut files = Vec::new();
-        for log in &plan.logs {
-            files.push(open_log(log)?);
-        }
+        let files = open_logs(&plan.logs)?;
         let mut refused_log = None;
         if plan.proxy.is_some() {
             refused_log = refused_log::open(&plan.store).map(LogFile::from_readable);
@@ -113,6 +117,20 @@ impl Audit {
             program: report.program.clone(),
         };
         Ok(Self::new(files, refused_log, subject))
+    }
+
+    /// Opens the resolved `logs` for `inbounds policy allow`, which starts no program.
+    pub fn open_for_saving(
+        logs: &[AuditLog],
+        workspace: Option<&Path>,
+    ) -> Result<Self, AuditError> {
+        let subject = Subject {
+            cwd: workspace.map(OsText::from),
+            settings_dir: None,
+            agent: None,
+            program: None,
+        };
+        Ok(Self::new(open_logs(logs)?, None, subject))
     }
 
     /// Opens as many of the resolved `logs` as can be opened, for a launch that has failed already.
@@ -154,6 +172,10 @@ impl Audit {
         let _ = self.write_to_all(&Event::Refusal { reason, status });
     }
 
+    pub fn log_saved(&self, change: &SavedChange) -> io::Result<()> {
+        self.write_to_all(&Event::Saved(change))
+    }
+
     fn write_to_all(&self, event: &Event) -> io::Result<()> {
         if self.files.is_empty() {
             return Ok(());
@@ -188,6 +210,10 @@ impl DecisionLog for Audit {
         self.write_to_all(&event)
     }
 
+    fn record_change(&self, change: &SavedChange) -> io::Result<()> {
+        self.write_to_all(&Event::Allowlist(change))
+    }
+
     fn descriptors(&self) -> Vec<RawFd> {
         self.files
             .iter()
@@ -210,6 +236,10 @@ impl Identity {
             pid: std::process::id(),
         }
     }
+}
+
+fn open_logs(logs: &[AuditLog]) -> Result<Vec<LogFile>, AuditError> {
+    logs.iter().map(open_log).collect()
 }
 
 fn open_log(log: &AuditLog) -> Result<LogFile, AuditError> {

@@ -6,12 +6,15 @@ mod provider;
 
 use super::environment::Variables;
 use super::{Brokering, PlanError};
+use crate::base::resolve::resolve;
 use crate::grant::{Grant, Inputs};
 use crate::host::kernel::NetworkNamespace;
 use crate::host::{Caller, Kernel};
 use crate::model::report::NetworkReport;
-use crate::model::{Duty, Guarantee, HostPattern, NetworkMode, ProxyRules, Upstream};
-use crate::policy::{Authority, Limits, NetworkPolicy, Policy};
+use crate::model::{
+    Duty, Guarantee, HostPattern, NetworkMode, ProxyRules, SavedHostRules, Upstream,
+};
+use crate::policy::{Authority, Limits, NetworkPolicy, Policy, catalog};
 use base_urls::BaseUrls;
 
 /// This is above the kernel's range for outgoing ports, and is no server's default.
@@ -102,8 +105,14 @@ pub(super) fn plan(
         let why = kernel.why_no_network_namespace();
         return Err(PlanError::NoNetworkNamespace(why, obstacle));
     }
+    // The user chose the agent's API, which may well be a gateway on their own network.
+    let private = [wanted.private.clone(), base_urls.hosts].concat();
+    let saved = saved_hosts(inputs, grant);
+    let planned = own_proxy(hosts, saved, private, &inputs.caller)?;
+
     let mut notices = base_urls.notices;
-    if base_urls.doubted.iter().any(|host| !host.is_among(&hosts)) {
+    let allowed = &planned.report.hosts;
+    if base_urls.doubted.iter().any(|host| !host.is_among(allowed)) {
         // The host is not named, so that the notice cannot advertise one that a command chose.
         notices.push(
             "a command could have written the agent's settings, so their base URL is not allowed; \
@@ -111,12 +120,30 @@ pub(super) fn plan(
                 .to_owned(),
         );
     }
-    // The user chose the agent's API, which may well be a gateway on their own network.
-    let private = [wanted.private.clone(), base_urls.hosts].concat();
-    Ok(NetworkPlan {
-        notices,
-        ..own_proxy(hosts, private, &inputs.caller)?
-    })
+    Ok(NetworkPlan { notices, ..planned })
+}
+
+/// A saved host that the ceiling does not allow is left out, and stops no launch.
+fn saved_hosts(inputs: &Inputs, grant: &Grant) -> SavedHostRules {
+    let wanted = &inputs.policy.network;
+    let policy = catalog::user_path(&inputs.caller);
+    let mut rules = SavedHostRules {
+        at_launch: Vec::new(),
+        policy: policy.map(|path| resolve(&path).map_or(path, |found| found.path)),
+        journal_length: wanted.journal_length,
+        workspace: grant.workspace_dir().map(|dir| dir.path.clone()),
+        ceiling: grant.limits.hosts(Authority::System).map(<[_]>::to_vec),
+    };
+    for saved in &wanted.saved_hosts {
+        if saved
+            .allowance
+            .host()
+            .is_some_and(|host| rules.is_under_ceiling(host))
+        {
+            rules.at_launch.push(saved.clone());
+        }
+    }
+    rules
 }
 
 fn first_beyond(
@@ -158,8 +185,10 @@ fn share_outer_proxy(
     wanted: &NetworkPolicy,
     hosts: &[HostPattern],
 ) -> Result<NetworkPlan, PlanError> {
+    // A saved host joins every allowlist, and so this one too.
+    let is_extra = |host: &&HostPattern| !host.is_among(hosts) && !outer.saved.contains(host);
     if wanted.mode != NetworkMode::Open
-        && let Some(extra) = outer.hosts.iter().find(|host| !host.is_among(hosts))
+        && let Some(extra) = outer.hosts.iter().find(is_extra)
     {
         return Err(PlanError::OuterProxyIsWider(extra.clone()));
     }
@@ -171,21 +200,33 @@ fn share_outer_proxy(
 
 fn own_proxy(
     hosts: Vec<HostPattern>,
+    saved: SavedHostRules,
     private: Vec<HostPattern>,
     caller: &Caller,
 ) -> Result<NetworkPlan, PlanError> {
+    let mut only_saved = Vec::new();
+    for host in saved
+        .at_launch
+        .iter()
+        .filter_map(|each| each.allowance.host())
+    {
+        if !hosts.contains(host) && !only_saved.contains(host) {
+            only_saved.push(host.clone());
+        }
+    }
+    let all = [hosts.as_slice(), &only_saved].concat();
     // Clients skip the proxy for loopback, so each allowed port there needs a listener of its own.
-    let mut ports: Vec<u16> = hosts.iter().flat_map(HostPattern::loopback_ports).collect();
+    let mut ports: Vec<u16> = all.iter().flat_map(HostPattern::loopback_ports).collect();
     ports.sort_unstable();
     ports.dedup();
-    let free_port = (PROXY_PORT..u16::MAX).find(|port| !ports.contains(port));
     let upstream = Upstream::from_variables(|name| {
         Some(caller.env.get(name)?.to_string_lossy().into_owned())
     })?;
 
     let report = NetworkReport {
         mode: NetworkMode::Allowlist,
-        hosts: hosts.clone(),
+        hosts: all,
+        saved: only_saved,
         ports: ports.clone(),
         private: private.clone(),
         vsock: false,
@@ -193,10 +234,11 @@ fn own_proxy(
     let proxy = ProxyPlan {
         rules: ProxyRules {
             hosts,
+            saved,
             private,
             upstream,
         },
-        port: free_port.unwrap_or(u16::MAX),
+        port: proxy_port(&ports),
         forwarded_ports: ports,
     };
     Ok(NetworkPlan {
@@ -204,6 +246,12 @@ fn own_proxy(
         proxy: Some(proxy),
         notices: Vec::new(),
     })
+}
+
+/// Where the proxy listens, in a launch that may reach `forwarded_ports` of the host's loopback.
+pub fn proxy_port(forwarded_ports: &[u16]) -> u16 {
+    let free = (PROXY_PORT..u16::MAX).find(|port| !forwarded_ports.contains(port));
+    free.unwrap_or(u16::MAX)
 }
 
 impl ProxyPlan {

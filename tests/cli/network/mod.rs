@@ -11,5 +11,6 @@ mod limits;
 mod none;
 mod policy;
 mod process;
+mod saved;
 mod upstream;
 mod vsock;

@@ -17,6 +17,9 @@ const SANDBOX_ERRORS: [Errno; 4] = [
 ];
 
 pub fn intent(call: &FailedCall) -> Option<Intent> {
+    if is_refused_change_of_owner(call) {
+        return Some(Intent::ChangeOwner);
+    }
     if !SANDBOX_ERRORS.contains(&call.errno) {
         return None;
     }
@@ -59,6 +62,17 @@ pub fn intent(call: &FailedCall) -> Option<Intent> {
         _ => return None,
     };
     Some(Intent::Guarded { guarantee, what })
+}
+
+/// In a user namespace, an owner that it does not map is an invalid argument.
+fn is_refused_change_of_owner(call: &FailedCall) -> bool {
+    let changes_owner = match call.number {
+        libc::SYS_fchown | libc::SYS_fchownat => true,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_chown | libc::SYS_lchown => true,
+        _ => false,
+    };
+    changes_owner && matches!(call.errno, Errno::EPERM | Errno::EINVAL)
 }
 
 fn is_for_datagrams(call: &FailedCall) -> bool {

@@ -4,6 +4,7 @@ mod guarded;
 mod paths;
 mod peers;
 
+use std::fs;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
@@ -17,6 +18,14 @@ pub enum Intent {
     UsePath(Action, PathBuf),
     /// To make or remove this entry of a directory.
     ChangeEntry(PathBuf),
+    /// To rename or link a file, where the kernel has said that this crosses devices.
+    Reparent {
+        from: PathBuf,
+        to: PathBuf,
+    },
+    ChangeOwner,
+    /// To run this 32-bit program.
+    Run32Bit(PathBuf),
     Reach(SocketAddr),
     MakeVsock,
     /// Something that has no name to grant, and that a guarantee stands against.
@@ -28,6 +37,10 @@ pub enum Intent {
 
 /// There are none unless the sandbox can answer this call with this error.
 pub fn intents(call: &FailedCall) -> Vec<Intent> {
+    if call.is_32_bit {
+        let program = fs::read_link(format!("/proc/{}/exe", call.thread));
+        return vec![Intent::Run32Bit(program.unwrap_or_else(|_| "?".into()))];
+    }
     let mut intents = paths::intents(call);
     intents.extend(peers::intent(call));
     intents.extend(guarded::intent(call));

@@ -37,6 +37,7 @@ enum Argument {
 enum Effect {
     Use(Action, Argument),
     ChangeEntry(Argument),
+    Link(Argument, Argument),
     Rename(Argument, Argument),
 }
 
@@ -54,7 +55,12 @@ pub fn intents(call: &FailedCall) -> Vec<Intent> {
         Some(Effect::ChangeEntry(argument)) => {
             intents.extend(read_path(call, argument).map(Intent::ChangeEntry));
         }
+        Some(Effect::Link(from, to)) => {
+            intents.extend(reparenting(call, from, to));
+            intents.extend(read_path(call, to).map(Intent::ChangeEntry));
+        }
         Some(Effect::Rename(from, to)) => {
+            intents.extend(reparenting(call, from, to));
             intents.extend(read_path(call, from).map(Intent::ChangeEntry));
             intents.extend(read_path(call, to).map(Intent::ChangeEntry));
         }
@@ -63,9 +69,19 @@ pub fn intents(call: &FailedCall) -> Vec<Intent> {
     intents
 }
 
+fn reparenting(call: &FailedCall, from: Argument, to: Argument) -> Option<Intent> {
+    if call.errno != Errno::EXDEV {
+        return None;
+    }
+    Some(Intent::Reparent {
+        from: read_path(call, from)?,
+        to: read_path(call, to)?,
+    })
+}
+
 fn effect(call: &FailedCall) -> Option<Effect> {
     use Argument::{At, Path};
-    use Effect::{ChangeEntry, Rename, Use};
+    use Effect::{ChangeEntry, Link, Rename, Use};
     Some(match call.number {
         libc::SYS_openat => Use(action_of_open(call.args[2])?, At(0)),
         libc::SYS_openat2 => Use(action_of_open(openat2_flags(call)?)?, At(0)),
@@ -77,7 +93,7 @@ fn effect(call: &FailedCall) -> Option<Effect> {
         libc::SYS_fchmodat | libc::SYS_fchownat | libc::SYS_utimensat => Use(Action::Write, At(0)),
         libc::SYS_mkdirat | libc::SYS_mknodat | libc::SYS_unlinkat => ChangeEntry(At(0)),
         libc::SYS_symlinkat => ChangeEntry(At(1)),
-        libc::SYS_linkat => ChangeEntry(At(2)),
+        libc::SYS_linkat => Link(At(0), At(2)),
         libc::SYS_renameat | libc::SYS_renameat2 => Rename(At(0), At(2)),
         _ => return effect_of_older_call(call),
     })
@@ -86,12 +102,13 @@ fn effect(call: &FailedCall) -> Option<Effect> {
 #[cfg(target_arch = "x86_64")]
 fn effect_of_older_call(call: &FailedCall) -> Option<Effect> {
     use Argument::Path;
-    use Effect::{ChangeEntry, Rename, Use};
+    use Effect::{ChangeEntry, Link, Rename, Use};
     Some(match call.number {
         libc::SYS_open => Use(action_of_open(call.args[1])?, Path(0)),
         libc::SYS_creat | libc::SYS_chmod | libc::SYS_chown => Use(Action::Write, Path(0)),
         libc::SYS_mkdir | libc::SYS_rmdir | libc::SYS_unlink => ChangeEntry(Path(0)),
-        libc::SYS_symlink | libc::SYS_link => ChangeEntry(Path(1)),
+        libc::SYS_symlink => ChangeEntry(Path(1)),
+        libc::SYS_link => Link(Path(0), Path(1)),
         libc::SYS_rename => Rename(Path(0), Path(1)),
         _ => return None,
     })

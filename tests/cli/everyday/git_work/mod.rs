@@ -35,7 +35,9 @@ impl World {
 
     /// The values of `key` for an unconfined git.
     fn real_setting(&self, key: &str) -> String {
-        let out = self.bare(args!["git", "config", "--local", "--get-all", key]).run();
+        let out = self
+            .bare(args!["git", "config", "--local", "--get-all", key])
+            .run();
         out.stdout.trim_end().to_owned()
     }
 
