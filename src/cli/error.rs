@@ -27,10 +27,7 @@ pub enum Error {
     #[error("cannot write JSON: {0}")]
     Json(serde_json::Error),
     #[error("{path}: {cause}")]
-    File {
-        path: OsText,
-        cause: io::Error,
-    },
+    File { path: OsText, cause: io::Error },
     #[error("the review record is out of the command's reach; run `inbounds review` outside")]
     ReviewInsideLaunch,
     #[error(

@@ -68,6 +68,8 @@ pub struct Policy {
     pub projects: Vec<ProjectPolicy>,
     /// The directory of each `[workspace]` section, whether or not it applies.
     pub sections: Vec<NamedPath>,
+    /// The same for each `[[saved]]` section that has one.
+    pub saved_workspaces: Vec<PathBuf>,
     pub notices: Vec<String>,
 
     pub requests: Vec<PathRequest>,

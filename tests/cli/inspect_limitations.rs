@@ -17,7 +17,7 @@ fn root_unpacks_another_users_archive_and_trace_says_why_it_cannot_keep_the_owne
     let worlds = World::three_hosts().needing(Need::User(User::Root));
     for w in worlds.needing(Need::RealRoot).needing(Need::Program("tar")) {
         let pack = "touch f && tar cf a.tar --owner 4321 --group 4321 f && rm f";
-        w.bare(args!["sh", "-c", pack]).run().ok();
+        w.sh(args![], pack).run().ok();
         w.launch(args![], args!["tar", "xf", "a.tar"]).run().ok();
         assert_eq!(w.path("work/f").metadata().unwrap().uid(), 0);
 

@@ -258,6 +258,18 @@ fn what_a_launch_would_refuse_is_not_saved_and_nothing_is_made() {
 }
 
 #[test]
+fn policy_check_looks_at_the_saved_grants_of_every_workspace() {
+    let w = World::plain();
+    w.user_policy("[[saved]]\nworkspace = '{root}/other'\nwrite = ['/etc']");
+    let check = w.inbounds(args!["policy", "check"]);
+    check.clone().run().refused(&["policy.toml:4", "/etc"]);
+    allow(&w, args!["--remove", "/etc", "-C", w.other])
+        .run()
+        .ok();
+    check.run().ok();
+}
+
+#[test]
 fn a_broken_policy_is_named_and_left_as_it_is() {
     let w = World::plain();
     w.user_policy("files.raed = []");

@@ -45,6 +45,10 @@ fn check(file: &PolicyFile, caller: &Caller, output: &mut Output) -> Result<(), 
         };
         launch::check_policy(caller, file, Some(&workspace.path))?;
     }
+    // Saved grants whose workspace is gone are of no use, and do no harm.
+    for workspace in policy.saved_workspaces.iter().filter_map(existing) {
+        launch::check_policy(caller, file, Some(&workspace.path))?;
+    }
     match &file.path {
         Some(path) => output.line(format!("{}: ok", show(path))),
         None => output.line(format!("{}: ok", file.name)),

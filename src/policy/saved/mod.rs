@@ -21,7 +21,12 @@ impl Layering<'_> {
     ) -> Result<(), PolicyError> {
         let reader = reader.with(IfUnset::Skip);
         for section in sections {
-            if self.reach_if_it_applies(reader, section)?.is_some() {
+            let Some(reach) = reach_of(reader, section)? else {
+                continue;
+            };
+            let dir = reach.dir().map(Path::to_owned);
+            self.policy.saved_workspaces.extend(dir);
+            if reach.includes(self.scope.workspace) {
                 self.request(reader, &section.read, Access::Read, IfMissing::Skip)?;
                 self.request(reader, &section.write, Access::Write, IfMissing::Skip)?;
             }
@@ -36,7 +41,8 @@ impl Layering<'_> {
     ) -> Result<(), PolicyError> {
         for section in sections {
             let hosts = reader.hosts(&section.hosts)?;
-            let Some(reach) = self.reach_if_it_applies(reader, section)? else {
+            let reach = reach_of(reader, section)?;
+            let Some(reach) = reach.filter(|reach| reach.includes(self.scope.workspace)) else {
                 continue;
             };
             let network = &mut self.policy.network;
@@ -53,15 +59,6 @@ impl Layering<'_> {
             }
         }
         Ok(())
-    }
-
-    fn reach_if_it_applies(
-        &self,
-        reader: Reader,
-        section: &schema::Saved,
-    ) -> Result<Option<Reach>, PolicyError> {
-        let reach = reach_of(reader, section)?;
-        Ok(reach.filter(|reach| reach.includes(self.scope.workspace)))
     }
 }
 

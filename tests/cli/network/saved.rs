@@ -34,6 +34,7 @@ fn a_saved_host_joins_an_allowlist_and_never_turns_one_on() {
         let elsewhere = network([allowlist(), args!["--cwd", w.other]].concat());
         assert_eq!(strings(&elsewhere["saved"]), ["localhost:81"]);
 
+        allow(&w, args!["--host", "localhost"]).run().ok();
         let nested = [args!["inbounds"], allowlist(), args!["true"]].concat();
         w.launch(allowlist(), nested).run().ok();
     }
