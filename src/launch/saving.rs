@@ -13,8 +13,8 @@ use crate::plan::{PlanError, logs};
 use crate::policy::{AuditLog, Authority, Policy, Scope};
 use crate::state::{Reliance, Store, Trust};
 
-/// Checks `saved` as a launch checks the option that grants the same. An option may do less than the
-/// user's policy may, and the command to save a grant is often one that an agent has proposed.
+/// Checks `saved` as a launch checks the option that grants the same. An option may do less than
+/// the user's policy, and the command to save a grant is often one that an agent has proposed.
 ///
 /// `typed` is the path as the user gave it, with its links. The result is the launch's grant.
 pub fn check_saved(caller: &Caller, saved: &Saved, typed: Option<&Path>) -> Result<Grant, Error> {
@@ -26,7 +26,7 @@ pub fn check_saved(caller: &Caller, saved: &Saved, typed: Option<&Path>) -> Resu
     let options = as_options(&saved.allowance, saved.allowance.path());
     let (policy, grant) = check_in(saved.reach.dir(), &options, &saved.allowance, caller)?;
 
-    // Another section may block the path, or keep a log there. The grant must not stop its launches.
+    // Another section may block the path, or keep a log there. Its launches must still start.
     let no_options = Options::default();
     for dir in policy
         .sections

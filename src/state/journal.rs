@@ -44,7 +44,7 @@ pub fn length(store: &Store) -> Option<u64> {
     }
 }
 
-/// The journal, locked. Whoever changes saved grants holds it throughout, so that no change is lost.
+/// The journal, locked. Whoever changes saved grants holds it, so that no change is lost.
 pub struct Writer {
     file: File,
     path: PathBuf,

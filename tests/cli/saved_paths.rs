@@ -132,7 +132,7 @@ fn every_other_byte_of_the_policy_stays() {
         "# Mine\nversion = 1 # one\n\n[files]\nread = [\n    '/usr', # why\n]\n\n# The end\n",
         "\u{feff}version = 1\r\nfiles.read = []\r\nenv.pass = ['A']\r\nfiles.hide = []\r\n",
         "version=1\nfiles = { read = [] }\n[workspace.'~'] # home\nenv = { drop = ['B'] }\n",
-        "version = 1\n\n[[saved]] # by hand\nworkspace = '../../../../nowhere'\nhosts = []\n\n[env]\n",
+        "version = 1\n\n[[saved]] # by hand\nworkspace = 'nowhere'\nhosts = []\n\n[env]\n",
     ] {
         w.file(POLICY, original);
         allow(&w, args![w.other]).run().ok();

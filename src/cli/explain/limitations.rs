@@ -1,4 +1,4 @@
-//! What fails in a launch although no grant is lacking, in the words of `doctor`, `trace` and `why`.
+//! What fails in a launch whatever is granted, in the words of `doctor`, `trace` and `why`.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -14,8 +14,8 @@ pub const PROGRAMS_OF_32_BITS: &str =
     "the sandbox kills a 32-bit program (SIGSYS); use a 64-bit build, or run it outside";
 pub const REPARENTING: &str = "Landlock ABI 1 refuses a rename or link across directories (EXDEV); \
                                copy the file, or use Linux 5.19 or later";
-pub const THREAD_NAMES: &str = "/proc/self/task/N/comm cannot be made writable, and CUDA may need it \
-                                (error 304); run such a program outside";
+pub const THREAD_NAMES: &str = "/proc/self/task/N/comm cannot be made writable, and CUDA may need \
+                                it (error 304); run such a program outside";
 pub const OWNERS: &str = "root has no capabilities inside, so chown fails; leave owners as they \
                           are (tar --no-same-owner, cp --no-preserve=ownership), or use --user";
 pub const OTHERS_FILES: &str =

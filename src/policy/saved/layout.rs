@@ -62,8 +62,8 @@ impl<'t> Layout<'t> {
         Some(self.insert_lines(end, &new_list(key, value)))
     }
 
-    /// Takes one item out of a section's list `key`. A list and a section that are then empty go too,
-    /// unless they hold a comment.
+    /// Takes one item out of a section's list `key`. A list and a section that are then empty go
+    /// too, unless they hold a comment.
     pub fn remove(&self, section: usize, key: &str, item: usize) -> Option<String> {
         let list = self.section(section)?.get_ref().get(key)?;
         let mut text = self.without_item(list, item)?;

@@ -75,7 +75,7 @@ pub fn run(args: &AllowArgs, caller: &Caller) -> Result<Output, Error> {
     }
 }
 
-/// The workspace is chosen as a launch chooses it. One that is gone may still have grants to remove.
+/// The workspace is chosen as a launch chooses it. One that is gone may have grants to remove.
 fn reach(args: &AllowArgs, caller: &Caller) -> Result<Reach, Error> {
     if args.everywhere {
         return Ok(Reach::Everywhere);

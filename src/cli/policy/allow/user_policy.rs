@@ -130,7 +130,7 @@ impl<'a> UserPolicy<'a> {
     }
 }
 
-/// A file beside `path` that holds `text`, with the owner and the mode of the one that is `present`.
+/// A file beside `path` that holds `text`, with the owner and mode of the one that is `present`.
 fn write_draft(path: &Path, text: &str, present: Option<&Metadata>) -> io::Result<NamedTempFile> {
     let dir = path.parent().unwrap_or(path);
     DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
