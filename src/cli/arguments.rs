@@ -50,7 +50,7 @@ pub enum Subcommand {
     Policy(PolicyAction),
     /// Stand in for agents on PATH
     Shim(ShimArgs),
-    /// List or clear the private caches and agent state of workspaces
+    /// List, clear or prune the caches, temporary files and agent state of workspaces
     #[command(subcommand)]
     State(StateAction),
     /// Print a completion script
@@ -213,5 +213,13 @@ pub enum StateAction {
         /// Every workspace
         #[arg(long, conflicts_with = "cwd")]
         all: bool,
+    },
+    /// Remove the caches of workspaces that are gone
+    Prune,
+    /// Print the directories that hold what a workspace's commands left in /tmp, newest first
+    Tmp {
+        /// The workspace [default: the current directory]
+        #[arg(short = 'C', long, value_name = "DIR", value_parser = path_parser())]
+        cwd: Option<PathBuf>,
     },
 }

@@ -84,9 +84,10 @@ pub fn read_inputs(
     debug!("reading policies");
     let store = Store::find(&caller, workspace_dir);
     let trust = Trust::load(&store, &caller)?;
+    let store = store.in_repository(workspace_dir, &trust);
     let scope = Scope::new(&caller, &store, &trust, workspace_dir);
     let policy = Policy::load(&options, invocation.policy_file.as_ref(), scope, named_logs)?;
-    let store = policy.own_store(&store);
+    let store = policy.own_store(scope);
     let inputs = Inputs {
         caller,
         options,

@@ -93,6 +93,9 @@ pub struct Bounds {
     pub withheld: Vec<OsText>,
     /// The directories within those that the command can write by itself after all.
     pub free: Vec<OsText>,
+    /// No file in this directory may get a second name outside it.
+    #[serde(default)]
+    pub shared_cache: Option<OsText>,
     /// The launch has no IPC namespace, so the broker tells its System V objects from others.
     pub shares_system_v: bool,
 }

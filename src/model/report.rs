@@ -78,6 +78,12 @@ pub struct HostReport {
     /// The user's files and directories in whose place the command finds private ones.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub substituted: Vec<OsText>,
+    /// Where the /tmp of each launch in this workspace is kept afterwards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept_tmp: Option<OsText>,
+    /// The cache, if the other worktrees of the workspace's repository have it too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared_cache: Option<OsText>,
     /// An outer launch refuses all Unix sockets, whatever this launch would allow.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outer_closes_sockets: bool,

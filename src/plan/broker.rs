@@ -249,6 +249,7 @@ impl BrokerPlan {
                 protected,
                 withheld,
                 free: Vec::from_iter(free),
+                shared_cache: report.host.shared_cache.clone(),
                 shares_system_v: !kernel.namespaces.are_usable(),
             },
         })

@@ -12,6 +12,7 @@ mod notices;
 mod places;
 mod protection;
 mod report;
+mod shared_tmp;
 pub mod substitutes;
 #[cfg(test)]
 mod tests;
@@ -80,7 +81,7 @@ impl Plan {
         let guarantees = guarantees::assess(&inputs, &grant, &kernel, &broker)?;
         let network = network::plan(&inputs, &grant, &kernel, &broker)?;
 
-        let places = Places::choose(&inputs.store, &grant, &kernel);
+        let places = Places::choose(&inputs, &grant, &kernel)?;
         let mut grant = grant.with_launcher_paths(places.to_grant(&command))?;
         let mut private_views = Vec::new();
         if protection::mounts_defaults(&inputs.policy, &kernel) {
@@ -126,7 +127,7 @@ impl Plan {
             projects: mark_rewritable(&inputs.policy.projects, &report),
             broker: BrokerPlan::new(&report, &protected, &grant, &kernel),
             env: environment::naming_report(env.variables, report_file.as_ref()),
-            setup: places::setup_steps(&grant, command.given, report_file),
+            setup: places.setup_steps(&grant, command.given, report_file),
             quiet: inputs.options.quiet,
             caller: inputs.caller,
             store: inputs.store,

@@ -61,6 +61,8 @@ pub fn host(
         namespaces: kernel.namespaces.are_usable(),
         replaced_dirs: places.replaced_dirs.iter().map(OsText::from).collect(),
         substituted: files.chain(dirs).map(OsText::from).collect(),
+        kept_tmp: places.kept_tmp().and_then(Path::parent).map(OsText::from),
+        shared_cache: places.shared_cache.as_ref().map(OsText::from),
         outer_closes_sockets: outer.is_some_and(Report::closes_sockets),
         outer_sockets: outer.map(Report::socket_limits).unwrap_or_default(),
         broker: broker.report(),

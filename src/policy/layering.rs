@@ -304,6 +304,9 @@ impl<'a> Layering<'a> {
         policy.unprotect.extend(reader.patterns(&files.unprotect)?);
         policy.read_only |= files.read_only;
         policy.repository |= files.repository;
+        policy.separate_caches |= files.separate_caches;
+        policy.shared_tmp |= files.shared_tmp;
+        policy.discard_tmp |= files.discard_tmp;
         for text in &files.block {
             if let Some(path) = reader.path(text)? {
                 self.block(path, reader.origin(text))?;

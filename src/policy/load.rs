@@ -20,15 +20,16 @@ impl Policy {
     ) -> Result<Self, PolicyError> {
         let first = Self::load_once(options, agent, scope, None, named_logs)?;
         let ceiling = &first.ceiling;
-        if !first.read_only && ceiling.roots.is_none() && ceiling.drop_env.is_empty() {
+        let store = &first.own_store(scope);
+        if store.has_dirs_of(scope.store) && ceiling.roots.is_none() && ceiling.drop_env.is_empty() {
             return Ok(first);
         }
         // The layers are read again, because a later one changes what an earlier one means. A
-        // read-only launch has other private directories, and a ceiling limits what variables do.
-        let store = &first.own_store(scope.store);
+        // policy may choose other private directories, and a ceiling limits what variables do.
         let scope = Scope { store, ..scope };
         let mut policy = Self::load_once(options, agent, scope, Some(ceiling), named_logs)?;
         policy.read_only |= first.read_only;
+        policy.separate_caches |= first.separate_caches;
         Ok(policy)
     }
 

@@ -89,6 +89,9 @@ pub struct Policy {
     pub read_only: bool,
     /// The repository that the workspace is a subdirectory of is granted too.
     pub repository: bool,
+    pub separate_caches: bool,
+    pub shared_tmp: bool,
+    pub discard_tmp: bool,
 
     pub env: EnvPolicy,
     pub network: NetworkPolicy,
@@ -242,10 +245,15 @@ impl Policy {
         is_named || (self.strict && !self.waives(guarantee))
     }
 
-    /// `store`, with the private directories that a launch under this policy has.
-    pub fn own_store(&self, store: &Store) -> Store {
+    /// The store of `scope`, with the private directories that a launch under this policy has.
+    pub fn own_store(&self, scope: Scope) -> Store {
+        let store = scope.store;
         if self.read_only {
             store.for_read_only()
+        } else if self.separate_caches {
+            store.with_separate_cache()
+        } else if self.repository {
+            store.in_enclosing_repository(scope.workspace, scope.caller, scope.trust)
         } else {
             store.clone()
         }

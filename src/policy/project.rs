@@ -11,7 +11,7 @@ use crate::model::{Access, Layer, PROJECT_POLICY};
 use crate::state::review::{ProjectPolicy, Record};
 
 /// The only keys that a project policy may have. None of them can widen a launch.
-const TIGHTENING_KEYS: [&str; 12] = [
+const TIGHTENING_KEYS: [&str; 14] = [
     "version",
     "description",
     "files.protect",
@@ -19,6 +19,8 @@ const TIGHTENING_KEYS: [&str; 12] = [
     "files.hide",
     "files.block",
     "files.read_only",
+    "files.separate_caches",
+    "files.discard_tmp",
     "env.drop",
     "env.allowlist",
     "network.mode",

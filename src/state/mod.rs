@@ -1,9 +1,11 @@
 //! What the launcher keeps on disk between launches, and what that says about a path.
 
+mod caches;
 mod clear;
 mod drafts;
 pub mod git_views;
 pub mod journal;
+mod kept_tmp;
 mod modes;
 pub mod refused_log;
 pub mod review;
@@ -17,8 +19,10 @@ mod told;
 mod tree;
 mod trust;
 
+pub use caches::SharedCache;
 pub use clear::ClearError;
 pub use roots::can_make;
+pub use tree::Size;
 pub use setup::{Content, SetupError, SetupStep};
 pub use store::{GivenFiles, PrivateDir, Store};
 #[cfg(test)]

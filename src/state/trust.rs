@@ -159,7 +159,8 @@ impl Trust {
     /// How exposed resolved `path` is. If `path` is a link, this is about the link itself.
     pub fn of(&self, path: &Path) -> Exposure {
         let writable = self.record.was_writable(path)
-            || upwards(path).any(|dir| self.writable.contains(dir.as_os_str()));
+            || upwards(path).any(|dir| self.writable.contains(dir.as_os_str()))
+            || self.store.lies_in_shared_tmp(path);
         let writers = self.writers_above(path);
         if let Some(writer) = self.awaiting_review(&writers, path) {
             return Exposure::Unreviewed {

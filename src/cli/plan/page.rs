@@ -50,6 +50,7 @@ impl Page<'_> {
         self.add_directories(&mut columns);
         columns.blank_line();
         self.add_grants(&mut columns);
+        self.add_kept_dirs(&mut columns);
         self.add_protected(&mut columns);
         self.add_network(&mut columns);
         self.add_environment(&mut columns);
@@ -98,6 +99,17 @@ impl Page<'_> {
         }
         let substituted = self.report.host.substituted.iter();
         columns.row("private", substituted.map(|path| self.shorten(path)));
+    }
+
+    fn add_kept_dirs(&self, columns: &mut Columns) {
+        if let Some(dir) = &self.report.host.shared_cache {
+            let remark = "(shared with the repository's other worktrees)";
+            columns.row("cache", [self.shorten(dir), remark.to_owned()]);
+        }
+        if let Some(dir) = &self.report.host.kept_tmp {
+            let remark = "(each launch's /tmp; see `inbounds state tmp`)";
+            columns.row("kept", [self.shorten(dir), remark.to_owned()]);
+        }
     }
 
     fn add_protected(&self, columns: &mut Columns) {

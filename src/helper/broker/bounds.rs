@@ -19,6 +19,7 @@ pub struct CheckedBounds {
     protected: Vec<Spellings>,
     withheld: Vec<OsText>,
     free: Vec<FileId>,
+    shared_cache: Option<OsText>,
     /// The sockets that are granted by name. Like Landlock, the broker goes by their inodes, which
     /// it keeps open so that no other file can get their numbers.
     named_sockets: Vec<(FileId, Held)>,
@@ -58,6 +59,7 @@ impl CheckedBounds {
             protected: bounds.protected.into_iter().map(spellings).collect(),
             withheld: bounds.withheld,
             free: Vec::from_iter(bounds.free.iter().filter_map(|dir| id_at(dir).ok()?)),
+            shared_cache: bounds.shared_cache,
             named_sockets,
             reach: reach.transpose()?,
             shares_system_v: bounds.shares_system_v,
@@ -76,6 +78,12 @@ impl CheckedBounds {
     /// Whether the broker could do no write beneath `dir` that the command cannot do by itself.
     pub fn leaves_free(&self, dir: FileId) -> bool {
         self.withheld.is_empty() || self.free.contains(&dir)
+    }
+
+    /// Whether one of two paths lies in the cache that worktrees share, and the other does not.
+    pub fn crosses_shared_cache(&self, one: &Path, other: &Path) -> bool {
+        let cache = self.shared_cache.as_ref();
+        cache.is_some_and(|cache| within(one, cache) != within(other, cache))
     }
 
     pub fn grants_writing(&self, path: &Path) -> bool {

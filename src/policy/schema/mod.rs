@@ -2,8 +2,9 @@
 //! removed or change its meaning.
 //!
 //! A path may start with `~` and may hold `${NAME}` or `${NAME:-fallback}`. `NAME` is a variable of
-//! the environment, or one of the launcher's private directories: `${cache}` and `${state}`, which
-//! are this workspace's, and `${login}`, which is this agent's in every workspace.
+//! the environment, or one of the launcher's private directories: `${state}`, which is this
+//! workspace's, `${cache}`, which the worktrees of a repository share, and `${login}`, which is this
+//! agent's in every workspace.
 //!
 //! `build.rs` includes this folder, so it may import only `BrokerMode`, `Guarantee` and
 //! `NetworkMode`.
@@ -89,6 +90,12 @@ pub struct Files {
     pub read_only: bool,
     /// Grant the repository that the workspace is a subdirectory of.
     pub repository: bool,
+    /// The workspace shares no cache with the other worktrees of its repository.
+    pub separate_caches: bool,
+    /// Where the command can have no /tmp of its own, it may use the host's.
+    pub shared_tmp: bool,
+    /// The command's own /tmp is in memory, and is lost when the launch ends.
+    pub discard_tmp: bool,
 }
 
 /// Grants that `inbounds policy allow` has saved.

@@ -160,6 +160,11 @@ fn link<'a>(call: &'a Call, from: &Subject, to: &Named) -> Prepared<'a> {
     let file = from.open(call)?;
     let place = file.place()?;
     let to = Lookup::new(call).entry(to)?;
+    // Another worktree could edit the file through its name in the cache.
+    let mut launches = call.layer.bounds();
+    if launches.any(|bounds| bounds.crosses_shared_cache(&place, &to.place)) {
+        return as_between_file_systems();
+    }
     let needs_help = is_withheld(call, &place) || is_withheld(call, &to.dir_place);
     if !needs_help && !file.is_socket() {
         return Ok(None);
