@@ -1,4 +1,4 @@
-//! `inbounds state`: listing and clearing what is kept for each workspace.
+//! `inbounds state`: listing, clearing and pruning what is kept for each workspace.
 
 use std::path::Path;
 
@@ -8,22 +8,25 @@ use super::output::Output;
 use super::workspace::NamedWorkspace;
 use crate::base::text::show;
 use crate::host::Caller;
-use crate::state::{ClearError, Store};
+use crate::state::{ClearError, SharedCache, Size, Store};
 
 pub fn run(action: &StateAction) -> Result<Output, Error> {
     let caller = Caller::read()?;
     let store = Store::find(&caller, None);
     let mut output = match action {
-        StateAction::List => list(&store.all_workspaces().map_err(ClearError::from)?),
+        StateAction::List => list(&store)?,
         StateAction::Clear { all: true, .. } => {
             let output = clear(&store.all_workspaces_to_clear()?)?;
             store.repair_logins()?;
+            store.prune_shared_caches()?;
             output
         }
         StateAction::Clear { cwd, .. } => {
             let stores = store.all_workspaces_to_clear()?;
             clear(&only_for(cwd.as_deref(), stores, &caller)?)?
         }
+        StateAction::Prune => prune(&store)?,
+        StateAction::Tmp { cwd } => return temporary_files(cwd.as_deref(), &caller),
     };
     if output.is_empty() {
         output.line("nothing is kept");
@@ -43,21 +46,87 @@ fn only_for(
     Ok(stores)
 }
 
-fn list(stores: &[Store]) -> Output {
+fn list(all: &Store) -> Result<Output, ClearError> {
     let mut output = Output::default();
-    for store in stores {
-        let Some(dir) = store.dir() else {
-            continue;
-        };
-        let size = store.disposable_size();
-        let megabytes = megabytes(size.bytes);
-        output.line(format!("{megabytes:8.1} MB  {}", name_of(store)));
-        output.line(format!("{:13}{}", "", show(dir)));
-        if size.is_partial {
-            output.line(format!("{:13}(part of it cannot be measured)", ""));
-        }
+    for store in all.all_workspaces()? {
+        list_workspace(&store, &mut output);
     }
-    output
+    match all.shared_caches() {
+        Ok(caches) => caches
+            .iter()
+            .for_each(|cache| list_shared(cache, &mut output)),
+        Err(unexamined) => output.line(format!("(shared caches are left out: {unexamined})")),
+    }
+    Ok(output)
+}
+
+fn list_workspace(store: &Store, output: &mut Output) {
+    let Some(dir) = store.dir() else {
+        return;
+    };
+    add_heading(output, &name_of(store), &dir, &store.disposable_size());
+    if store.is_workspace_missing() {
+        add_detail(
+            output,
+            "(it is gone; `inbounds state prune` removes its caches)",
+        );
+    }
+    if let Some(newest) = store.left_temporary_files().unwrap_or_default().first() {
+        add_detail(output, &format!("latest temporary files: {}", show(newest)));
+    }
+}
+
+fn list_shared(cache: &SharedCache, output: &mut Output) {
+    let name = match &cache.repository {
+        Some(repository) => format!("the cache that the worktrees of {} share", show(repository)),
+        None => "a shared cache that no workspace uses".to_owned(),
+    };
+    add_heading(output, &name, &cache.dir, &cache.size());
+}
+
+fn add_heading(output: &mut Output, name: &str, dir: &Path, size: &Size) {
+    output.line(format!("{:8.1} MB  {name}", megabytes(size.bytes)));
+    add_detail(output, &show(dir));
+    if size.is_partial {
+        add_detail(output, "(part of it cannot be measured)");
+    }
+}
+
+fn add_detail(output: &mut Output, text: &str) {
+    output.line(format!("{:13}{text}", ""));
+}
+
+/// Prints nothing if there are none, so that a script can take each line for a directory.
+fn temporary_files(cwd: Option<&Path>, caller: &Caller) -> Result<Output, Error> {
+    let workspace = NamedWorkspace::find(cwd, caller)?;
+    let store = Store::find(caller, Some(&workspace.resolved));
+    let mut output = Output::default();
+    for dir in store.left_temporary_files().map_err(ClearError::from)? {
+        output.line(show(dir));
+    }
+    Ok(output)
+}
+
+/// A workspace that cannot be pruned does not keep the others from it.
+fn prune(all: &Store) -> Result<Output, ClearError> {
+    let mut output = Output::default();
+    let mut first_error = None;
+    let mut tell = |pruned, name: &str| match pruned {
+        Ok(0) => {}
+        Ok(bytes) => output.line(format!("pruned {:.1} MB for {name}", megabytes(bytes))),
+        Err(error) => first_error = first_error.take().or(Some(error)),
+    };
+    for store in all.all_workspaces_to_clear()? {
+        tell(store.prune(), &name_of(&store));
+    }
+    tell(
+        all.prune_shared_caches(),
+        "repositories whose worktrees are all gone",
+    );
+    if output.is_empty() {
+        output.line("nothing to prune");
+    }
+    first_error.map_or(Ok(output), Err)
 }
 
 /// A workspace that cannot be cleared does not keep the others from it.

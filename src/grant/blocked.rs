@@ -198,6 +198,18 @@ impl Blocked {
         None
     }
 
+    /// Why the broad directory `found` may not be written as a whole, even if a policy asks for that.
+    pub fn objection_to_sharing(&self, found: &Resolved) -> Option<Objection> {
+        let mut others = self.dirs.iter().filter(|dir| dir.kind != Kind::Broad);
+        others.find_map(|dir| {
+            Some(Objection {
+                relation: dir.relation_of(found)?,
+                dir: Some(OsText::from(&dir.found.path)),
+                kind: dir.kind.clone(),
+            })
+        })
+    }
+
     /// The directory that the ceiling blocks, if a variable has moved one of the launcher's own
     /// places into it or over it.
     pub(super) fn ceiling_over_state(&self, place: &Path) -> Option<&PathBuf> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::places::Places;
+use super::places::{KeptDir, Places};
 use super::substitutes::{self, Cover};
 use crate::base::files::SMALL_FILE;
 use crate::base::paths::{upwards, within};
@@ -21,6 +21,8 @@ pub struct MountPlan {
     pub root_mode: BindMode,
     /// Shared directories that are replaced with empty ones.
     pub replaced_dirs: Vec<PathBuf>,
+    /// One of them may be replaced with a directory on disk, and not in memory.
+    pub kept: Option<KeptDir>,
     /// Granted paths that must be made in those directories, so that they can be mounted.
     pub mount_points: Vec<Resolved>,
     /// The symlinks in those directories that lead to something granted.
@@ -101,6 +103,7 @@ impl MountPlan {
                 BindMode::Unchanged
             },
             replaced_dirs: places.replaced_dirs.clone(),
+            kept: places.kept.clone(),
             mount_points: Vec::new(),
             links: Vec::new(),
             covers: substitutes::covers(grant),

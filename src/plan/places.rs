@@ -3,14 +3,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{AgentCommand, PlanError};
+use super::{AgentCommand, PlanError, shared_tmp};
 use crate::base::digest::digest;
 use crate::base::paths::within;
 use crate::base::resolve::{Resolved, existing};
 use crate::grant::{Grant, Inputs, LauncherPath, Rule};
 use crate::host::Kernel;
 use crate::model::{Access, Guarantee, Report};
-use crate::state::{Content, GivenFiles, SetupStep, Store};
+use crate::state::{Content, GivenFiles, SetupStep};
 
 const SHARED_MEMORY: &str = "/dev/shm";
 pub const TMUX_DIR: &str = "TMUX_TMPDIR";
@@ -18,29 +18,55 @@ pub const TMUX_DIR: &str = "TMUX_TMPDIR";
 pub struct Places {
     /// Shared directories that mounts replace with empty ones.
     pub replaced_dirs: Vec<PathBuf>,
+    /// The directory that outlasts the launch, and that the command has in place of /tmp.
+    pub kept: Option<KeptDir>,
+    /// The cache, if other worktrees have it too.
+    pub shared_cache: Option<PathBuf>,
     /// The command's TMPDIR.
     pub temp_dir: PathBuf,
     /// `temp_dir` is a directory of this workspace's, which must be made and granted.
     has_own_temp_dir: bool,
     /// The host's own /dev/shm, if the command is to write there.
     shared_memory: Option<Resolved>,
+    /// The same for /tmp, and the notes that tell later launches of it.
+    shared_tmp: Option<Resolved>,
+    shared_tmp_notes: Vec<PathBuf>,
     /// Where the command's copy of the report goes.
     reports_dir: Option<PathBuf>,
 }
 
+#[derive(Clone)]
+pub struct KeptDir {
+    /// One of the replaced directories.
+    pub replaces: PathBuf,
+    /// It is in the state directory, and is yet to be made.
+    pub dir: PathBuf,
+}
+
 impl Places {
-    pub fn choose(store: &Store, grant: &Grant, kernel: &Kernel) -> Self {
+    pub fn choose(inputs: &Inputs, grant: &Grant, kernel: &Kernel) -> Result<Self, PlanError> {
+        let store = &inputs.store;
         let mut private_tmp = None;
         let mut private_shm = None;
         let mut shared_memory = None;
+        let mut shared_tmp = None;
         if kernel.namespaces.are_usable() {
             private_tmp = replaceable("/tmp", grant);
             private_shm = replaceable(SHARED_MEMORY, grant);
         } else {
-            shared_memory = existing(SHARED_MEMORY).filter(|dir| !must_stay_unchanged(dir, grant));
+            shared_memory =
+                existing(SHARED_MEMORY).filter(|dir| kept_unchanged_in(dir, grant).is_none());
+            shared_tmp = shared_tmp::admit(inputs, grant)?;
         }
         let own_temp_dir = store.temp_dir().filter(|_| private_tmp.is_none());
-        Self {
+        let notes = store.shared_tmp_notes().filter(|_| shared_tmp.is_some());
+        Ok(Self {
+            kept: private_tmp
+                .as_ref()
+                .and_then(|tmp| kept_for(tmp, inputs, grant)),
+            shared_cache: store.shared_cache(),
+            shared_tmp_notes: notes.collect(),
+            shared_tmp,
             has_own_temp_dir: own_temp_dir.is_some(),
             temp_dir: own_temp_dir
                 .or(private_tmp.clone())
@@ -48,7 +74,11 @@ impl Places {
             replaced_dirs: private_tmp.into_iter().chain(private_shm).collect(),
             shared_memory,
             reports_dir: store.reports_dir(),
-        }
+        })
+    }
+
+    pub fn kept_tmp(&self) -> Option<&Path> {
+        Some(&self.kept.as_ref()?.dir)
     }
 
     /// Where tmux is to keep its sockets, if not in /tmp. It ignores TMPDIR. A launch that may reach
@@ -71,8 +101,8 @@ impl Places {
         if let Some(terminals) = existing("/dev/pts") {
             add(terminals, Access::Device);
         }
-        if let Some(shared_memory) = &self.shared_memory {
-            add(shared_memory.clone(), Access::Write);
+        for shared in self.shared_memory.iter().chain(&self.shared_tmp) {
+            add(shared.clone(), Access::Write);
         }
         for given in &command.given {
             add(Resolved::unchecked(&given.dir), Access::Read);
@@ -94,6 +124,44 @@ impl Places {
             content: Content::Report(json),
         }))
     }
+
+    /// Makes each granted directory that was missing, and the files for the command to read.
+    pub fn setup_steps(
+        &self,
+        grant: &Grant,
+        given: Vec<GivenFiles>,
+        report_file: Option<SetupStep>,
+    ) -> Vec<SetupStep> {
+        let mut steps = Vec::new();
+        for note in &self.shared_tmp_notes {
+            steps.push(SetupStep {
+                path: note.clone(),
+                content: Content::File(Vec::new()),
+            });
+        }
+        for rule in grant.rules.iter().filter(|rule| !rule.target().exists()) {
+            steps.push(SetupStep {
+                path: rule.path().to_owned(),
+                content: Content::Dir,
+            });
+        }
+        for redirect in &grant.redirects {
+            steps.push(SetupStep {
+                path: redirect.to.clone(),
+                content: Content::Dir,
+            });
+        }
+        for GivenFiles { dir, files } in given {
+            for (name, bytes) in files {
+                steps.push(SetupStep {
+                    path: dir.join(name),
+                    content: Content::File(bytes),
+                });
+            }
+        }
+        steps.extend(report_file);
+        steps
+    }
 }
 
 /// A shared directory is replaced unless it is granted itself.
@@ -102,41 +170,25 @@ fn replaceable(dir: &str, grant: &Grant) -> Option<PathBuf> {
     grant.rules.on(&found.path).is_empty().then_some(found.path)
 }
 
-/// Whether this is a read-only launch that is to read something in `dir`. Without mounts, a rule that
-/// made `dir` writable would make that writable too.
-fn must_stay_unchanged(dir: &Resolved, grant: &Grant) -> bool {
-    let is_read_there =
-        |rule: &Rule| rule.access() == Access::Read && within(rule.path(), &dir.path);
-    grant.read_only && grant.rules.iter().any(is_read_there)
+/// A probe has no workspace, and leaves nothing that the user would look for.
+fn kept_for(tmp: &Path, inputs: &Inputs, grant: &Grant) -> Option<KeptDir> {
+    if inputs.policy.discard_tmp || grant.workspace.is_none() {
+        return None;
+    }
+    Some(KeptDir {
+        replaces: tmp.to_owned(),
+        dir: inputs.store.new_kept_tmp()?,
+    })
 }
 
-/// Makes each granted directory that was missing, and the files for the command to read.
-pub fn setup_steps(
-    grant: &Grant,
-    given: Vec<GivenFiles>,
-    report_file: Option<SetupStep>,
-) -> Vec<SetupStep> {
-    let mut steps = Vec::new();
-    for rule in grant.rules.iter().filter(|rule| !rule.target().exists()) {
-        steps.push(SetupStep {
-            path: rule.path().to_owned(),
-            content: Content::Dir,
-        });
-    }
-    for redirect in &grant.redirects {
-        steps.push(SetupStep {
-            path: redirect.to.clone(),
-            content: Content::Dir,
-        });
-    }
-    for GivenFiles { dir, files } in given {
-        for (name, bytes) in files {
-            steps.push(SetupStep {
-                path: dir.join(name),
-                content: Content::File(bytes),
-            });
-        }
-    }
-    steps.extend(report_file);
-    steps
+/// What a read-only launch is to read in `dir`. Without mounts, a rule that made `dir` writable would
+/// make that writable too.
+pub(super) fn kept_unchanged_in<'g>(dir: &Resolved, grant: &'g Grant) -> Option<&'g Path> {
+    let is_read_there =
+        |rule: &&Rule| rule.access() == Access::Read && within(rule.path(), &dir.path);
+    let rules = grant.rules.iter();
+    rules
+        .filter(|_| grant.read_only)
+        .find(is_read_there)
+        .map(Rule::path)
 }

@@ -21,7 +21,8 @@ impl Policy {
         let first = Self::load_once(options, agent, scope, None, named_logs)?;
         let ceiling = &first.ceiling;
         let store = &first.own_store(scope);
-        if store.has_dirs_of(scope.store) && ceiling.roots.is_none() && ceiling.drop_env.is_empty() {
+        if store.has_dirs_of(scope.store) && ceiling.roots.is_none() && ceiling.drop_env.is_empty()
+        {
             return Ok(first);
         }
         // The layers are read again, because a later one changes what an earlier one means. A

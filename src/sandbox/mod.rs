@@ -24,11 +24,12 @@ use nix::unistd::{execvpe, fchdir};
 use tracing::debug;
 
 use crate::base::files::open_exact;
-use crate::base::text::show;
+use crate::base::text::{say, show};
 use crate::host::Namespaces;
 use crate::host::descriptors::KeptDescriptor;
 use crate::model::Guarantee;
 use crate::plan::Plan;
+use crate::plan::mounts::MountPlan;
 use crate::state::running::Mark;
 use crate::sys::namespaces::{self, NewNamespaces};
 use crate::sys::{capabilities, descriptors};
@@ -67,10 +68,11 @@ pub fn isolate(plan: &Plan) -> Result<Isolated<'_>, SandboxError> {
     let mut shared = Ruleset::shared(plan)?;
     let mut ruleset = Ruleset::for_command(plan)?;
     if let Some(mount_plan) = &plan.mounts {
+        let has_kept_dir = make_kept_dir(plan, mount_plan);
         debug!("entering namespaces");
         namespaces::enter(new_namespaces(plan)).map_err(SandboxError::Namespaces)?;
         debug!("mounting");
-        mounts::apply(mount_plan)?;
+        mounts::apply(mount_plan, has_kept_dir)?;
         if let Some(shared) = &mut shared {
             shared.allow_new_file_systems(mount_plan, &[])?;
         }
@@ -83,6 +85,21 @@ pub fn isolate(plan: &Plan) -> Result<Isolated<'_>, SandboxError> {
         ruleset,
         mark,
     })
+}
+
+/// Returns whether there is one. A disk that a command has filled must not stop later launches.
+fn make_kept_dir(plan: &Plan, mounts: &MountPlan) -> bool {
+    let Some(kept) = &mounts.kept else {
+        return false;
+    };
+    let made = plan.store.make_kept_tmp(&kept.dir);
+    if let Err(cause) = &made {
+        let dir = show(&kept.dir);
+        say(&format!(
+            "cannot make {dir}, so /tmp is lost when this launch ends: {cause}"
+        ));
+    }
+    made.is_ok()
 }
 
 fn trace_rules(plan: &Plan) {

@@ -16,11 +16,22 @@ use crate::base::resolve::Resolved;
 use crate::plan::mounts::{Bind, MountKind, MountPlan, Overlay};
 use crate::sys::mount::{self, BindMode};
 
-pub fn apply(plan: &MountPlan) -> Result<(), SandboxError> {
+/// Without `has_kept_dir`, the plan's kept directory could not be made.
+pub fn apply(plan: &MountPlan, has_kept_dir: bool) -> Result<(), SandboxError> {
     let terminal = callers_terminal();
     let host_root = mount::switch_root(plan.root_mode).map_err(failed_at("/"))?;
     for dir in &plan.replaced_dirs {
-        replace_dir(dir, plan).map_err(failed_at(dir))?;
+        let kept = plan
+            .kept
+            .as_ref()
+            .filter(|kept| has_kept_dir && kept.replaces == *dir);
+        let replaced = match kept {
+            Some(kept) => mount_kept_dir(&host_root, &kept.dir, dir),
+            None => mount::tmpfs(dir),
+        };
+        replaced
+            .and_then(|()| make_ways_in(dir, plan))
+            .map_err(failed_at(dir))?;
     }
     replace_terminals(&host_root, terminal).map_err(failed_at("/dev/pts"))?;
     let mut scratch = Scratch::new(&host_root);
@@ -71,9 +82,13 @@ fn bind_from_host(host_root: &File, bind: &Bind) -> io::Result<()> {
     mount::bind(&source, &open_exact(&bind.target.path)?, bind.mode)
 }
 
-/// Replaces a shared directory with an empty one, which has only the way to each grant in it.
-fn replace_dir(dir: &Path, plan: &MountPlan) -> io::Result<()> {
-    mount::tmpfs(dir)?;
+fn mount_kept_dir(host_root: &File, kept: &Path, dir: &Path) -> io::Result<()> {
+    let source = open_under(host_root, &Resolved::unchecked(kept))?;
+    mount::bind(&source, &open_exact(dir)?, BindMode::Unchanged)
+}
+
+/// Makes the way to each grant in a directory that has been replaced with an empty one.
+fn make_ways_in(dir: &Path, plan: &MountPlan) -> io::Result<()> {
     create_mount_points(dir, plan)?;
     // That way is read-only, since a file saved beside a grant would vanish without a word.
     for entry in fs::read_dir(dir)? {

@@ -3,10 +3,11 @@
 use std::io;
 use std::path::Path;
 
-use super::Store;
 use super::modes::{self, DIR_MODE, FILE_MODE};
 use super::review::{self, RecordError};
+use super::running::{RunningError, processes_of};
 use super::tree::{self, RemovalError, Size};
+use super::{SharedCache, Store};
 use crate::base::examine::{self, Budget, Unexamined};
 use crate::base::os_text::OsText;
 
@@ -25,10 +26,20 @@ pub enum ClearError {
     Unexamined(#[from] Unexamined),
     #[error(transparent)]
     Record(#[from] RecordError),
+    #[error(transparent)]
+    Running(#[from] RunningError),
+}
+
+impl SharedCache {
+    pub fn size(&self) -> Size {
+        let mut size = Size::default();
+        size.add_tree(&self.dir, &Budget::of(MAX_MEASURED));
+        size
+    }
 }
 
 impl Store {
-    /// The size of what [`Self::clear`] would remove.
+    /// The size of what [`Self::clear`] would remove, apart from a shared cache.
     pub fn disposable_size(&self) -> Size {
         let budget = Budget::of(MAX_MEASURED);
         let mut size = Size::default();
@@ -38,15 +49,46 @@ impl Store {
         size
     }
 
-    /// Removes this workspace's private directories, and returns the bytes that they took up.
+    /// Removes this workspace's private directories, with the cache that it shares, and returns the
+    /// bytes that they took up.
     pub fn clear(&self) -> Result<u64, ClearError> {
         let mut bytes = 0;
         for path in self.disposable_paths() {
             self.open_way_to(&path)?;
             bytes += remove(&path)?;
         }
+        let repository = self.noted_repository()?;
+        if let Some(cache) = repository.and_then(|repository| self.cache_of(&repository)) {
+            self.open_way_to(&cache)?;
+            bytes += remove(&cache)?;
+        }
         if self.is_workspace_missing() {
             review::forget_contents(self)?;
+        }
+        Ok(bytes)
+    }
+
+    /// Removes this workspace's own caches if it is gone, and nothing of it runs any more. It returns
+    /// the bytes that they took up.
+    pub fn prune(&self) -> Result<u64, ClearError> {
+        if !self.is_workspace_missing() || !processes_of(std::slice::from_ref(self))?.is_empty() {
+            return Ok(0);
+        }
+        let mut bytes = 0;
+        for path in self.cache_paths() {
+            self.open_way_to(&path)?;
+            bytes += remove(&path)?;
+        }
+        Ok(bytes)
+    }
+
+    /// Removes the shared caches that no workspace uses, and returns the bytes that they took up.
+    pub fn prune_shared_caches(&self) -> Result<u64, ClearError> {
+        let mut bytes = 0;
+        for cache in self.shared_caches()? {
+            if cache.users == 0 {
+                bytes += remove(&cache.dir)?;
+            }
         }
         Ok(bytes)
     }

@@ -22,9 +22,9 @@ mod trust;
 pub use caches::SharedCache;
 pub use clear::ClearError;
 pub use roots::can_make;
-pub use tree::Size;
 pub use setup::{Content, SetupError, SetupStep};
 pub use store::{GivenFiles, PrivateDir, Store};
+pub use tree::Size;
 #[cfg(test)]
 pub use trust::Exposure;
 pub use trust::{PlantedPath, Reliance, Trust};

@@ -11,21 +11,45 @@ use crate::base::resolve::{existing, resolve};
 use crate::base::{examine, files};
 use crate::host::Caller;
 
+/// The name of the file which says that a command has been able to write the host's /tmp.
+pub(super) const SHARED_TMP_NOTE: &str = "shared-tmp";
+
+/// What the launcher keeps in its temporary directory.
+#[derive(Clone, Copy)]
+pub(super) enum TempUse {
+    TemporaryFiles,
+    /// There is no state directory.
+    StateToo,
+}
+
 /// `inbounds-UID` in the first temporary directory where it can be used.
-pub(super) fn find_temp_root(caller: &Caller, workspace: Option<&Path>) -> Option<PathBuf> {
+///
+/// /tmp comes last, because a policy may share it with a command, which could then change the
+/// temporary files of every other launch.
+pub(super) fn find_temp_root(
+    caller: &Caller,
+    workspace: Option<&Path>,
+    temp_use: TempUse,
+) -> Option<PathBuf> {
     if let Some(base) = caller.env.path("TMPDIR").and_then(existing) {
         let in_workspace = workspace.is_some_and(|workspace| within(&base.path, workspace));
         // A nested launch may have nowhere else to write.
-        if (caller.is_nested() || !in_workspace)
+        if (caller.is_nested() || !(in_workspace || base.path == Path::new("/tmp")))
             && let Some(root) = temp_root_in(&base.path, caller)
         {
             return Some(root);
         }
     }
-    ["/tmp", "/var/tmp"]
-        .into_iter()
-        .filter_map(existing)
-        .find_map(|base| temp_root_in(&base.path, caller))
+    let root_in = |base| temp_root_in(&existing(base)?.path, caller);
+    let preferred = root_in("/var/tmp");
+    let has_note = |root: &PathBuf| root.join(SHARED_TMP_NOTE).exists();
+    match temp_use {
+        // Such a user's review records are in /tmp, and it is never shared while they are.
+        TempUse::StateToo if !preferred.as_ref().is_some_and(has_note) => {
+            root_in("/tmp").or(preferred)
+        }
+        _ => preferred.or_else(|| root_in("/tmp")),
+    }
 }
 
 fn temp_root_in(base: &Path, caller: &Caller) -> Option<PathBuf> {

@@ -6,16 +6,21 @@
 //!                     refused.jsonl   what the proxy refused
 //!                     cache/ state/   private directories, which the command can write
 //!                     read-only/      the same two, for read-only launches
+//!                     separate-cache/ the cache of a worktree that is to share none
+//!                     repository      which repository's cache this workspace has used
+//!                     tmp/TIME-PID/   the /tmp of each launch that had one of its own
 //!                     given/          files that the launcher writes for the command to read
 //!                     copied/         which version of its original each copy was made from
 //!                     git/            private views of repositories' settings and hooks
 //!                     trash/ expired  what the sweep is removing, and when it finished
+//! STATE/worktrees/ID/                 the cache that the worktrees of a repository share
 //! STATE/logins/AGENT/                 an agent's private directory, the same in every workspace
 //! STATE/writable/ID/ID                the first directory was writable from the second workspace
 //! STATE/agent-writable/ID             an agent's policy has made this path writable
 //! STATE/copied/                       the same as above, for copies in a login's directory
 //! STATE/git/ID                        remotes that commands have added to a repository
 //! STATE/told/ID                       a notice that has been printed once
+//! STATE/shared-tmp                    a command has been able to write the host's /tmp
 //! STATE/swept                         how far the daily sweep has come
 //! TEMP/inbounds-UID/tmp/ID/           TMPDIR, where there is no private /tmp
 //! TEMP/in/SHORT-ID/                   the same for a nested launch
@@ -27,8 +32,9 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
+use super::caches::Cache;
 use super::drafts::is_draft;
-use super::roots::{find_state_root, find_temp_root};
+use super::roots::{SHARED_TMP_NOTE, TempUse, find_state_root, find_temp_root};
 use crate::base::digest::digest;
 use crate::base::examine::{self, Budget, Unexamined};
 use crate::base::paths::{upwards, within};
@@ -66,6 +72,7 @@ pub struct Store {
     root: Option<PathBuf>,
     temp_root: Option<PathBuf>,
     id: String,
+    pub(super) cache: Cache,
     read_only: bool,
     is_nested: bool,
     /// Notes of writers that could not be listed. All clones of a store share this.
@@ -75,11 +82,17 @@ pub struct Store {
 impl Store {
     /// Chooses the directories for `workspace`.
     pub fn find(caller: &Caller, workspace: Option<&Path>) -> Self {
-        let temp_root = find_temp_root(caller, workspace);
+        let state_root = find_state_root(caller);
+        let temp_use = match state_root {
+            Some(_) => TempUse::TemporaryFiles,
+            None => TempUse::StateToo,
+        };
+        let temp_root = find_temp_root(caller, workspace, temp_use);
         Self {
-            root: find_state_root(caller).or_else(|| temp_root.clone()),
+            root: state_root.or_else(|| temp_root.clone()),
             temp_root,
             id: workspace.map_or_else(|| PROBE_ID.to_owned(), id_of),
+            cache: Cache::Own,
             read_only: false,
             is_nested: caller.is_nested(),
             unlisted_writers: Rc::default(),
@@ -109,9 +122,26 @@ impl Store {
     /// those that can write do not run what the others left there. Logins are still shared.
     pub fn for_read_only(&self) -> Self {
         Self {
+            cache: Cache::Own,
             read_only: true,
             ..self.clone()
         }
+    }
+
+    pub(super) fn with_cache(&self, cache: Cache) -> Self {
+        Self {
+            cache,
+            ..self.clone()
+        }
+    }
+
+    /// Whether `other`, a store of the same workspace, has the same private directories.
+    pub fn has_dirs_of(&self, other: &Self) -> bool {
+        self.read_only == other.read_only && self.cache == other.cache
+    }
+
+    pub(super) fn is_nested(&self) -> bool {
+        self.is_nested
     }
 
     pub fn id(&self) -> &str {
@@ -150,7 +180,7 @@ impl Store {
     }
 
     /// Whether nothing is at the workspace's path. One that cannot be examined is not missing.
-    pub(super) fn is_workspace_missing(&self) -> bool {
+    pub fn is_workspace_missing(&self) -> bool {
         let workspace = self.workspace();
         workspace.is_absolute() && matches!(examine::metadata(&workspace), Ok(None))
     }
@@ -170,10 +200,12 @@ impl Store {
     }
 
     pub fn private_dir(&self, which: PrivateDir) -> Option<PathBuf> {
-        let name = match which {
-            PrivateDir::Cache => "cache",
-            PrivateDir::State => "state",
-            PrivateDir::Login(agent) => return Some(self.logins_dir()?.join(agent)),
+        let name = match (which, &self.cache) {
+            (PrivateDir::Cache, Cache::Own) => "cache",
+            (PrivateDir::Cache, Cache::Separate) => "separate-cache",
+            (PrivateDir::Cache, Cache::Shared(_)) => return self.shared_cache(),
+            (PrivateDir::State, _) => "state",
+            (PrivateDir::Login(agent), _) => return Some(self.logins_dir()?.join(agent)),
         };
         let mut dir = self.dir()?;
         if self.read_only {
@@ -245,7 +277,8 @@ impl Store {
 
     /// Everything of this workspace's that `state clear` removes. The review record is not in it.
     pub(super) fn disposable_paths(&self) -> Vec<PathBuf> {
-        let mut paths = self.own_paths(&["cache", "state", "read-only", "given", "copied", "git"]);
+        let mut paths = self.own_paths(&["cache", "separate-cache", "state", "read-only"]);
+        paths.extend(self.own_paths(&["given", "copied", "git", "tmp"]));
         paths.extend(self.trash_dir());
         paths.extend(self.temp_dirs());
         paths.extend(self.refused_logs().into_iter().flatten());
@@ -254,9 +287,15 @@ impl Store {
 
     /// What goes from this workspace's directory some time after the workspace is deleted.
     pub(super) fn expiring_paths(&self) -> Vec<PathBuf> {
-        let mut paths = self.own_paths(&["cache", "read-only/cache", "given", "git"]);
+        let mut paths = self.cache_paths();
+        paths.extend(self.own_paths(&["given", "git", "tmp"]));
         paths.extend(self.refused_logs().into_iter().flatten());
         paths
+    }
+
+    /// This workspace's own caches, and the note that keeps a shared one.
+    pub(super) fn cache_paths(&self) -> Vec<PathBuf> {
+        self.own_paths(&["cache", "separate-cache", "read-only/cache", "repository"])
     }
 
     fn own_paths(&self, names: &[&str]) -> Vec<PathBuf> {
@@ -310,6 +349,18 @@ impl Store {
         Ok(false)
     }
 
+    /// The empty files which say that a command has been able to write the host's /tmp.
+    pub fn shared_tmp_notes(&self) -> impl Iterator<Item = PathBuf> {
+        self.roots().map(|root| root.join(SHARED_TMP_NOTE))
+    }
+
+    /// Whether resolved `path` lies in /tmp, and there is such a note.
+    pub(super) fn lies_in_shared_tmp(&self, path: &Path) -> bool {
+        within(path, Path::new("/tmp"))
+            && !self.is_nested
+            && self.shared_tmp_notes().any(|note| note.exists())
+    }
+
     /// The directory that has an empty file for each workspace from which `dir` has been writable.
     pub(super) fn writer_notes(&self, dir: &Path) -> Option<PathBuf> {
         Some(self.root.as_ref()?.join("writable").join(id_of(dir)))
@@ -326,7 +377,10 @@ impl Store {
     }
 
     fn with_id(&self, id: String) -> Self {
-        Self { id, ..self.clone() }
+        Self {
+            id,
+            ..self.with_cache(Cache::Own)
+        }
     }
 }
 
@@ -334,6 +388,6 @@ fn goes_up(path: &Path) -> bool {
     path.components().any(|part| part == Component::ParentDir)
 }
 
-fn id_of(dir: &Path) -> String {
+pub(super) fn id_of(dir: &Path) -> String {
     digest(dir.as_os_str().as_bytes())
 }

@@ -68,6 +68,9 @@ impl Store {
         self.check_temp_root()?;
         let mut dirs = Dirs::new(self);
         self.claim(&mut dirs, workspace)?;
+        if let Some(note) = self.note_of_repository() {
+            make(&mut dirs, &note.path, &note.content)?;
+        }
         for step in steps {
             make(&mut dirs, &step.path, &step.content)?;
         }

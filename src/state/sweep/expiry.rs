@@ -52,11 +52,27 @@ impl Slice<'_> {
         for temp_dir in workspace.temp_dirs() {
             tree::remove(&temp_dir, &self.removals)?;
         }
-        move_to_trash(workspace, &trash)?;
+        for path in workspace.expiring_paths() {
+            move_into(&trash, &path)?;
+        }
         tree::remove(&trash, &self.removals)?;
         workspace.remove_copies()?;
         review::forget_contents(workspace)?;
         File::create(dir.join(EXPIRED_FILE))?;
+        Ok(())
+    }
+
+    /// Removes the shared caches that no workspace has a note of. A deleted workspace loses its
+    /// note when it expires.
+    pub(super) fn remove_unused_shared_caches(&mut self, dir: &Path) -> Result<(), SweepError> {
+        let trash = dir.join("trash");
+        tree::remove(&trash, &self.removals)?;
+        for cache in self.store.shared_caches()? {
+            if cache.users == 0 {
+                move_into(&trash, &cache.dir)?;
+            }
+        }
+        tree::remove(&trash, &self.removals)?;
         Ok(())
     }
 }
@@ -72,17 +88,14 @@ fn time_to_keep(missing: &Path) -> Duration {
 }
 
 /// Removing a cache may take many slices, and no later launch must find half of one.
-fn move_to_trash(workspace: &Store, trash: &Path) -> Result<(), SweepError> {
-    fs::create_dir(trash)?;
-    for path in workspace.expiring_paths() {
-        let Some(meta) = examine::metadata(&path)? else {
-            continue;
-        };
-        if meta.is_dir() {
-            // Moving a directory rewrites its `..`.
-            modes::restore(&path, &meta, DIR_MODE)?;
-        }
-        fs::rename(&path, trash.join(unique_suffix()))?;
+pub(super) fn move_into(trash: &Path, path: &Path) -> Result<(), SweepError> {
+    let Some(meta) = examine::metadata(path)? else {
+        return Ok(());
+    };
+    if meta.is_dir() {
+        // Moving a directory rewrites its `..`.
+        modes::restore(path, &meta, DIR_MODE)?;
     }
-    Ok(())
+    fs::create_dir_all(trash)?;
+    Ok(fs::rename(path, trash.join(unique_suffix()))?)
 }

@@ -19,6 +19,10 @@ impl Slice<'_> {
     pub(super) fn remove_drafts_of_workspace(&mut self, dir: &Path) -> Result<(), SweepError> {
         for entry in examine::entries(dir, &Budget::of(MAX_ENTRIES_OF_WORKSPACE))? {
             self.looks += 1;
+            if entry.name() == "tmp" {
+                // The launcher writes nothing there, and the user may want whatever is.
+                continue;
+            }
             if entry.kind.is_dir() {
                 self.remove_drafts_beneath(&entry.path);
             } else if is_draft(entry.name()) || is_draft_of_record(entry.name()) {

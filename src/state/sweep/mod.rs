@@ -7,6 +7,7 @@
 mod expiry;
 mod litter;
 mod plans;
+mod temporary;
 
 use std::ffi::OsStr;
 use std::io::{self, Read};
@@ -17,6 +18,7 @@ use std::time::SystemTime;
 
 use tracing::debug;
 
+use super::caches::SHARED_CACHES;
 use super::times::{self, DAY};
 use super::tree::RemovalError;
 use super::{Store, modes};
@@ -106,6 +108,9 @@ fn places(root: &Path) -> Vec<PathBuf> {
             Err(unexamined) => debug!("cannot sweep: {unexamined}"),
         }
     }
+    // Its name sorts after the workspaces, whose expiry decides what is still used in it.
+    places.push(root.join(SHARED_CACHES));
+    places.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     places
 }
 
@@ -130,11 +135,15 @@ impl Slice<'_> {
             return Outcome::LeftForLater;
         }
         self.looks += 1;
-        let Some(workspace) = self.store.kept_in(place) else {
+        let swept = if let Some(workspace) = self.store.kept_in(place) {
+            self.sweep_workspace(&workspace, place)
+        } else if place.ends_with(SHARED_CACHES) {
+            self.remove_unused_shared_caches(place)
+        } else {
             self.remove_drafts_beneath(place);
-            return Outcome::Done;
+            Ok(())
         };
-        match self.sweep_workspace(&workspace, place) {
+        match swept {
             Ok(()) => {}
             Err(SweepError::Removal(RemovalError::Unfinished)) => return Outcome::LeftForLater,
             Err(error) => debug!("cannot sweep {}: {error}", show(place)),
@@ -145,6 +154,7 @@ impl Slice<'_> {
     fn sweep_workspace(&mut self, workspace: &Store, dir: &Path) -> Result<(), SweepError> {
         self.remove_drafts_of_workspace(dir)?;
         self.remove_old_plans(workspace)?;
+        self.discard_old_tmps(workspace)?;
         self.expire_if_deleted(workspace, dir)
     }
 }

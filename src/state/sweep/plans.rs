@@ -46,7 +46,7 @@ impl Slice<'_> {
         Ok(plans.iter().any(|plan| self.plans_in_use.may_include(plan)))
     }
 
-    fn pay_for_removal(&self, path: &Path) -> Result<(), RemovalError> {
+    pub(super) fn pay_for_removal(&self, path: &Path) -> Result<(), RemovalError> {
         self.removals.spend(path).or(Err(RemovalError::Unfinished))
     }
 }

@@ -1,0 +1,84 @@
+//! The directories that launches have had as their /tmp, which are kept for the user.
+
+use std::collections::VecDeque;
+use std::fs::Metadata;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use nix::sys::stat::{Mode, mkdirat};
+
+use super::setup::Dirs;
+use super::{Store, modes};
+use crate::base::examine::{self, Budget, Unexamined};
+
+const MAX_KEPT: usize = 1_000_000;
+/// How far a launch's /tmp is searched. What the user is told of lies near its top.
+const MAX_SEARCHED: usize = 1000;
+
+impl Store {
+    /// A directory that no other launch has. The names sort by time.
+    pub fn new_kept_tmp(&self) -> Option<PathBuf> {
+        let time = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
+        let name = format!("{}-{}", time.replace(':', "-"), std::process::id());
+        Some(self.kept_tmp_parent()?.join(name))
+    }
+
+    /// Makes `dir` with the usual mode of /tmp. Its parent keeps other users out.
+    pub fn make_kept_tmp(&self, dir: &Path) -> io::Result<()> {
+        let entry = Dirs::new(self).entry(dir)?;
+        mkdirat(&entry.dir, entry.name, modes::DIR_MODE)?;
+        let usual = Mode::from_bits_truncate(0o1777);
+        // Some file systems have no modes to set.
+        let _ = modes::set_at(&entry.dir, entry.name, usual);
+        Ok(())
+    }
+
+    /// The directories in which this workspace's commands have left temporary files. Each launch's
+    /// /tmp comes first, from the newest on, and then the TMPDIR of those that had none.
+    pub fn left_temporary_files(&self) -> Result<Vec<PathBuf>, Unexamined> {
+        let mut dirs = self.kept_tmps()?;
+        dirs.reverse();
+        dirs.extend(self.temp_dirs());
+        dirs.retain(|dir| holds_files(dir));
+        Ok(dirs)
+    }
+
+    /// The /tmp of each launch, from the oldest on.
+    pub(super) fn kept_tmps(&self) -> Result<Vec<PathBuf>, Unexamined> {
+        let Some(parent) = self.kept_tmp_parent() else {
+            return Ok(Vec::new());
+        };
+        let entries = examine::entries(&parent, &Budget::of(MAX_KEPT))?;
+        Ok(entries.into_iter().map(|entry| entry.path).collect())
+    }
+
+    fn kept_tmp_parent(&self) -> Option<PathBuf> {
+        Some(self.dir()?.join("tmp"))
+    }
+}
+
+/// Whether anything but directories may be in `dir`.
+pub(super) fn holds_files(dir: &Path) -> bool {
+    search(dir, |meta| !meta.is_dir()).unwrap_or(true)
+}
+
+/// Whether `top`, or something beneath it, is as `is_wanted` says. No link is followed.
+pub(super) fn search(
+    top: &Path,
+    is_wanted: impl Fn(&Metadata) -> bool,
+) -> Result<bool, Unexamined> {
+    let budget = Budget::of(MAX_SEARCHED);
+    let mut pending = VecDeque::from([top.to_owned()]);
+    while let Some(path) = pending.pop_front() {
+        match examine::metadata(&path)? {
+            Some(meta) if is_wanted(&meta) => return Ok(true),
+            Some(meta) if meta.is_dir() => {
+                let entries = examine::entries(&path, &budget)?;
+                pending.extend(entries.into_iter().map(|entry| entry.path));
+            }
+            _ => {}
+        }
+    }
+    Ok(false)
+}
