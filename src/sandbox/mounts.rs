@@ -152,7 +152,7 @@ fn replace_terminals(host_root: &File, callers: Option<Resolved>) -> io::Result<
 fn mount_overlay(overlay: &Overlay, scratch: &mut Scratch) -> io::Result<()> {
     let place = open_under(&open_exact(Path::new("/"))?, &overlay.target)?;
     match &overlay.kind {
-        MountKind::Pin => mount::bind(&place, &place, BindMode::Unchanged),
+        MountKind::Pin => mount::bind(&place, &place, BindMode::Fixed),
         MountKind::ReadOnly => mount::bind(&place, &place, BindMode::ReadOnly),
         MountKind::Hide => {
             let mask = scratch.mask_for(&place.metadata()?)?;

@@ -33,8 +33,11 @@ struct MountAttributes {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BindMode {
-    /// Each mount stays as writable as it was.
+    /// Each mount stays as writable as it was, and goes on receiving the host's later mounts.
     Unchanged,
+    /// As writable as it was, but no later mount arrives, which could cover what is mounted in it.
+    Fixed,
+    /// No later mount arrives here either, since it would arrive writable.
     ReadOnly,
 }
 
@@ -93,15 +96,19 @@ fn copy_tree(source: &File, mode: BindMode) -> io::Result<File> {
         take_ownership(result)?
     };
     let tree = File::from(tree);
-    if mode == BindMode::ReadOnly {
-        make_read_only(&tree)?;
+    match mode {
+        BindMode::Unchanged => {}
+        BindMode::Fixed => make_private(&tree, 0)?,
+        BindMode::ReadOnly => make_private(&tree, MOUNT_ATTR_RDONLY)?,
     }
     Ok(tree)
 }
 
-fn make_read_only(tree: &File) -> io::Result<()> {
+/// Cuts `tree` off from the host's later mounts, and gives it the attributes in `set`.
+fn make_private(tree: &File, set: u64) -> io::Result<()> {
     let attributes = MountAttributes {
-        set: MOUNT_ATTR_RDONLY,
+        set,
+        propagation: libc::MS_PRIVATE,
         ..MountAttributes::default()
     };
     // SAFETY: the path is a C string, and `attributes` has the size that is passed.

@@ -38,7 +38,7 @@ pub fn enter(new: NewNamespaces) -> io::Result<()> {
         capabilities::raise()?;
         unshare(flags)?;
     }
-    stop_propagation()?;
+    only_receive_mounts()?;
     if new.network {
         raise_loopback()?;
     }
@@ -53,9 +53,10 @@ fn map_own_ids(uid: Uid, gid: Gid) -> io::Result<()> {
     fs::write("/proc/self/gid_map", format!("{gid} {gid} 1"))
 }
 
-/// Our mounts must not spread to the host, and the host's later mounts must not arrive writable.
-fn stop_propagation() -> nix::Result<()> {
-    let flags = MsFlags::MS_REC | MsFlags::MS_PRIVATE;
+/// Our mounts must not spread to the host. Each bind mount decides whether the host's later mounts
+/// arrive in it.
+fn only_receive_mounts() -> nix::Result<()> {
+    let flags = MsFlags::MS_REC | MsFlags::MS_SLAVE;
     mount(None::<&str>, "/", None::<&str>, flags, None::<&str>)
 }
 
