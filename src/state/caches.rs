@@ -103,12 +103,13 @@ impl Store {
     /// This launch's cache, if it is a shared one.
     pub fn shared_cache(&self) -> Option<PathBuf> {
         match &self.cache {
-            Cache::Shared(repository) => self.cache_of(repository),
+            Cache::Shared(repository) => Some(self.shared_dir_of(repository)?.join("cache")),
             Cache::Own | Cache::Separate => None,
         }
     }
 
-    pub(super) fn cache_of(&self, repository: &Path) -> Option<PathBuf> {
+    /// The directory that holds what the worktrees of `repository` share.
+    pub(super) fn shared_dir_of(&self, repository: &Path) -> Option<PathBuf> {
         Some(self.root()?.join(SHARED_CACHES).join(id_of(repository)))
     }
 
@@ -153,7 +154,7 @@ impl Store {
         }
         for workspace in self.all_workspaces()? {
             if let Some(repository) = workspace.noted_repository()?
-                && let Some(dir) = self.cache_of(&repository)
+                && let Some(dir) = self.shared_dir_of(&repository)
                 && let Some(cache) = caches.get_mut(&dir)
             {
                 cache.repository = Some(repository);

@@ -58,7 +58,7 @@ impl Store {
             bytes += remove(&path)?;
         }
         let repository = self.noted_repository()?;
-        if let Some(cache) = repository.and_then(|repository| self.cache_of(&repository)) {
+        if let Some(cache) = repository.and_then(|repository| self.shared_dir_of(&repository)) {
             self.open_way_to(&cache)?;
             bytes += remove(&cache)?;
         }

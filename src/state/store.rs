@@ -13,7 +13,7 @@
 //!                     copied/         which version of its original each copy was made from
 //!                     git/            private views of repositories' settings and hooks
 //!                     trash/ expired  what the sweep is removing, and when it finished
-//! STATE/worktrees/ID/                 the cache that the worktrees of a repository share
+//! STATE/worktrees/ID/cache            the cache that the worktrees of a repository share
 //! STATE/logins/AGENT/                 an agent's private directory, the same in every workspace
 //! STATE/writable/ID/ID                the first directory was writable from the second workspace
 //! STATE/agent-writable/ID             an agent's policy has made this path writable

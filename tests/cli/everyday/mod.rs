@@ -1,14 +1,17 @@
 //! Ordinary development works, and the files that run later are protected.
 
+mod caches;
 mod devices;
 mod environment;
 mod git;
 mod git_work;
 mod host;
+mod kept_tmp;
 mod left_behind;
 mod names;
 mod opt_ins;
 mod protection;
+mod shared_tmp;
 mod state;
 mod symlinks;
 mod temp;
@@ -60,6 +63,20 @@ impl World {
         let script = "git init -qb main; echo one >file; git add .; git commit -qm first";
         self.outside(script).cwd(&dir).run().ok();
         dir
+    }
+
+    /// Stands in for /tmp, so that nothing is left in the real one.
+    fn own_tmp(&self) -> PathBuf {
+        let tmp = self.dir("shared-tmp");
+        self.chmod(&tmp, 0o1777);
+        tmp
+    }
+
+    /// Makes everything in the state directory this old, and launches, which sweeps it.
+    fn sweep_after(&self, days: u32) {
+        let age = format!("find ~/.local/state -exec touch -h -d '{days} days ago' {{}} +");
+        self.outside(&age).cwd(&self.root).run().ok();
+        self.inside("true").cwd(self.dir("sweeper")).run().ok();
     }
 
     /// The workspace's private cache directory, after a launch has made it.

@@ -7,17 +7,31 @@ use super::*;
 const USE_TEMP: &str = r#"d=$(mktemp -d); echo kept >"$d/a"; mv "$d/a" a; cat a; rm -r a "$d"
     bash -c 'cat <<<here'"#;
 
-/// Stands in for /tmp, so that nothing is left in the real one.
-fn own_tmp(w: &World) -> PathBuf {
-    let tmp = w.dir("shared-tmp");
-    w.chmod(&tmp, 0o1777);
-    tmp
+/// Without TMPDIR, a launch has a directory in the real /var/tmp.
+fn clear_default_temp_dir(w: &World) {
+    let clear = w.inbounds(args!["state", "clear", "--all"]);
+    clear.env_remove("TMPDIR").run().ok();
+}
+
+#[test]
+fn the_launchers_temporary_directory_is_out_of_reach_of_a_shared_tmp() {
+    for w in World::on([Host::RESTRICTED]) {
+        let launch = w.inside(r#"printf %s "$TMPDIR""#);
+        for launch in [
+            launch.clone().env_remove("TMPDIR"),
+            launch.env("TMPDIR", "/tmp"),
+        ] {
+            let out = launch.run().ok();
+            out.check(|out| out.stdout.starts_with("/var/tmp/"), "/var/tmp");
+        }
+        clear_default_temp_dir(&w);
+    }
 }
 
 #[test]
 fn temporary_files_work_whatever_tmpdir_is_and_other_programs_stay_closed() {
     for w in worlds().needing(Need::OwnMounts) {
-        let tmp = own_tmp(&w);
+        let tmp = w.own_tmp();
         w.file(tmp.join("theirs"), "dummy");
         let custom = w.file("custom/theirs", "dummy");
         let script = format!("{USE_TEMP}; ! cat /tmp/theirs && ! cat {custom:?}");
@@ -31,6 +45,7 @@ fn temporary_files_work_whatever_tmpdir_is_and_other_programs_stay_closed() {
             launch.run().ok().prints("kept\nhere\n");
         }
         assert!(!w.path("missing").exists());
+        clear_default_temp_dir(&w);
         let control = w.bare(args!["cat", "/tmp/theirs", custom]);
         control.bind(&tmp, "/tmp").run().ok();
     }
@@ -39,7 +54,7 @@ fn temporary_files_work_whatever_tmpdir_is_and_other_programs_stay_closed() {
 #[test]
 fn grants_under_tmp_are_the_real_directories() {
     for w in worlds().needing(Need::OwnMounts) {
-        let tmp = own_tmp(&w);
+        let tmp = w.own_tmp();
         w.dir(tmp.join("a/project"));
         w.file(tmp.join("a/theirs"), "dummy");
         w.file(tmp.join("docs/page"), "page\n");
@@ -58,6 +73,7 @@ fn grants_under_tmp_are_the_real_directories() {
         ];
         let launch = w.sh(options, &script).env_remove("TMPDIR");
         launch.bind(&tmp, "/tmp").run().ok();
+        clear_default_temp_dir(&w);
         assert_eq!(w.read(tmp.join("a/project/made")), "page\nprompt\n");
     }
 }
