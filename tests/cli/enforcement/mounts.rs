@@ -185,3 +185,58 @@ fn a_device_in_a_readable_directory_can_be_hidden() {
             .fails();
     }
 }
+
+/// Root mounts a file system with the file `late` in it on each of `dirs` while a launch runs, in a
+/// mount namespace of the test's own. Then the launch runs `script`.
+fn after_mounting(w: &World, options: Args, dirs: &str, script: &str) -> Out {
+    let outside = r#"mount --make-rshared /; rm -f ready go
+        probe with-user "$OWNER" "$@" &
+        until [ -e ready ]; do sleep 0.02; done
+        for dir in $DIRS; do
+            mount -t tmpfs late "$dir"; install -o "$OWNER" /dev/null "$dir/late"
+        done
+        : >go; wait $!"#;
+    let inside = format!(": >ready; until [ -e go ]; do sleep 0.02; done; {script}");
+    let command = [
+        args!["sh", "-ec", outside, "sh", w.bin.join("inbounds")],
+        w.host.flags(),
+        options,
+        args!["sh", "-c", inside],
+    ];
+    let root = World::new(User::Root, w.host);
+    let run = root.bare(command.concat()).bind(&w.root, &w.root);
+    run.cwd(&w.work)
+        .env("HOME", &w.home)
+        .env("TMPDIR", w.path("tmp"))
+        .env("OWNER", w.user.owner().to_string())
+        .env("DIRS", dirs)
+        .run()
+}
+
+#[test]
+fn a_mount_that_is_made_outside_during_a_run_appears_in_a_writable_grant() {
+    for w in World::three_hosts().needing(Need::RealRoot) {
+        w.dir("work/data");
+        after_mounting(&w, args![], "data", "probe write data/late").ok();
+    }
+}
+
+#[test]
+fn a_later_mount_makes_nothing_writable_that_the_plan_keeps_unchanged() {
+    let hosts = World::on([Host::NEWEST, Host::DESKTOP]);
+    for w in hosts.needing(Need::Namespaces).needing(Need::RealRoot) {
+        for dir in ["work/kept/data", "work/hidden", "read/data", "other/data"] {
+            w.dir(dir);
+        }
+        w.file("work/parent/late", "");
+        let read = args!["--read", w.path("read")];
+        let options = words("--protect kept --protect parent/late --hide hidden");
+        let dirs = "kept/data parent hidden ../read/data ../other/data";
+        let calls = "probe write kept/data/late , write parent/late , read hidden/late , \
+            chmod ../read/data/late , chmod ../other/data/late";
+        after_mounting(&w, [read.clone(), options].concat(), dirs, calls).denied();
+
+        let unguarded = [read, words("--without metadata")].concat();
+        after_mounting(&w, unguarded, dirs, calls).ok();
+    }
+}
