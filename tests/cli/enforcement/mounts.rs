@@ -230,13 +230,20 @@ fn a_later_mount_makes_nothing_writable_that_the_plan_keeps_unchanged() {
         }
         w.file("work/parent/late", "");
         let read = args!["--read", w.path("read")];
-        let options = words("--protect kept --protect parent/late --hide hidden");
+        let options = args![
+            "--protect",
+            "kept",
+            "--protect",
+            "parent/late",
+            "--hide",
+            "hidden"
+        ];
         let dirs = "kept/data parent hidden ../read/data ../other/data";
         let calls = "probe write kept/data/late , write parent/late , read hidden/late , \
             chmod ../read/data/late , chmod ../other/data/late";
         after_mounting(&w, [read.clone(), options].concat(), dirs, calls).denied();
 
-        let unguarded = [read, words("--without metadata")].concat();
+        let unguarded = [read, args!["--without", "metadata"]].concat();
         after_mounting(&w, unguarded, dirs, calls).ok();
     }
 }
