@@ -204,7 +204,7 @@ fn after_mounting(w: &World, options: Args, dirs: &str, script: &str) -> Out {
         args!["sh", "-c", inside],
     ];
     let root = World::new(User::Root, w.host);
-    let run = root.bare(command.concat()).bind(&w.root, &w.root);
+    let run = root.bare(command.concat()).bind(&w.bin, &w.bin);
     run.cwd(&w.work)
         .env("HOME", &w.home)
         .env("TMPDIR", w.path("tmp"))
