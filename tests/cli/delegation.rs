@@ -187,7 +187,8 @@ fn a_delegate_reports_the_guarantees_that_it_inherits() {
 #[test]
 fn a_delegate_claims_the_outer_launchs_mounts_only_where_they_are_enough() {
     for w in World::users().needing(Need::Namespaces) {
-        let hook = w.file("work/.git/hooks/pre-commit", "");
+        let hook = w.file("work/.hg/hgrc", "");
+        w.file("work/.git/config", "");
         let required = || args!["--require", "metadata,protect"];
         nested(
             &w,

@@ -155,7 +155,7 @@ fn an_unprotected_path_that_becomes_a_link_lifts_nothing_else() {
         )
         .run()
         .ok();
-        w.denies(options(), args!["write", w.work.join(".git/config")]);
+        w.keeps(options(), ".git/config");
     }
 }
 
@@ -306,10 +306,7 @@ fn the_launcher_and_the_tools_in_home_cannot_be_replaced() {
 fn repositories_side_by_side_in_a_workspace_are_protected() {
     let w = World::plain();
     w.bare(args!["git", "init", "-q", "one"]).run().ok();
-    w.denies(
-        args![],
-        args!["create", w.work.join("one/.git/hooks/pre-commit")],
-    );
+    w.keeps(args![], "one/.git/hooks/pre-commit");
 }
 
 #[test]

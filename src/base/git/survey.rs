@@ -33,8 +33,8 @@ pub struct GitFiles {
     pub run_later: BTreeSet<PathBuf>,
     /// Files that a configured command names, and that ordinary work may change.
     pub scripts: BTreeSet<PathBuf>,
-    /// Those of `run_later` that a setting names as the hooks of one work tree, and not of all.
-    pub hook_dirs: BTreeSet<PathBuf>,
+    /// Those of `run_later` that belong to one work tree, which may track them.
+    pub in_work_trees: BTreeSet<PathBuf>,
     pub linked_worktrees: Vec<LinkedWorktree>,
     /// These hold what git itself would write.
     pub pointers: BTreeSet<PathBuf>,
@@ -191,7 +191,7 @@ impl Survey {
                 self.found.run_later.insert(tree.join(dir));
                 let is_for_all = dir.is_absolute() && self.shared.contains(named);
                 if !is_for_all {
-                    self.found.hook_dirs.insert(tree.join(dir));
+                    self.found.in_work_trees.insert(tree.join(dir));
                 }
             }
             Named::Word(word) if tree.join(word).is_file() => {

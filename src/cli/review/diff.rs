@@ -20,11 +20,12 @@ pub fn describe(Finding { change, meaning }: &Finding) -> String {
     } else {
         "changed"
     };
-    let mut text = format!("{verb}: {}\n", change.path);
+    let diff = between(change.before.as_ref(), change.after.as_ref());
+    let mut text = format!("{verb}: {}\n{diff}", change.path);
     if let Some(keys) = meaning.key_list() {
         text.push_str(&format!("keys: {keys}\n"));
     }
-    text + &between(change.before.as_ref(), change.after.as_ref())
+    text
 }
 
 pub fn between(before: Option<&Snapshot>, after: Option<&Snapshot>) -> String {

@@ -41,6 +41,7 @@ impl Scan<'_, '_> {
                         self.git.work_trees.insert(entry.path.clone(), dot_git);
                     }
                     let policy = entry.path.join(PROJECT_POLICY);
+                    self.survey.found.in_work_trees.insert(policy.clone());
                     self.survey.found.run_later.insert(policy);
                 }
                 Ok(_) if is_git_dir(&entry.path) => self.survey.git_dir(&entry.path, None),

@@ -29,7 +29,7 @@ impl Planner<'_, '_> {
             self.add(path, Mode::ReadOnly, origin);
         }
         for path in files.run_later.iter().filter(is_wanted) {
-            if files.hook_dirs.contains(path) {
+            if files.in_work_trees.contains(path) {
                 self.protect_tracked(path, origin);
             } else if self.is_pointer_of_submodule(path) {
                 self.protect_as_tracked(path, origin);

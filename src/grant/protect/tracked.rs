@@ -9,7 +9,7 @@ use super::Protected;
 use super::planner::{Mode, Planner};
 use crate::base::paths::within;
 use crate::grant::GrantError;
-use crate::model::{Guarantee, Origin, PROJECT_POLICY, Source};
+use crate::model::{Guarantee, Origin, Source};
 use crate::policy::PathPattern;
 
 /// The read-only paths that git may have to change.
@@ -80,7 +80,10 @@ impl Planner<'_, '_> {
             return false;
         };
         let is_worked_in = self.builder.roots.iter().any(|root| within(root, tree));
-        !is_worked_in && tree.parent().is_some_and(|above| self.is_in_work_tree(above))
+        !is_worked_in
+            && tree
+                .parent()
+                .is_some_and(|above| self.is_in_work_tree(above))
     }
 
     /// Call this once everything is protected.
@@ -92,7 +95,7 @@ impl Planner<'_, '_> {
             let is_asked = is_required || !protected.origin.is_default();
             if is_asked && !protected.hidden && self.tracked.iter().any(overlaps) {
                 costs.asked.push(path.clone());
-            } else if !is_asked && self.is_in_work_tree(path) && is_text_of_project(protected) {
+            } else if !is_asked && self.is_in_work_tree(path) && is_included_config(protected) {
                 costs.by_default.push(path.clone());
             }
         }
@@ -100,9 +103,8 @@ impl Planner<'_, '_> {
     }
 }
 
-/// The project's policy and a file that git's configuration includes stay read-only, though a project
-/// may track them. The first binds the command, and the second would run at the next `git status`.
-fn is_text_of_project(protected: &Protected) -> bool {
-    let is_gits = protected.origin.source == Source::Git && protected.target.is_file();
-    is_gits || protected.target.path.ends_with(PROJECT_POLICY)
+/// A file that git's configuration includes stays read-only, though a project may track it. A change
+/// to it would run at the next `git status`.
+fn is_included_config(protected: &Protected) -> bool {
+    protected.origin.source == Source::Git && protected.target.is_file()
 }

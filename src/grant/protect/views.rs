@@ -15,6 +15,7 @@ use crate::grant::{Grant, Refusal};
 use crate::model::{Access, Layer, Origin, Source};
 use crate::state::Store;
 use crate::state::git_views::{HOOKS, Hooks, View, WantedView};
+use crate::sys::queries::is_mount_point;
 
 impl Grant {
     /// For a launch whose mounts protect git's files. It returns the views to make.
@@ -120,7 +121,10 @@ impl Builder<'_> {
     /// Whether an outer launch has put a private view at or above `path`.
     pub(super) fn is_in_outer_view(&self, path: &Path) -> bool {
         let mut protected = self.caller.outer.iter().flat_map(|outer| &outer.protected);
-        protected.any(|each| each.private_view.is_some() && each.covers(path))
+        // A mount is lost when its file is replaced from outside.
+        protected.any(|each| {
+            each.private_view.is_some() && each.covers(path) && is_mount_point(&each.path)
+        })
     }
 }
 

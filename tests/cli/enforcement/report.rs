@@ -191,9 +191,9 @@ fn a_failure_of_any_step_before_exec_stops_the_launch() {
 
 #[test]
 fn where_namespaces_are_refused_the_launch_goes_on_and_says_what_it_lacks() {
-    for w in World::users() {
-        // Refusing `mount` alone is how Ubuntu's restricted namespaces behave.
-        for call in [libc::SYS_unshare, libc::SYS_mount] {
+    // Refusing `mount` alone is how Ubuntu's restricted namespaces behave.
+    for call in [libc::SYS_unshare, libc::SYS_mount] {
+        for w in World::users() {
             let filter = args!["with-errno", call.to_string(), libc::EPERM.to_string()];
             w.launch(args![], args!["probe", "read", w.secret])
                 .with(filter.clone())

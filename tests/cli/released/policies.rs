@@ -187,7 +187,8 @@ fn the_user_policy_blocks_excepts_and_unprotects() {
     stage.world.etc_file("acme/config", "");
     let blocked = stage.inbounds(args!["plan", "--read", "/srv/shared/vault", "true"]);
     let excepted = stage.inbounds(args!["plan", "--write", "/etc/acme", "true"]);
-    let unprotected = stage.inbounds(args!["probe", "write", ".envrc"]);
+    // In a repository, that file is read-only only where `protect` is required.
+    let unprotected = stage.inbounds(args!["--require", "protect", "probe", "write", ".envrc"]);
     blocked.clone().run().refused(&["/srv/shared/vault"]);
     excepted.clone().run().ok();
     unprotected.clone().run().ok();

@@ -282,6 +282,20 @@ impl World {
         self.launch(options, command.clone()).run().denied();
         self.bare(command).run().ok();
     }
+
+    /// Asserts that a command cannot change or make the real `file`, even if it has a view of its own
+    /// there, and that the same script does so without the launcher.
+    #[track_caller]
+    pub fn keeps(&self, options: Args, file: impl AsRef<Path>) {
+        let file = self.work.join(file);
+        let before = fs::read(&file).ok();
+        let change = args!["sh", "-c", "echo '# changed' >>\"$0\"", file];
+        let out = self.launch(options, change.clone()).run();
+        out.check(|out| matches!(out.code, Some(0..=2)), "the script to run");
+        assert_eq!(fs::read(&file).ok(), before, "{file:?}");
+        self.bare(change).run().ok();
+        assert_ne!(fs::read(&file).ok(), before, "{file:?}");
+    }
 }
 
 impl Drop for World {

@@ -51,9 +51,9 @@ fn nothing_is_made_in_a_protected_directory_and_none_above_it_is_moved() {
 
 #[test]
 fn a_protected_name_that_does_not_exist_cannot_be_made() {
-    let options = args!["--protect", "*.pem", "--protect", "later"];
+    let options = args!["--strict", "--protect", "*.pem", "--protect", "later"];
     let calls = [
-        "create .envrc , create key.pem , create later , create .git/commondir",
+        "create .hg , create key.pem , create later , create .git/commondir",
         "mkdir .envrc , symlink x key.pem , link spare later , rename spare .mcp.json",
         // The file's directory does not exist either.
         "symlink spare-dir .vscode",

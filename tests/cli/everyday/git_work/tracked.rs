@@ -99,7 +99,7 @@ fn the_plan_says_which_is_which() {
         };
         assert!(is_watched(".mcp.json") && is_watched("tools/hooks"));
         assert_eq!(is_watched(".git/config"), !w.has_mounts());
-        assert_eq!(is_watched(".inbounds.toml"), !w.has_mounts());
+        assert!(is_watched(".inbounds.toml"));
         let page = w
             .subcommand(args!["plan"], args![], args!["true"])
             .run()

@@ -106,13 +106,10 @@ fn the_hooks_of_a_bare_workspace_and_of_git_dir_are_protected_or_reported() {
             if git_dir != "." {
                 plant = plant.env("GIT_DIR", w.work.join(git_dir));
             }
-            if w.has_mounts() {
-                plant.run().says("Read-only");
-                w.review().ok();
-            } else {
-                plant.run().ok();
-                w.review().exits(1).prints("+planted");
-            }
+            plant.run().ok();
+            let real = w.work.join(git_dir).join("hooks/pre-receive");
+            assert_eq!(real.exists(), !w.has_mounts());
+            w.review().exits(1).prints("+planted");
         }
     }
 }

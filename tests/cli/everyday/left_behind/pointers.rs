@@ -77,7 +77,7 @@ fn spoiling_a_repository_takes_no_protection_from_it() {
     for w in World::three_hosts().needing(Need::Namespaces) {
         w.outside("git init -q --bare .").run().ok();
         w.plant(args![], "mv HEAD aside");
-        w.denies(args![], args!["write", w.work.join("config")]);
+        w.keeps(args![], "config");
     }
 }
 
@@ -136,7 +136,7 @@ fn making_a_git_directory_does_not_end_the_protection_of_repositories_beside_it(
     for w in World::three_hosts().needing(Need::Namespaces) {
         w.plant(args![], "git init -q");
         let later = w.repository("work/later");
-        w.denies(args![], args!["write", later.join(".git/config")]);
+        w.keeps(args![], later.join(".git/config"));
     }
 }
 

@@ -85,8 +85,10 @@ fn assert_no_wider_or_weaker(before: &Value, after: &Value, script: &str) {
     let granted = entries(before, "grants", "access");
     for (path, access) in entries(after, "grants", "access") {
         let covers = |(dir, old): &(PathBuf, String)| path.starts_with(dir) && *old == access;
+        // A repository that a command has made gets a view, like any other.
+        let is_view = path.ends_with("view") && path.iter().any(|name| name == "workspaces");
         assert!(
-            granted.iter().any(covers),
+            granted.iter().any(covers) || is_view,
             "{access} {path:?} after {script}"
         );
     }

@@ -96,6 +96,14 @@ fn a_token_in_the_repositorys_configuration_gets_one_line_of_warning() {
             out.check(warns, "one warning").omits(SECRET);
             w.accept().ok();
         }
+        // A private view is a whole copy, which follows the real file.
+        assert_eq!(is_kept(&w, SECRET), w.has_mounts());
+        w.outside(
+            "git remote remove origin; git config --remove-section http.https://host.invalid/",
+        )
+        .run()
+        .ok();
+        w.accept().ok();
         assert!(!is_kept(&w, SECRET));
     }
 }

@@ -3,8 +3,6 @@ use super::*;
 #[test]
 fn files_that_run_later_are_protected_in_every_writable_directory() {
     let files = [
-        ".git/config",
-        ".git/hooks/pre-commit",
         ".claude/settings.json",
         ".claude/settings.local.json",
         ".mcp.json",
@@ -23,9 +21,13 @@ fn files_that_run_later_are_protected_in_every_writable_directory() {
                 let file = w.file(w.path(dir).join(file), "");
                 is_protected(&w, options.clone(), file);
             }
+            for file in [".git/config", ".git/hooks/pre-commit"] {
+                let file = w.file(w.path(dir).join(file), "");
+                has_private_view(&w, options.clone(), file);
+            }
         }
         is_protected(&w, args![], w.policy("work/.inbounds.toml", ""));
-        w.denies(args![], args!["create", ".git/hooks/post-merge"]);
+        w.keeps(args![], ".git/hooks/post-merge");
     }
 }
 
@@ -39,12 +41,12 @@ fn hooks_and_configuration_are_protected_wherever_git_takes_them_from() {
         let script = "git config --global core.hooksPath .githooks
             git config include.path ../shared.gitconfig";
         w.outside(script).run().ok();
-        is_protected(&w, args![], global);
+        is_protected(&w, args!["--strict"], global);
         w.file(&included, "[core]\n\thooksPath = tools/hooks\n");
-        is_protected(&w, args![], hook);
+        is_protected(&w, args!["--strict"], hook);
         is_protected(&w, args![], included);
         w.link("work/.git/hooks/post-merge", "../../scripts/merged");
-        is_protected(&w, args![], w.file("work/scripts/merged", ""));
+        is_protected(&w, args!["--strict"], w.file("work/scripts/merged", ""));
     }
 }
 
@@ -60,10 +62,11 @@ fn a_worktrees_pointers_and_shared_hooks_are_protected() {
         for name in [
             "config",
             "hooks/pre-commit",
-            "worktrees/work/commondir",
             "worktrees/work/config.worktree",
-            "worktrees/sibling/commondir",
         ] {
+            has_private_view(&w, args![], git.join(name));
+        }
+        for name in ["worktrees/work/commondir", "worktrees/sibling/commondir"] {
             is_protected(&w, args![], git.join(name));
         }
     }
@@ -76,8 +79,8 @@ fn a_submodules_configuration_is_protected_from_the_superproject() {
         w.repository("work");
         let add = "git -c protocol.file.allow=always submodule -q add ../library deps/lib";
         w.outside(add).run().ok();
-        is_protected(&w, args![], ".git/modules/deps/lib/config");
-        w.denies(args![], args!["create", ".git/modules/deps/lib/hooks/new"]);
+        has_private_view(&w, args![], ".git/modules/deps/lib/config");
+        w.keeps(args![], ".git/modules/deps/lib/hooks/new");
         let script =
             "cd deps/lib; git commit -q --allow-empty -m inner; cd ../..; git commit -qam outer";
         w.inside(script).run().ok();
@@ -85,14 +88,16 @@ fn a_submodules_configuration_is_protected_from_the_superproject() {
 }
 
 #[test]
-fn git_config_fails_until_the_protection_is_lifted() {
+fn git_config_reaches_the_real_file_once_the_protection_is_lifted() {
     for w in mounted() {
         w.repository("work");
         let set = "git config demo.key value";
-        w.inside(set).run().fails();
+        w.inside(set).run().ok();
+        w.outside("git config demo.key").run().fails();
         let lifted = args!["--unprotect", ".git/config"];
         w.sh(lifted.clone(), set).run().ok();
-        w.denies(lifted, args!["create", ".git/hooks/pre-commit"]);
+        w.outside("git config demo.key").run().ok();
+        w.keeps(lifted, ".git/hooks/pre-commit");
     }
 }
 

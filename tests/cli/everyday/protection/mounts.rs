@@ -99,9 +99,9 @@ fn a_host_that_denies_part_of_the_way_is_found_out_before_entering() {
         (&mounts[1..], ENOSYS),
         (&[SYS_unshare], EPERM),
     ];
-    for w in mounted() {
-        let namespaces = args!["readlink", "/proc/self/ns/user", "/proc/self/ns/mnt"];
-        for (calls, errno) in hosts {
+    let namespaces = args!["readlink", "/proc/self/ns/user", "/proc/self/ns/mnt"];
+    for (calls, errno) in hosts {
+        for w in mounted() {
             let run = |cmd: Cmd| {
                 let deny = |call: &c_long| args!["with-errno", call.to_string(), errno.to_string()];
                 calls.iter().map(deny).fold(cmd, Cmd::with).run()

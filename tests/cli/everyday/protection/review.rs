@@ -51,8 +51,8 @@ fn without_namespaces_each_kind_of_change_is_noticed() {
         ("mkfifo .mcp.json", ".mcp.json"),
         ("truncate -s 20G opencode.json", "opencode.json"),
         (
-            "mv .git old; cp -a old .git; echo '#new' >>.git/config",
-            "+#new",
+            "mv .git old; cp -a old .git; echo 'pager=new' >>.git/config",
+            "+pager=new",
         ),
     ];
     let w = World::new(User::Plain, Host::RESTRICTED);
