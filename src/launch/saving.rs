@@ -72,7 +72,7 @@ fn check_in(
     let policy = Policy::load(&options, None, scope, &mut Vec::new())?;
     let inputs = Inputs {
         caller: caller.clone(),
-        store: policy.own_store(&store),
+        store: policy.own_store(scope),
         options,
         invocation,
         policy,
