@@ -5,13 +5,17 @@
 
 mod names;
 mod shapes;
+mod spans;
+mod values;
 
 use std::path::Path;
 
-pub use names::{ends_in_any, names_secret};
-use names::{is_among, is_bundler_login};
+use names::is_among;
+pub use names::{ends_in_any, is_bundler_login, names_secret};
 use shapes::{MIN_RANDOM_RUN, SWITCHES, is_base64, is_in_token, looks_random};
-pub use shapes::{holds_secret, userinfo};
+pub use shapes::{holds_secret, is_secret_userinfo, userinfo};
+pub use spans::secrets_in;
+pub use values::{is_ordinary_value, is_reference};
 
 /// A line of a file may hold a secret if it has one of these, in any case.
 const HINTS: &[&str] = &["webhook", "session", "connection", "seed", "phrase", "_sas"];

@@ -3,6 +3,7 @@
 /// A name that ends in one of these is a secret's, however it is divided into words.
 const SECRET_ENDINGS: &[&str] = &[
     "token",
+    "access-tokens",
     "secret",
     "secrets",
     "password",
@@ -81,13 +82,22 @@ pub fn names_secret(name: &str) -> bool {
     loop {
         let (before, word) = split_last_word(rest);
         if ends_in_any(rest, SECRET_ENDINGS) {
-            return !is_among(word, ORDINARY_WORDS) && !ends_in_any(rest, ORDINARY_ENDINGS);
+            return !is_among(word, ORDINARY_WORDS)
+                && !ends_in_any(rest, ORDINARY_ENDINGS)
+                && !is_product(rest);
         }
         if !is_among(word, QUALIFIERS) {
             return is_among(word, SECRET_LAST_WORDS);
         }
         rest = without_trailing_marks(before);
     }
+}
+
+/// Whether `name` is that of the password manager's own tool, as in a list of versions.
+pub fn is_product(name: &str) -> bool {
+    let before = name.strip_suffix("1password");
+    before
+        .is_some_and(|before| !before.ends_with(|last: char| last.is_alphanumeric() || last == '_'))
 }
 
 pub fn is_among(word: &str, list: &[&str]) -> bool {

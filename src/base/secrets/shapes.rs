@@ -1,6 +1,7 @@
 //! Knowing a secret by its own shape, or by what stands around it in a text.
 
-use super::names::{ends_in_any, is_among, names_secret};
+use super::names::{ends_in_any, is_among, is_product, names_secret};
+use super::values::{is_ordinary_value, is_reference};
 
 /// Inside a longer text, a value is a secret if its name ends in one of these.
 const ASSIGNED_ENDINGS: &[&str] = &[
@@ -18,6 +19,10 @@ const ASSIGNED_ENDINGS: &[&str] = &[
     "access_key",
     "accountkey",
     "private_key",
+    "privatekey",
+    "secret_key",
+    "secret-key",
+    "secretkey",
     ";pwd",
     "?key",
     "&sig",
@@ -126,16 +131,18 @@ fn has_url_with_secret(text: &str) -> bool {
     if !text.contains('@') {
         return false;
     }
-    for after_scheme in text.split("://").skip(1) {
-        let Some(userinfo) = userinfo(after_scheme) else {
-            continue;
-        };
-        let is_token = |user| looks_random(user) || user.split(['_', '-']).any(names_secret);
-        if userinfo.contains(':') || (is_token(userinfo) && !is_among(userinfo, TOKEN_ACCOUNTS)) {
-            return true;
-        }
+    let after_schemes = text.split("://").skip(1);
+    after_schemes.filter_map(userinfo).any(is_secret_userinfo)
+}
+
+pub fn is_secret_userinfo(userinfo: &str) -> bool {
+    let (user, password) = userinfo.split_once(':').unzip();
+    if password.is_some_and(|password| !is_reference(password)) {
+        return true;
     }
-    false
+    let user = user.unwrap_or(userinfo);
+    let is_token = looks_random(user) || user.split(['_', '-']).any(names_secret);
+    is_token && !is_among(user, TOKEN_ACCOUNTS) && !is_reference(user)
 }
 
 pub fn is_in_token(character: char) -> bool {
@@ -164,7 +171,7 @@ fn has_token(text: &str) -> bool {
     false
 }
 
-fn is_token(word: &str) -> bool {
+pub fn is_token(word: &str) -> bool {
     // No prefix in the first list is shorter than four bytes.
     if word.len() < 4 + MIN_AFTER_PREFIX {
         return false;
@@ -196,12 +203,17 @@ fn assigns_secret(text: &str) -> bool {
         let is_assignment =
             byte == b'=' || after.starts_with([' ', '"']) || ends_in_any(name, &["authorization"]);
         let is_secrets_name =
-            ends_in_any(name, ASSIGNED_ENDINGS) || (byte == b'=' && ends_in_secret_variable(name));
+            is_assigned_name(name) || (byte == b'=' && ends_in_secret_variable(name));
         if is_assignment && is_secrets_name && starts_with_literal(after) {
             return true;
         }
     }
     false
+}
+
+/// Whether a value under `name` is a secret, inside a longer text.
+pub fn is_assigned_name(name: &str) -> bool {
+    ends_in_any(name, ASSIGNED_ENDINGS) && !is_product(name)
 }
 
 /// As in the `MAKEFLAGS` that `make DB_PASS=x` sets. A compiler's `-DKEY=x` is no variable.
@@ -223,7 +235,7 @@ fn has_option_with_secret(text: &str) -> bool {
 }
 
 /// Whether `text` starts with a value itself, and not with a setting or the name of a variable.
-fn starts_with_literal(text: &str) -> bool {
+pub fn starts_with_literal(text: &str) -> bool {
     let text = text.trim_start_matches([' ', '"', '\'']);
     if text.starts_with(['$', '`', '{', '%']) {
         return false;
@@ -231,5 +243,5 @@ fn starts_with_literal(text: &str) -> bool {
     let end = text.find([' ', '"', '\'', ',', ';', '&', '\n', '\r']);
     let value = &text[..end.unwrap_or(text.len())];
     let is_small_number = value.parse::<u16>().is_ok();
-    !is_among(value, SWITCHES) && !is_among(value, LOG_LEVELS) && !is_small_number
+    !is_ordinary_value(value) && !is_among(value, LOG_LEVELS) && !is_small_number
 }

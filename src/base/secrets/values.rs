@@ -1,0 +1,51 @@
+//! Values that are no secrets, whatever they are called.
+
+use std::path::Path;
+
+use super::names::is_among;
+use super::shapes::SWITCHES;
+
+/// What a version manager or a manifest may have in place of a version.
+const CHANNELS: &[&str] = &["latest", "lts", "stable", "system", "*", "workspace:*"];
+const PUBLIC_KEY_PREFIXES: &[&str] = &["ssh-ed25519 ", "ssh-rsa ", "ecdsa-sha2-", "sk-ssh-"];
+const MAX_VERSION_BYTES: usize = 12;
+
+/// Whether `value` is a switch, a version, a path, a public key or the name of a variable.
+pub fn is_ordinary_value(value: &str) -> bool {
+    is_among(value, SWITCHES)
+        || is_among(value, CHANNELS)
+        || is_version(value)
+        || is_reference(value)
+        || names_file(value)
+        || PUBLIC_KEY_PREFIXES.iter().any(|key| value.starts_with(key))
+}
+
+/// Whether all of `value` stands for a variable, as `$TOKEN`, `${TOKEN:-}` and `${env.TOKEN}` do.
+pub fn is_reference(value: &str) -> bool {
+    let is_in_name = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.');
+    if let Some(inside) = between(value, "${", "}").or(between(value, "{{", "}}")) {
+        let name = inside.trim().trim_end_matches([':', '-', '?']);
+        return name.bytes().all(is_in_name);
+    }
+    // A password may start with a dollar sign too.
+    let name = value.strip_prefix('$').unwrap_or_default();
+    !name.is_empty() && name.bytes().all(|b| b.is_ascii_uppercase() || b == b'_')
+}
+
+fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
+    text.strip_prefix(start)?.strip_suffix(end)
+}
+
+fn is_version(value: &str) -> bool {
+    let number = value.trim_start_matches(['^', '~', '>', '=', 'v']);
+    number.len() <= MAX_VERSION_BYTES
+        && number.contains('.')
+        && number.bytes().all(|b| b.is_ascii_digit() || b == b'.')
+}
+
+/// A secret in base64 may start with a slash.
+fn names_file(value: &str) -> bool {
+    let is_in_home = ["~/", "$HOME/", "${HOME}/"].map(|home| value.starts_with(home));
+    let is_absolute = value.starts_with('/') && Path::new(value).exists();
+    (is_in_home.contains(&true) && !value.contains(' ')) || is_absolute
+}
