@@ -17,9 +17,11 @@ mod program;
 mod protect;
 mod requests;
 mod rules;
+mod settings;
 mod substitute;
 #[cfg(test)]
 mod tests;
+mod user_database;
 
 use std::path::{Path, PathBuf};
 
@@ -38,6 +40,7 @@ pub use error::{GrantError, Reason, Refusal};
 pub use program::ProgramError;
 pub use protect::{Absent, Protected, Protection};
 pub use rules::Rules;
+use settings::UserSettings;
 pub use substitute::{Redirect, Substitute};
 
 /// Everything that the command may touch. Both the kernel's rules and the agent's arguments are
@@ -57,6 +60,8 @@ pub struct Grant {
     pub program: Result<PathBuf, ProgramError>,
     /// The links and copies that the private directories need.
     pub placements: Vec<SetupStep>,
+    /// The user's own settings for shells and tools.
+    pub settings: UserSettings,
     pub substitutes: Vec<Substitute>,
     pub redirects: Vec<Redirect>,
     pub read_only: bool,
@@ -115,9 +120,12 @@ impl Grant {
         builder.grant_nested_launches()?;
         builder.grant_name_resolver();
 
-        // The rules are now complete but for the originals of copies.
-        let placements = placements::plan(&mut builder)?;
+        // What is readable by now needs no copy.
+        let hidden = placements::hidden_paths(&builder)?;
+        let settings = settings::find(&mut builder, &hidden);
+        let placements = placements::plan(&mut builder, hidden, &settings)?;
         builder.point_out_dead_links();
+        git::point_out_obstacles(&mut builder, &git);
         let protection = Protection::plan(&builder, &mut git)?;
         let token = git::exposed_token(&builder, &git, &protection);
         builder.notices.extend(token);
@@ -138,6 +146,7 @@ impl Grant {
             protection,
             program,
             placements,
+            settings,
         })
     }
 

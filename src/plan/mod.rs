@@ -78,6 +78,9 @@ impl Plan {
         kernel: Kernel,
         broker: Brokering,
     ) -> Result<Self, PlanError> {
+        let may_ask = network::may_ask_name_service(&inputs, &grant, &kernel, &broker);
+        let grant = grant.with_own_account(&inputs, &kernel, may_ask);
+        let grant = grant.with_settings(&inputs, &kernel)?;
         let guarantees = guarantees::assess(&inputs, &grant, &kernel, &broker)?;
         let network = network::plan(&inputs, &grant, &kernel, &broker)?;
 
@@ -102,7 +105,7 @@ impl Plan {
 
         let own_variables =
             environment::set_by_launcher(&inputs, &grant, &command, &places, &start_dir, &network)?;
-        let env = CommandEnv::build(&inputs, own_variables, &protected);
+        let env = CommandEnv::build(&inputs, &grant, own_variables, &protected);
         let mut notices = notices::collect(&inputs, &grant, &command);
         notices.extend(network.notices);
         notices.extend(notices::about_protection(&grant, &protected));

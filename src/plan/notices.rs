@@ -64,6 +64,7 @@ pub fn given_once(
         ));
     }
     notices.extend(broker.notice());
+    notices.extend_from_slice(&grant.settings.advice);
     notices.extend(cost_notice(&grant.protection.costs.by_default, enforced));
     notices
 }

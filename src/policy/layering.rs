@@ -108,13 +108,17 @@ impl<'a> Layering<'a> {
             self.add_grants(reader, &section.files)?;
             self.add_saved_paths(reader, &section.saved)?;
             self.add_placements(reader, section)?;
+            for dir in &section.redirect {
+                self.add_redirect(reader, dir)?;
+            }
             self.add_variables(reader, &section.env)?;
             self.add_log(reader, &section.audit)?;
             self.policy.notices.extend(section.warning.clone());
         }
         self.add_restrictions(reader, &section.files)?;
         self.add_homes(reader, &section.home)?;
-        self.add_variable_filters(&section.env);
+        self.add_settings(reader, &section.settings)?;
+        self.add_variable_filters(file.layer, &section.env);
         self.add_guarantees(file, &section.guarantees);
         self.add_broker(&section.broker);
         self.add_network(reader, &section.network)?;
@@ -429,9 +433,12 @@ fn count_paths(section: &Section) -> usize {
         &files.reown,
     ];
     let mut count = files.seed.len() + section.copy.len() + section.link.len();
-    count += section.home.len();
+    count += section.home.len() + section.redirect.len();
     for saved in &section.saved {
         count += saved.read.len() + saved.write.len();
+    }
+    for tool in &section.settings {
+        count += tool.files.len() + tool.config.len() + tool.above.len();
     }
     for list in lists {
         count += list.len();

@@ -171,6 +171,8 @@ fn keys_of_table(path: &[&str]) -> Option<Keys> {
         ["copy"] => keys_of::<schema::CopiedFile>(),
         ["link"] => keys_of::<schema::LinkedFile>(),
         ["home"] => keys_of::<schema::AgentHome>(),
+        ["settings"] => keys_of::<schema::settings::ToolFiles>(),
+        ["redirect"] => keys_of::<schema::settings::RedirectedDir>(),
         ["env"] => keys_of::<schema::Env>(),
         ["network"] => keys_of::<schema::Network>(),
         ["guarantees"] => keys_of::<schema::Guarantees>(),

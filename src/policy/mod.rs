@@ -16,6 +16,8 @@ mod project;
 mod reader;
 mod saved;
 pub mod schema;
+mod settings;
+mod variable_filter;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -30,9 +32,12 @@ use crate::state::review::ProjectPolicy;
 use crate::state::{Store, Trust};
 pub use ceiling::Ceiling;
 pub use error::{PolicyError, Problem};
+pub use expand::expand;
 pub use file::PolicyFile;
 pub use limits::{Authority, Exceeded, Limits, PathUse};
 pub use saved::{EditError, SavedGrants, toml_string};
+pub use settings::{RecordedDir, ToolSettings};
+pub use variable_filter::{Filter, Ruling};
 
 /// What a policy's variables and sections are read against.
 #[derive(Clone, Copy)]
@@ -85,6 +90,8 @@ pub struct Policy {
     pub reown: Vec<PathBuf>,
     pub placements: Vec<Placement>,
     pub homes: Vec<AgentHome>,
+    pub settings: Vec<ToolSettings>,
+    pub recorded_dirs: Vec<RecordedDir>,
     /// The workspace and added directories are readable, and not writable.
     pub read_only: bool,
     /// The repository that the workspace is a subdirectory of is granted too.
@@ -168,6 +175,8 @@ pub enum Method {
 #[derive(Default)]
 pub struct EnvPolicy {
     pub drop: Vec<String>,
+    /// The patterns of `drop` that are not built in.
+    pub withheld: Vec<String>,
     pub drop_if: Vec<VariablePattern>,
     pub pass: Vec<String>,
     pub scrub: Vec<String>,

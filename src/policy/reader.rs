@@ -51,7 +51,7 @@ impl Reader<'_> {
     }
 
     /// The directory that relative paths start from. A built-in policy has none.
-    fn base_dir(&self) -> Option<&Path> {
+    pub fn base_dir(&self) -> Option<&Path> {
         self.file.path.as_ref()?.parent()
     }
 

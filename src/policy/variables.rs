@@ -29,9 +29,12 @@ impl Layering<'_> {
         Ok(())
     }
 
-    pub fn add_variable_filters(&mut self, env: &schema::Env) {
+    pub fn add_variable_filters(&mut self, layer: Layer, env: &schema::Env) {
         let policy = &mut self.policy.env;
         policy.drop.extend_from_slice(&env.drop);
+        if layer != Layer::BuiltIn {
+            policy.withheld.extend_from_slice(&env.drop);
+        }
         for (name, value) in &env.drop_if {
             policy.drop_if.push(VariablePattern {
                 name: name.clone(),

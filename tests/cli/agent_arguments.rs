@@ -111,12 +111,12 @@ fn an_agent_is_known_by_the_name_typed_or_by_the_agent_option() {
 #[test]
 fn an_agent_gets_its_own_state_and_nothing_else_of_home() {
     let w = world();
-    for name in [".claude/projects/p", ".codex/auth.json", ".bashrc"] {
+    for name in [".claude/projects/p", ".codex/auth.json", ".netrc"] {
         w.file(w.home.join(name), "");
     }
     assert!(can(&w, args!["claude"], "write ~/.claude/projects/p"));
     assert!(can(&w, args!["codex"], "read ~/.codex/auth.json"));
-    for call in ["read ~/.codex/auth.json", "read ~/.bashrc", "create ~/new"] {
+    for call in ["read ~/.codex/auth.json", "read ~/.netrc", "create ~/new"] {
         assert!(!can(&w, args!["claude"], call), "{call}");
     }
     w.denies(args![], args!["read", w.home.join(".claude/projects/p")]);

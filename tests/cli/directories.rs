@@ -270,7 +270,7 @@ fn a_settings_directory_inside_the_workspace_is_writable_unless_protected() {
 #[test]
 fn home_is_a_workspace_without_its_dotfiles() {
     for w in World::each() {
-        for name in ["code/file", "notes", ".bashrc", ".ssh/key"] {
+        for name in ["code/file", "notes", ".bashrc", ".netrc", ".ssh/key"] {
             w.file(w.home.join(name), "");
         }
         w.link("home/me/keys", ".ssh");
@@ -287,7 +287,7 @@ fn home_is_a_workspace_without_its_dotfiles() {
         .says("top-level");
         let closed = args![
             "read",
-            ".bashrc",
+            ".netrc",
             ",",
             "write",
             ".bashrc",

@@ -116,7 +116,7 @@ fn credentials_are_marked_and_never_suggested() {
 #[test]
 fn what_would_fail_anyway_and_what_programs_do_without_is_left_out() {
     let w = World::plain();
-    let habit = w.file("home/me/.bashrc", "");
+    let habit = w.file("home/me/.viminfo", "");
     let closed = w.file("other/closed", "");
     w.chmod(&closed, 0);
     let calls = args![
@@ -141,7 +141,7 @@ fn what_would_fail_anyway_and_what_programs_do_without_is_left_out() {
     trace(&w, args!["--all"], calls)
         .run()
         .says("2 denied")
-        .says(".bashrc")
+        .says(".viminfo")
         .omits("closed");
 }
 

@@ -50,7 +50,6 @@ pub struct ConfigFile {
     /// An index into [`GitFiles::configs`].
     pub included_by: Option<usize>,
     pub settings: Vec<Setting>,
-    pub is_blank: bool,
 }
 
 pub struct LinkedWorktree {
@@ -321,7 +320,6 @@ impl Survey {
             found,
             included_by,
             settings,
-            is_blank: text.trim_ascii().is_empty(),
         });
         if !self.pay(named_here.len()) {
             return;

@@ -16,7 +16,7 @@ use crate::base::git::contents::is_git_dir;
 use crate::base::git::survey::{GitFiles, Survey};
 use crate::host::git;
 
-pub use config::exposed_token;
+pub use config::{exposed_token, point_out_obstacles};
 pub use hidden::unvouched_hidden_file;
 
 #[derive(Default)]
@@ -39,13 +39,11 @@ pub fn grant(builder: &mut Builder) -> Result<Git, GrantError> {
         git: Git::default(),
     };
     scan.git.shared_configs = scan.survey.found.configs.len();
-    config::grant_users_config(scan.builder, &scan.survey.found.configs);
     for tree in scan.work_trees()? {
         scan.visit_work_tree(&tree);
     }
     scan.visit_git_dir_from_environment();
     scan.visit_recorded_repositories();
-    config::point_out_includes(scan.builder, &scan.survey.found.configs);
     Ok(Git {
         files: scan.survey.found,
         ..scan.git

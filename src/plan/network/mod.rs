@@ -12,7 +12,7 @@ use crate::host::kernel::NetworkNamespace;
 use crate::host::{Caller, Kernel};
 use crate::model::report::NetworkReport;
 use crate::model::{
-    Duty, Guarantee, HostPattern, NetworkMode, ProxyRules, SavedHostRules, Upstream,
+    ABI_SOCKETS, Duty, Guarantee, HostPattern, NetworkMode, ProxyRules, SavedHostRules, Upstream,
 };
 use crate::policy::{Authority, Limits, NetworkPolicy, Policy, catalog};
 use base_urls::BaseUrls;
@@ -46,6 +46,17 @@ pub fn namespace_need(policy: &Policy, limits: &Limits) -> NetworkNamespace {
 
 pub(super) fn is_allowlist(policy: &Policy, limits: &Limits) -> bool {
     mode(policy, limits) == NetworkMode::Allowlist
+}
+
+/// A name service also looks up hosts, so its socket is only for a launch with an open network.
+pub(super) fn may_ask_name_service(
+    inputs: &Inputs,
+    grant: &Grant,
+    kernel: &Kernel,
+    broker: &Brokering,
+) -> bool {
+    let can_grant_one_socket = kernel.abi >= ABI_SOCKETS || broker.does(Duty::Sockets);
+    can_grant_one_socket && mode(&inputs.policy, &grant.limits) == NetworkMode::Open
 }
 
 fn mode(policy: &Policy, limits: &Limits) -> NetworkMode {

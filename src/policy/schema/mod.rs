@@ -10,6 +10,7 @@
 //! `NetworkMode`.
 
 pub mod agent;
+pub mod settings;
 mod values;
 
 use std::collections::BTreeMap;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{BrokerMode, Guarantee, NetworkMode};
 use agent::Agent;
+use settings::{RedirectedDir, ToolFiles};
 pub use values::{List, Located, Number, Text};
 
 pub const VERSION: Number = Number(1);
@@ -37,6 +39,8 @@ pub struct Section {
     pub copy: List<CopiedFile>,
     pub link: List<LinkedFile>,
     pub home: List<AgentHome>,
+    pub settings: List<ToolFiles>,
+    pub redirect: List<RedirectedDir>,
     pub env: Env,
     pub network: Network,
     pub guarantees: Guarantees,

@@ -12,6 +12,7 @@ mod names;
 mod opt_ins;
 mod protection;
 mod shared_tmp;
+mod settings;
 mod state;
 mod symlinks;
 mod temp;
