@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use super::GrantError;
 use super::admit::{Candidate, Purpose};
 use super::builder::Builder;
+use super::settings::UserSettings;
 use crate::base::examine::{self, Examined};
 use crate::base::files::{self, FileError, SMALL_FILE};
 use crate::base::paths::within;
@@ -16,10 +17,15 @@ use crate::model::{Access, Source};
 use crate::policy::{IfMissing, Method, Placement};
 use crate::state::{Content, Reliance, SetupStep};
 
-pub fn plan(builder: &mut Builder) -> Result<Vec<SetupStep>, GrantError> {
+pub fn plan(
+    builder: &mut Builder,
+    hidden: Vec<PathBuf>,
+    settings: &UserSettings,
+) -> Result<Vec<SetupStep>, GrantError> {
     let policy = builder.policy;
     let mut planner = Planner {
-        hidden: hidden_paths(builder)?,
+        hidden,
+        settings,
         builder,
         contents: BTreeMap::new(),
     };
@@ -40,7 +46,7 @@ pub fn plan(builder: &mut Builder) -> Result<Vec<SetupStep>, GrantError> {
         .collect())
 }
 
-fn hidden_paths(builder: &Builder) -> Result<Vec<PathBuf>, GrantError> {
+pub fn hidden_paths(builder: &Builder) -> Result<Vec<PathBuf>, GrantError> {
     let mut hidden = Vec::new();
     for pattern in &builder.policy.hide {
         // If a directory cannot be searched, the planning of the protections refuses the launch.
@@ -55,6 +61,7 @@ struct Planner<'p, 'b> {
     builder: &'p mut Builder<'b>,
     /// A hidden file must not become readable through a copy.
     hidden: Vec<PathBuf>,
+    settings: &'p UserSettings,
     /// If two policies place the same file, the later one wins.
     contents: BTreeMap<PathBuf, Content>,
 }
@@ -171,12 +178,12 @@ impl Planner<'_, '_> {
         let text =
             files::read_opened(&file, SMALL_FILE).map_err(|cause| unreadable(&original, cause))?;
         let scrubbed = scrub(&String::from_utf8_lossy(&text)).into_bytes();
-        if scrubbed == text {
+        if scrubbed != text {
+            self.builder.notices.extend(warning.cloned());
+        } else if !self.settings.has(&original.path) {
             // Some tools read the original whatever they are told, and it holds no secret.
             self.builder
                 .derive(&original, placement.origin.source.clone());
-        } else {
-            self.builder.notices.extend(warning.cloned());
         }
         Ok(Content::File(scrubbed))
     }

@@ -9,9 +9,13 @@ use crate::base::git::survey::Survey;
 pub fn start_survey(caller: &Caller) -> Survey {
     let system = caller.env.path("GIT_CONFIG_SYSTEM");
     let mut files = vec![system.unwrap_or(Path::new("/etc/gitconfig")).to_owned()];
-    files.extend(caller.home.as_ref().map(|home| home.join(".gitconfig")));
-    files.extend(xdg_dir(caller).map(|dir| dir.join("config")));
-    files.extend(caller.env.path("GIT_CONFIG_GLOBAL").map(Path::to_owned));
+    let global = caller.env.path("GIT_CONFIG_GLOBAL");
+    // An outer launch that has led git to a copy may have left the originals closed.
+    if global.is_none() || !caller.is_nested() {
+        files.extend(xdg_dir(caller).map(|dir| dir.join("config")));
+        files.extend(caller.home.as_ref().map(|home| home.join(".gitconfig")));
+    }
+    files.extend(global.map(Path::to_owned));
     Survey::new(caller.home.as_deref(), &files)
 }
 

@@ -76,7 +76,7 @@ fn find_at(name: &OsStr, start_dir: &Path) -> Result<PathBuf, SearchError> {
     }
 }
 
-fn is_executable(path: &Path) -> bool {
+pub fn is_executable(path: &Path) -> bool {
     access(path, AccessFlags::X_OK).is_ok()
 }
 

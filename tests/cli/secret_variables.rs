@@ -160,6 +160,8 @@ fn gradles_properties_arrive_without_a_secret_in_any_spelling() {
         let original = w.file(w.home.join(".gradle/gradle.properties"), text);
         let copy = w.sh(args![], r#"cat "$GRADLE_USER_HOME/gradle.properties""#);
         assert_eq!(copy.run().ok().stdout, "kept=1\n");
-        w.denies(args![], args!["read", original]);
+        let read = args!["cat", original];
+        w.bare(read.clone()).run().ok().prints("hunter2");
+        w.launch(args![], read).run().omits("hunter2");
     }
 }

@@ -1,74 +1,86 @@
-//! What git's configuration makes readable, and what the user should hear about it.
+//! What the user should hear about git's configuration.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::Git;
+use crate::base::files;
 use crate::base::git::config::Setting;
-use crate::base::git::named::expand;
-use crate::base::git::survey::ConfigFile;
-use crate::base::paths::has_extension;
+use crate::base::git::survey::{ConfigFile, GitFiles};
+use crate::base::resolve::existing;
 use crate::base::secrets::git_setting_holds_secret;
 use crate::base::text::show;
 use crate::grant::Protection;
 use crate::grant::builder::Builder;
-use crate::host::git;
-use crate::model::Source;
+use crate::model::Access;
 
-/// Settings that name a file which git reads.
-const NAMES_A_FILE: [&str; 7] = [
-    "core.excludesfile",
-    "core.attributesfile",
-    "core.hookspath",
-    "commit.template",
-    "init.templatedir",
-    "gpg.allowedsignersfile",
-    "http.sslcainfo",
-];
+const MAX_ALTERNATES_BYTES: u64 = 16 << 10;
+const MAX_ALTERNATES: usize = 4;
 
-/// Grants the system's and the user's `configs`, and what git would read with them. Only a file
-/// that no command can have written makes other files readable.
-pub fn grant_users_config(builder: &mut Builder, configs: &[ConfigFile]) {
-    let mut is_believed = Vec::new();
-    for config in configs {
-        let is_named_by_user = config.included_by.is_none_or(|index| is_believed[index]);
-        // An include must not make some other kind of file readable, such as a key.
-        let looks_like_config = !config.settings.is_empty() || config.is_blank;
-        if is_named_by_user && (looks_like_config || config.included_by.is_none()) {
-            builder.derive(&config.found, Source::Git);
-        }
-        let may_grant = is_named_by_user && builder.trust.believes(&config.found);
-        is_believed.push(may_grant);
-        if may_grant {
-            for setting in &config.settings {
-                grant_file_named_by(builder, setting);
-            }
-        }
+/// Points out what git will stop at.
+pub fn point_out_obstacles(builder: &mut Builder, git: &Git) {
+    if builder.caller.is_nested() {
+        return;
     }
-    if let Some(dir) = git::xdg_dir(builder.caller) {
-        grant_if_present(builder, &dir.join("ignore"));
-        grant_if_present(builder, &dir.join("attributes"));
+    point_out_includes(builder, &git.files.configs[git.shared_configs..]);
+    for repository in &git.files.repositories {
+        point_out_alternates(builder, repository);
+    }
+    if !builder.read_only && !git.files.repositories.is_empty() {
+        let notice = signing_obstacle(builder, &git.files);
+        builder.notices.extend(notice.map(str::to_owned));
     }
 }
 
-fn grant_file_named_by(builder: &mut Builder, setting: &Setting) {
-    let key = setting.key.as_str();
-    let is_public_key = key == "user.signingkey" && has_extension(setting.value.as_ref(), "pub");
-    if is_public_key || NAMES_A_FILE.contains(&key) {
-        let path = expand(&setting.value, builder.caller.home.as_deref());
-        if path.is_absolute() {
-            grant_if_present(builder, &path);
+/// A clone made with `--reference` or `--shared` borrows objects. A command may have written the
+/// list, so it grants nothing.
+fn point_out_alternates(builder: &mut Builder, git_dir: &Path) {
+    let objects = git_dir.join("objects");
+    let Ok(list) = files::read_limited(&objects.join("info/alternates"), MAX_ALTERNATES_BYTES)
+    else {
+        return;
+    };
+    for line in list.split(|&byte| byte == b'\n').take(MAX_ALTERNATES) {
+        if let Some(dir) = existing(objects.join(OsStr::from_bytes(line.trim_ascii_end())))
+            && dir.path.ends_with("objects")
+            && !builder.rules.can_read(&dir.path)
+        {
+            let dir = show(&dir.path);
+            builder.notices.push(format!(
+                "git borrows objects from {dir}, which is not granted; add --read {dir} if it is yours"
+            ));
         }
     }
 }
 
-fn grant_if_present(builder: &mut Builder, path: &Path) {
-    if let Some(found) = builder.resolver.existing(path) {
-        builder.derive(&found, Source::Git);
+fn signing_obstacle(builder: &Builder, files: &GitFiles) -> Option<&'static str> {
+    let value_of = |key: &str| {
+        let mut settings = files.configs.iter().flat_map(|file| &file.settings);
+        let last = settings.rfind(|setting| setting.key == key)?;
+        last.value.to_ascii_lowercase().into_string().ok()
+    };
+    if !matches!(&*value_of("commit.gpgsign")?, "true" | "yes" | "on" | "1") {
+        return None;
     }
+    let has_socket = |is_agent: &dyn Fn(&Path) -> bool| {
+        let mut rules = builder.rules.iter();
+        rules.any(|rule| rule.access() == Access::Socket && is_agent(rule.path()))
+    };
+    if value_of("gpg.format").is_some_and(|format| format == "ssh") {
+        return (!has_socket(&|_| true)).then_some(
+            "git signs commits with an SSH key, which is closed; add --policy ssh-agent, or commit \
+             with --no-gpg-sign",
+        );
+    }
+    (!has_socket(&|path| path.ends_with("S.gpg-agent"))).then_some(
+        "git signs commits with a GPG key, which is closed; commit with --no-gpg-sign, or sign with \
+         an SSH key and add --policy ssh-agent",
+    )
 }
 
 /// Git stops at an included file that it cannot read.
-pub fn point_out_includes(builder: &mut Builder, configs: &[ConfigFile]) {
+fn point_out_includes(builder: &mut Builder, configs: &[ConfigFile]) {
     for config in configs.iter().filter(|file| file.included_by.is_some()) {
         let path = &config.found.path;
         if !builder.rules.can_read(path) && !path.starts_with("/etc") {

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
 use super::CommandEnv;
-use super::filter::{Filter, Ruling};
 use crate::base::git_parameters;
 use crate::base::secrets::{git_setting_holds_secret, holds_secret};
 use crate::base::text::show;
+use crate::policy::{Filter, Ruling};
 
 const COUNT: &str = "GIT_CONFIG_COUNT";
 const KEY: &str = "GIT_CONFIG_KEY_";

@@ -1,6 +1,5 @@
 //! The command's environment.
 
-mod filter;
 mod git;
 
 use std::collections::BTreeMap;
@@ -12,15 +11,21 @@ use super::{AgentCommand, PlanError};
 use crate::base::resolve::Resolved;
 use crate::base::text::show;
 use crate::grant::{Grant, Inputs};
-use crate::model::ProtectedPath;
 use crate::model::report::{EnvReport, LAUNCH_VARIABLE};
+use crate::model::{ProtectedPath, Source};
+use crate::policy::{Filter, Ruling};
 use crate::state::SetupStep;
-use filter::{Filter, Ruling};
 use git::GitSettings;
 
 /// A mask has its file's size and time, so with these settings git takes it for unchanged.
 const GIT_SETTINGS_FOR_MASKS: &[(&str, &str)] =
     &[("core.checkStat", "minimal"), ("core.trustctime", "false")];
+
+/// The records of other worktrees are read-only, and `git gc` would stop at their reflogs.
+const GIT_SETTINGS_FOR_WORKTREES: &[(&str, &str)] = &[
+    ("gc.reflogExpire", "never"),
+    ("gc.reflogExpireUnreachable", "never"),
+];
 
 pub type Variables = BTreeMap<OsString, OsString>;
 
@@ -55,6 +60,7 @@ pub fn set_by_launcher(
         set.insert(TMUX_DIR.into(), dir.into());
     }
     set.extend(inputs.policy.env.set.clone());
+    set.extend(grant.settings.variables.clone());
     set.extend(command.env.clone());
     set.insert("PWD".into(), start_dir.path.clone().into());
     if let Some(proxy) = &network.proxy {
@@ -65,7 +71,12 @@ pub fn set_by_launcher(
 
 impl CommandEnv {
     /// The caller's variables that the policy lets through, and then those in `set`.
-    pub fn build(inputs: &Inputs, set: Variables, protected: &[ProtectedPath]) -> Self {
+    pub fn build(
+        inputs: &Inputs,
+        grant: &Grant,
+        set: Variables,
+        protected: &[ProtectedPath],
+    ) -> Self {
         let filter = Filter {
             policy: &inputs.policy.env,
             ceiling: &inputs.policy.ceiling,
@@ -96,15 +107,11 @@ impl CommandEnv {
             }
         }
 
-        let has_masks = protected
-            .iter()
-            .any(|path| path.hidden && path.path.is_file());
-        let own_settings = if has_masks {
-            GIT_SETTINGS_FOR_MASKS
-        } else {
-            &[]
-        };
-        git_settings.add_to(&mut env, own_settings);
+        for name in &grant.settings.blanked {
+            env.variables.entry(name.clone()).or_default();
+        }
+
+        git_settings.add_to(&mut env, &own_git_settings(protected));
         env.report.dropped.sort();
         env
     }
@@ -116,6 +123,22 @@ impl CommandEnv {
             self.report.dropped.push(show(name));
         }
     }
+}
+
+fn own_git_settings(protected: &[ProtectedPath]) -> Vec<(&'static str, &'static str)> {
+    let is_mask = |each: &ProtectedPath| each.hidden && each.path.is_file();
+    let is_worktree_record = |each: &ProtectedPath| {
+        let parent = each.path.parent();
+        each.source == Source::Git && parent.is_some_and(|dir| dir.ends_with("worktrees"))
+    };
+    let mut settings = Vec::new();
+    if protected.iter().any(is_mask) {
+        settings.extend(GIT_SETTINGS_FOR_MASKS);
+    }
+    if protected.iter().any(is_worktree_record) {
+        settings.extend(GIT_SETTINGS_FOR_WORKTREES);
+    }
+    settings
 }
 
 /// `variables`, and the one that names the command's copy of the report.

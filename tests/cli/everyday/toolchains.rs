@@ -76,7 +76,7 @@ const SETTINGS: &[[&str; 4]] = &[
     ],
     [
         ".config/pip/pip.conf",
-        "$PIP_CONFIG_FILE",
+        "${XDG_CONFIG_HOME:-$HOME/.config}/pip/pip.conf",
         "trusted-host = pypi.invalid",
         "index-url = https://DUMMY@pypi.invalid/\n\
          extra-index-url =\n  https://a:b@DUMMY@c.invalid/",
@@ -116,7 +116,9 @@ fn registry_settings_arrive_without_their_tokens() {
             let original = w.file(w.in_home(file), format!("{setting}\n{secret}\n"));
             let out = w.inside(&format!("cat \"{inside}\"")).run();
             out.ok().prints(setting).omits("DUMMY");
-            w.denies(args![], args!["read", original]);
+            let read = args!["cat", original];
+            w.bare(read.clone()).run().ok().prints("DUMMY");
+            w.launch(args![], read).run().omits("DUMMY");
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::ffi::{OsStr, OsString};
 
+use super::{Ceiling, EnvPolicy};
 use crate::base::pattern::{fits, fits_any_in_either_case};
-use crate::base::scrub::without_userinfo;
+use crate::base::scrub::{has_login, without_userinfo};
 use crate::base::secrets::variable_is_secret;
-use crate::policy::{Ceiling, EnvPolicy};
 
 /// What the policies say about a variable, before its value is searched for a secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +48,7 @@ impl Filter<'_> {
             Ruling::Forbidden | Ruling::Dropped | Ruling::Unlisted => return None,
             Ruling::Passed => return Some(value.to_owned()),
             Ruling::Scrubbed => without_login(value).unwrap_or_else(|| value.to_owned()),
-            Ruling::Unmentioned if without_login(value).is_some() => return None,
+            Ruling::Unmentioned if has_login(&value.to_string_lossy()) => return None,
             Ruling::Unmentioned => value.to_owned(),
         };
         let is_secret = variable_is_secret(&name.to_string_lossy(), &kept.to_string_lossy());

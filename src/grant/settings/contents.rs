@@ -1,0 +1,79 @@
+//! What the command gets of a settings file.
+
+use std::collections::BTreeSet;
+
+use super::variables::Variables;
+use crate::base::scrub::{self, git, script, shell};
+use crate::policy::schema::settings::Syntax;
+
+pub struct Contents {
+    pub text: String,
+    pub syntax: Syntax,
+    pub encoding: Encoding,
+    /// The original holds a secret, which `text` does not.
+    pub had_secret: bool,
+    /// The variables of private directories that the original would point elsewhere.
+    pub overridden: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Encoding {
+    Utf8,
+    /// Each character stands for one byte, so that a file in any other encoding keeps its bytes.
+    Bytes,
+}
+
+impl Encoding {
+    pub fn encode(self, text: &str) -> Vec<u8> {
+        match self {
+            Self::Utf8 => text.into(),
+            Self::Bytes => text.chars().map(|character| character as u8).collect(),
+        }
+    }
+}
+
+impl Contents {
+    pub fn as_they_are(bytes: Vec<u8>, syntax: Syntax) -> Self {
+        let (text, encoding) = match String::from_utf8(bytes) {
+            Ok(text) => (text, Encoding::Utf8),
+            Err(error) => {
+                let characters = error.into_bytes().into_iter().map(char::from);
+                (characters.collect(), Encoding::Bytes)
+            }
+        };
+        Self {
+            text,
+            syntax,
+            encoding,
+            had_secret: false,
+            overridden: BTreeSet::new(),
+        }
+    }
+
+    pub fn without_secrets(self, variables: Variables) -> Self {
+        let text = match self.syntax {
+            Syntax::Entries => scrub::scrub(&self.text),
+            Syntax::Text => script::without_secrets(&self.text),
+            Syntax::Git => git::without_secrets(&self.text),
+            Syntax::Shell => {
+                let script =
+                    shell::scrub(&self.text, &|name, value| variables.treatment(name, value));
+                return Self {
+                    text: script.text,
+                    had_secret: script.had_secret,
+                    overridden: script.overridden,
+                    ..self
+                };
+            }
+        };
+        Self {
+            had_secret: text != self.text,
+            text,
+            ..self
+        }
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        self.encoding.encode(&self.text)
+    }
+}
