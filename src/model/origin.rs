@@ -49,8 +49,6 @@ pub enum Source {
     /// An option of the launcher, such as `--read`, or of the agent, such as `codex -C`.
     Option(Name),
     Git,
-    /// The private view of a repository's configuration and hooks.
-    GitView,
     /// The command's own installation.
     Install,
     /// The tools on PATH.
@@ -66,10 +64,7 @@ pub enum Source {
 impl Source {
     /// Whether this comes with the launcher or the agent, and not from the user's own choice.
     pub fn is_default(&self) -> bool {
-        matches!(
-            self,
-            Self::BuiltIn(_) | Self::Agent(_) | Self::Launcher | Self::GitView
-        )
+        matches!(self, Self::BuiltIn(_) | Self::Agent(_) | Self::Launcher)
     }
 }
 
@@ -79,7 +74,6 @@ impl fmt::Display for Source {
             Self::Cwd => f.write_str("cwd"),
             Self::Option(option) => f.write_str(option),
             Self::Git => f.write_str("git"),
-            Self::GitView => f.write_str("git's view"),
             Self::Install => f.write_str("install"),
             Self::Tools => f.write_str("PATH"),
             Self::Agent(name) => write!(f, "agent {name}"),
@@ -107,7 +101,6 @@ impl From<String> for Source {
             _ => match text.as_str() {
                 "cwd" => Self::Cwd,
                 "git" => Self::Git,
-                "git's view" => Self::GitView,
                 "install" => Self::Install,
                 "PATH" => Self::Tools,
                 "launcher" => Self::Launcher,

@@ -2,6 +2,8 @@
 //!
 //! This is a stored format. Fields may be added, but none may be removed or renamed.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -9,6 +11,7 @@ use super::{
     Permissions, ProtectedPath, SocketControl, SocketLimit, Source, Viewpoint,
 };
 use crate::base::os_text::OsText;
+use crate::base::paths::within;
 
 pub const VERSION: u32 = 1;
 
@@ -119,6 +122,15 @@ impl Report {
         permissions.outer_sockets = self.host.outer_sockets.clone();
         permissions.viewpoint = viewpoint;
         permissions
+    }
+
+    /// One of the protected paths whose private view lies in the granted directory `dir`.
+    pub fn original_viewed_in(&self, dir: &Path) -> Option<&Path> {
+        let has_view_there = |protected: &&ProtectedPath| {
+            let copy = protected.private_view.as_deref();
+            copy.is_some_and(|copy| within(copy, dir))
+        };
+        Some(&self.protected.iter().find(has_view_there)?.path)
     }
 
     /// Whether this launch leaves `duty` to a broker.

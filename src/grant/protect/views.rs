@@ -27,10 +27,7 @@ impl Grant {
         }
         for wanted in &views {
             let dir = Resolved::unchecked(wanted.view.copies_dir());
-            self.admit_later(Candidate {
-                origin: origin(),
-                ..Candidate::of_launcher(dir, Access::Write)
-            })?;
+            self.admit_later(Candidate::of_launcher(dir, Access::Write))?;
         }
         Ok(views)
     }
@@ -92,18 +89,15 @@ impl Builder<'_> {
             return Ok(());
         };
         for granted in &outer.grants {
-            let mut originals = outer.protected.iter().filter(|protected| {
-                let copy = protected.private_view.as_deref();
-                granted.source == Source::GitView
-                    && copy.is_some_and(|copy| within(copy, &granted.path))
-            });
-            let (Some(original), Some(target)) = (originals.next(), existing(&*granted.path))
-            else {
+            let Some(original) = outer.original_viewed_in(&granted.path) else {
                 continue;
             };
-            let access = if self.rules.can_write(&original.path) {
+            let Some(target) = existing(&*granted.path) else {
+                continue;
+            };
+            let access = if self.rules.can_write(original) {
                 granted.access
-            } else if self.rules.can_read(&original.path) {
+            } else if self.rules.can_read(original) {
                 Access::Read
             } else {
                 continue;
@@ -111,7 +105,7 @@ impl Builder<'_> {
             self.grant(Candidate {
                 target,
                 access,
-                origin: origin(),
+                origin: Origin::new(Layer::BuiltIn, Source::Launcher),
                 purpose: Purpose::Inherited,
             })?;
         }
@@ -132,8 +126,4 @@ fn is_config(name: &Path) -> bool {
     name == Path::new(CONFIG)
         || name == Path::new(WORKTREE_CONFIG)
         || fits_path(Path::new("worktrees/*").join(WORKTREE_CONFIG), name)
-}
-
-fn origin() -> Origin {
-    Origin::new(Layer::BuiltIn, Source::GitView)
 }
