@@ -85,10 +85,11 @@ fn assert_no_wider_or_weaker(before: &Value, after: &Value, script: &str) {
     let granted = entries(before, "grants", "access");
     for (path, access) in entries(after, "grants", "access") {
         let covers = |(dir, old): &(PathBuf, String)| path.starts_with(dir) && *old == access;
-        // A repository that a command has made gets a view, like any other.
-        let is_view = path.ends_with("view") && path.iter().any(|name| name == "workspaces");
+        // A new repository gets a view, and a spoilt one a cache that it does not share.
+        let is_own = path.iter().any(|name| name == "workspaces")
+            && (path.ends_with("view") || path.ends_with("separate-cache"));
         assert!(
-            granted.iter().any(covers) || is_view,
+            granted.iter().any(covers) || is_own,
             "{access} {path:?} after {script}"
         );
     }
