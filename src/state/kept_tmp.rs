@@ -1,7 +1,7 @@
 //! The directories that launches have had as their /tmp, which are kept for the user.
 
 use std::collections::VecDeque;
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -11,6 +11,8 @@ use nix::sys::stat::{Mode, mkdirat};
 use super::setup::Dirs;
 use super::{Store, modes};
 use crate::base::examine::{self, Budget, Unexamined};
+use crate::base::files::open_exact;
+use crate::base::paths::split_last;
 
 const MAX_KEPT: usize = 1_000_000;
 /// How far a launch's /tmp is searched. What the user is told of lies near its top.
@@ -26,11 +28,19 @@ impl Store {
 
     /// Makes `dir` with the usual mode of /tmp. Its parent keeps other users out.
     pub fn make_kept_tmp(&self, dir: &Path) -> io::Result<()> {
-        let entry = Dirs::new(self).entry(dir)?;
-        mkdirat(&entry.dir, entry.name, modes::DIR_MODE)?;
+        let (parent, name) = split_last(dir).ok_or(io::ErrorKind::InvalidInput)?;
+        let make_in = |parent: File| -> io::Result<File> {
+            mkdirat(&parent, name, modes::DIR_MODE)?;
+            Ok(parent)
+        };
+        // The parent is usually there, and nothing above it needs a look.
+        let parent = match open_exact(parent).and_then(make_in) {
+            Ok(parent) => parent,
+            Err(_) => make_in(Dirs::new(self).make(parent)?)?,
+        };
         let usual = Mode::from_bits_truncate(0o1777);
         // Some file systems have no modes to set.
-        let _ = modes::set_at(&entry.dir, entry.name, usual);
+        let _ = modes::set_at(parent, name, usual);
         Ok(())
     }
 

@@ -80,10 +80,10 @@ impl CheckedBounds {
         self.withheld.is_empty() || self.free.contains(&dir)
     }
 
-    /// Whether one of two paths lies in the cache that worktrees share, and the other does not.
-    pub fn crosses_shared_cache(&self, one: &Path, other: &Path) -> bool {
+    /// Whether `path` lies in the cache that worktrees share.
+    pub fn shares(&self, path: &Path) -> bool {
         let cache = self.shared_cache.as_ref();
-        cache.is_some_and(|cache| within(one, cache) != within(other, cache))
+        cache.is_some_and(|cache| within(path, cache))
     }
 
     pub fn grants_writing(&self, path: &Path) -> bool {

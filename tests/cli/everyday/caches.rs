@@ -117,6 +117,17 @@ fn a_file_is_copied_out_of_a_shared_cache_and_cannot_be_linked() {
     }
 }
 
+/// Otherwise pnpm puts its store in the project.
+#[test]
+fn an_empty_file_can_be_linked_into_a_shared_cache_without_mounts() {
+    for w in World::on([Host::RESTRICTED]) {
+        w.repository("work");
+        w.inside(r#": >empty; ln empty "$XDG_CACHE_HOME""#)
+            .run()
+            .ok();
+    }
+}
+
 #[test]
 fn a_workspace_keeps_the_cache_that_it_has_had_until_that_is_cleared() {
     for w in worlds() {

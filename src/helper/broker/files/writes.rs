@@ -3,6 +3,7 @@
 //! Refusing is left to Landlock, so a mistake in deciding that a call needs no help opens nothing.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags, RenameFlags, renameat2};
@@ -15,7 +16,7 @@ use super::access::{
 use super::arguments::{Subject, WriteCall};
 use super::open;
 use crate::helper::broker::call::Call;
-use crate::helper::broker::lookup::{Entry, Lookup, Named};
+use crate::helper::broker::lookup::{Entry, Held, Lookup, Named};
 use crate::helper::broker::{DONE, Outcome, reach};
 
 /// Something that has been checked, and is ready to be done.
@@ -156,13 +157,24 @@ fn rename<'a>(
     })
 }
 
+/// Whether `file` would have a name in the shared cache and one outside it, so that another worktree
+/// could edit it. pnpm uses the cache only if it can link an empty file into it.
+fn would_link_worktrees(call: &Call, file: &Held, from: &Path, to: &Path) -> bool {
+    let is_empty = || file.stat().is_ok_and(|found| found.st_size == 0);
+    call.layer
+        .bounds()
+        .any(|bounds| match (bounds.shares(from), bounds.shares(to)) {
+            (true, false) => true,
+            (false, true) => !is_empty(),
+            _ => false,
+        })
+}
+
 fn link<'a>(call: &'a Call, from: &Subject, to: &Named) -> Prepared<'a> {
     let file = from.open(call)?;
     let place = file.place()?;
     let to = Lookup::new(call).entry(to)?;
-    // Another worktree could edit the file through its name in the cache.
-    let mut launches = call.layer.bounds();
-    if launches.any(|bounds| bounds.crosses_shared_cache(&place, &to.place)) {
+    if would_link_worktrees(call, &file, &place, &to.place) {
         return as_between_file_systems();
     }
     let needs_help = is_withheld(call, &place) || is_withheld(call, &to.dir_place);
