@@ -2,6 +2,7 @@
 //! initramfs, so they use only `sh` and the probe, and ask the kernel what to expect.
 
 mod broker;
+mod covers;
 mod files;
 mod mounts;
 mod privileges;
