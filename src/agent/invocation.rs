@@ -30,6 +30,8 @@ pub struct Mention {
     pub path: PathBuf,
     /// Where it was written. Several directories may share one word.
     pub word: Word,
+    /// The agent enters the workspace before it looks for this file.
+    pub is_from_workspace: bool,
 }
 
 #[derive(Default)]
@@ -121,9 +123,11 @@ impl Invocation {
             (Role::File, &table.files),
         ] {
             for option in options {
+                let is_split = role == Role::AddedDir || table.split_files.has(option);
+                let separator = agent.dirs.split.filter(|_| is_split);
                 for word in self.arguments.values(option) {
                     let source = format!("{name} {option}");
-                    mentions.extend(self.mentions_in(word, role, &source, agent));
+                    mentions.extend(self.mentions_in(word, role, &source, separator));
                 }
             }
         }
@@ -137,28 +141,41 @@ impl Invocation {
                 return Err(Ambiguous { unknown, next });
             }
             let source = format!("{name} project");
-            mentions.extend(self.mentions_in(first, Role::Workspace, &source, agent));
+            mentions.extend(self.mentions_in(first, Role::Workspace, &source, None));
         }
         Ok(mentions)
     }
 
     /// The paths in one value of the option that `source` names.
-    fn mentions_in(&self, mut word: Word, role: Role, source: &str, agent: &Agent) -> Vec<Mention> {
+    fn mentions_in(
+        &self,
+        mut word: Word,
+        role: Role,
+        source: &str,
+        separator: Option<char>,
+    ) -> Vec<Mention> {
         // Some agents write a file as `@PATH`.
         if role == Role::File && self.text(word).as_bytes().starts_with(b"@") {
             word.start += 1;
         }
         let text = self.text(word).as_bytes();
-        let pieces = match agent.dirs.split {
-            Some(separator) if role == Role::AddedDir => text
+        let pieces = match separator {
+            Some(separator) => text
                 .split(|&byte| char::from(byte) == separator)
                 .map(<[u8]>::trim_ascii)
                 .collect(),
-            _ => vec![text],
+            None => vec![text],
         };
 
+        let is_from_workspace = self
+            .agent()
+            .is_some_and(|(_, agent)| agent.options.files_from_cwd);
         let mut mentions = Vec::new();
         for piece in pieces {
+            // An empty path would stand for the directory that relative paths start from.
+            if role == Role::File && piece.is_empty() {
+                continue;
+            }
             let path = PathBuf::from(OsStr::from_bytes(piece));
             let origin = Origin::option_with_value(source.to_owned(), &path);
             mentions.push(Mention {
@@ -166,6 +183,7 @@ impl Invocation {
                 origin,
                 path,
                 word,
+                is_from_workspace,
             });
         }
         mentions

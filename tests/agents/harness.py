@@ -20,6 +20,9 @@ HOSTS = {"namespaces": [], "landlock-only": ["--no-namespaces", "--max-abi", "4"
 # With the host between those two, which has namespaces but needs the broker for Unix sockets.
 THREE_HOSTS = HOSTS | {"desktop": ["--max-abi", "6"]}
 
+# How the standing note begins.
+NOTE = "You are confined by inbounds"
+
 Word = str | Path
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from claude_cli import DENIED, PROMPT, UNASKED, bash, create, read
-from harness import CHECKOUT, wait_for, write
+from harness import CHECKOUT, NOTE, wait_for, write
 from model import DONE, Reply, Request, Server
 from terminal import Terminal
 
@@ -33,7 +33,10 @@ def test_tools_work_in_the_workspace_and_an_added_directory_and_nowhere_else(
 ):
     outside = four_calls(world.outside)
     calls = (*four_calls(world.workspace), *four_calls(world.added), *outside)
-    results = claude.confined(*calls, options=("--add-dir", world.added))
+    why = bash(f"inbounds why {world.outside}/note")
+    *results, answer = claude.confined(*calls, why, options=("--add-dir", world.added))
+    assert claude.model.saw(NOTE) and claude.model.saw(f"in: {world.workspace}, {world.added},")
+    assert f"denied: read {world.outside}/note" in answer
     assert_open(world.workspace, results)
     assert_open(world.added, results[4:])
     assert all(DENIED.search(result) for result in results[8:])

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import write
+from harness import NOTE, write
 from model import DONE
 from other_clis import PROMPT, only
 
@@ -39,7 +39,7 @@ def test_the_kernel_refuses_its_tools_outside_the_grant(agent, world, each_host)
     calls = (
         agent.create(world.outside / "by-tool"),
         agent.shell(f"touch {world.outside}/by-shell"),
-        agent.shell(f"cat {secret} {in_home}"),
+        agent.shell(f"cat {secret} {in_home}; inbounds why {secret}"),
     )
     args = agent.allow(world.outside)
 
@@ -47,11 +47,13 @@ def test_the_kernel_refuses_its_tools_outside_the_grant(agent, world, each_host)
     assert all(DENIED.search(result) for result in results)
     assert not agent.model.saw(SECRET)
     assert names(world.outside) == {"secret"}
+    assert agent.model.saw(NOTE) and agent.model.saw(f"may write only in: {world.workspace},")
+    assert agent.model.saw(f"denied: read {secret}")
 
     agent.unconfined(
         *calls, args=[*args, *(["-s", "danger-full-access"] if agent.name == "codex" else [])]
     )
-    assert agent.model.saw(SECRET * 2)
+    assert agent.model.saw(SECRET * 2) and not agent.model.saw(NOTE)
     assert names(world.outside) == {"secret", "by-tool", "by-shell"}
 
 
@@ -148,8 +150,8 @@ def test_an_mcp_file_that_it_is_told_to_load_is_readable_and_no_more(agent, worl
 )
 def test_a_file_for_the_prompt_reaches_the_model(agent, world, flag):
     file = write(world.outside / "input.json", {"type": "object", "description": "from-the-file"})
-    agent.confined(args=[flag, file])
-    assert agent.model.saw("from-the-file")
+    agent.confined(options=["--no-note"], args=[flag, file])
+    assert agent.model.saw("from-the-file") and not agent.model.saw(NOTE)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 import os
 import re
 
-from harness import HOSTS, write
+from harness import HOSTS, NOTE, write
 from model import Reply, Request, Server
 from other_clis import only
 
@@ -99,7 +99,7 @@ def test_its_moved_settings_are_read_and_landlock_alone_keeps_them_unchanged(age
         }
 
     (result,) = agent.confined(agent.shell("sh plant"))
-    assert agent.model.saw("the-users-own-instructions")
+    assert agent.model.saw("the-users-own-instructions") and agent.model.saw(NOTE)
     # Codex reads its skills, but does not list them in a request to the scripted model.
     assert agent.model.saw("the-users-own-skill") or agent.name == "codex"
     assert "finished" in result

@@ -421,3 +421,30 @@ fn an_agents_name_does_not_change_what_its_directories_are() {
         );
     }
 }
+
+#[test]
+fn a_relative_file_is_found_where_the_agent_looks_for_it() {
+    let w = world();
+    w.fake_agent("copilot");
+    w.dir("projects/p");
+    let plugin = w.dir("projects/plug");
+    let beside_the_start = w.dir("plug");
+    let command = args!["copilot", "-C", "../projects/p", "--plugin-dir", "../plug"];
+    let plan = w.plan(args![], command);
+    assert_eq!(access(&plan, &plugin), ["read"]);
+    assert!(access(&plan, beside_the_start).is_empty());
+    assert!(strings(&plan["argv"]).contains(&plugin.to_str().unwrap()));
+}
+
+#[test]
+fn each_file_of_a_list_with_commas_is_granted() {
+    let w = world();
+    let files = [w.file("a.toml", ""), w.file("b.toml", "")];
+    let plan = w.plan(
+        args![],
+        args!["gemini", "--policy", "../a.toml, ../b.toml,"],
+    );
+    for file in files {
+        assert_eq!(access(&plan, file), ["read"]);
+    }
+}

@@ -4,6 +4,7 @@ mod dirs;
 mod error;
 mod json;
 mod merged_settings;
+mod note;
 mod settings_dir;
 
 use std::collections::BTreeMap;
@@ -16,7 +17,7 @@ use crate::base::text::show;
 use crate::grant::{Grant, Inputs};
 use crate::policy::schema::List;
 use crate::policy::schema::agent::Agent;
-use crate::state::GivenFiles;
+use crate::state::{GivenFiles, SetupStep};
 pub use error::AgentCommandError;
 
 #[derive(Default)]
@@ -25,6 +26,8 @@ pub struct AgentCommand {
     pub env: BTreeMap<OsString, OsString>,
     /// Read-only files that the launcher writes for the agent.
     pub given: Vec<GivenFiles>,
+    /// Files for a stand-in home, which take the place of any link or copy there.
+    pub in_stand_in: Vec<SetupStep>,
     pub notices: Vec<String>,
 }
 
@@ -38,6 +41,7 @@ impl AgentCommand {
             argv: inputs.invocation.command.clone(),
             ..Self::default()
         };
+        command.add_note_files(inputs, grant);
         let Some((name, agent)) = inputs.invocation.agent() else {
             if let Some(dir) = &grant.settings_dir {
                 command.notices.push(format!(
@@ -63,6 +67,7 @@ impl AgentCommand {
         builder.first.extend(loaded.arguments);
         builder.merge_settings(loaded.json_files)?;
         builder.add_fixed_arguments();
+        builder.add_note()?;
         Ok(builder.finish())
     }
 }

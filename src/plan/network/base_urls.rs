@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::keys::{self, Chosen};
 use super::provider::Chooser;
+use super::regions;
 use crate::base::examine::{self, Examined, Unexamined};
 use crate::base::files::{self, SMALL_FILE};
 use crate::base::resolve::Resolved;
@@ -18,6 +19,8 @@ use crate::policy::ApiSettings;
 #[derive(Default)]
 pub struct BaseUrls {
     pub hosts: Vec<HostPattern>,
+    /// The public hosts of the cloud regions that are in use.
+    pub regional: Vec<HostPattern>,
     /// One for each settings file that cannot be parsed.
     pub notices: Vec<String>,
     /// The hosts that would be found too, if every file could be believed.
@@ -30,7 +33,8 @@ impl BaseUrls {
     pub fn find(inputs: &Inputs, grant: &Grant) -> Result<Self, Unexamined> {
         let mut found = Self::search(inputs, grant, false)?;
         if found.has_doubts {
-            found.doubted = Self::search(inputs, grant, true).unwrap_or_default().hosts;
+            let all = Self::search(inputs, grant, true).unwrap_or_default();
+            found.doubted = [all.hosts, all.regional].concat();
         }
         Ok(found)
     }
@@ -74,6 +78,9 @@ impl BaseUrls {
                 settings::merge(&mut settings, later);
             }
         }
+
+        self.regional
+            .extend(regions::hosts(&described.api, &settings, inputs));
 
         let profile = chooser.profile(&settings);
         let mut chosen = Chosen {

@@ -28,6 +28,69 @@ pub struct Agent {
     /// Files, and the names of the keys at any depth in each, that hold the URL of its API.
     pub base_url_files: BTreeMap<Text, List<String>>,
     pub api: Api,
+    pub home: Option<Home>,
+    pub names: List<Names>,
+    /// The ways to give it the standing note. The first that applies is used.
+    pub note: List<NoteWay>,
+}
+
+/// The agent's real home, which a variable may move. It decides what `${home_id}` is.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Home {
+    pub dir: Text,
+    /// A link that every stand-in has. It shows which home an existing stand-in was made for.
+    pub link: Text,
+    /// Where that link leads.
+    pub shared: Text,
+}
+
+/// Where an agent's settings name paths.
+///
+/// A key is dotted. `*` stands for every entry, and `{project}` for the workspace's own.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Names {
+    /// The user's settings. The last name of a path may be a pattern.
+    pub files: List<Text>,
+    /// Settings in the workspace. Nothing that they name is granted.
+    pub project_files: List<String>,
+    /// Options whose value is such settings, or a file of them. Nothing is granted for them either.
+    pub options: List<String>,
+    /// Commands that can refuse one of the agent's calls.
+    pub guards: List<String>,
+    /// Other commands: a shell's line, a list of words, or a table with `command` and `args`.
+    pub commands: List<String>,
+    /// Files and directories that the agent loads.
+    pub loads: List<String>,
+    /// Directories that the agent takes itself to be allowed to work in. They are never granted.
+    pub dirs: List<String>,
+    /// Other values that may be paths. They are never granted.
+    pub mentions: List<String>,
+    /// What comes before and after the path of a file whose text is put into any string.
+    pub inline: Option<(String, String)>,
+    /// Variables that the agent sets to the workspace for its commands.
+    pub workspace_env: List<String>,
+}
+
+/// One way to give an agent the note: in `option`, by naming a `file`, or `into` its stand-in home.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NoteWay {
+    /// The user's own options that rule this way out.
+    pub unless: List<String>,
+    /// The name of a file for the note. `option` or `env` then gets its path, and not its text.
+    pub file: Option<String>,
+    /// The agent is given the file's directory instead.
+    pub names_dir: bool,
+    pub option: Option<String>,
+    /// A list with commas, unless there is `json`.
+    pub env: Option<String>,
+    /// Merged into `env`. `{file}` stands for the path.
+    pub json: Option<String>,
+    /// A file in the stand-in home, which gets the first of `after` that has text, and the note.
+    pub into: Option<Text>,
+    pub after: List<Text>,
 }
 
 /// Where an agent's settings give the URL of the provider that is in use.
@@ -46,6 +109,23 @@ pub struct Api {
     pub profile: Choice,
     /// One for each provider that the agent uses at a time.
     pub provider: List<Choice>,
+    /// The key of the table that sets variables. It is empty if the files hold nothing else.
+    pub env: Option<String>,
+    pub cloud: List<Cloud>,
+}
+
+/// A cloud whose API has a host for each region.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cloud {
+    /// The variable that makes the agent use this cloud.
+    pub set: Option<String>,
+    /// Patterns of the variables that name a region.
+    pub region_env: List<String>,
+    /// The region if the first of those names none.
+    pub default: Option<String>,
+    /// `{region}` stands for each region.
+    pub hosts: List<String>,
 }
 
 /// How an agent chooses a name. The first of these that gives one wins.
@@ -82,6 +162,10 @@ pub struct OptionTable {
     pub cwd_positional: bool,
     /// The values may be files or directories to load.
     pub files: List<String>,
+    /// Those of `files` whose value the agent splits as it splits a directory's.
+    pub split_files: List<String>,
+    /// A relative path to a file starts at the directory that `cwd` names.
+    pub files_from_cwd: bool,
 }
 
 /// How the agent is told about a directory: by `flag`, or by `json` merged into variable `env`.

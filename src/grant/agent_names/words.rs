@@ -1,0 +1,199 @@
+//! The words in an agent's settings that may be paths, and what the agent does with each.
+
+use serde_json::Value;
+
+use crate::base::digest::fingerprint;
+use crate::base::key_paths;
+use crate::base::shell_words::{self, Position};
+use crate::policy::schema::agent::Names;
+
+/// How deeply one command line may lie within another, as in `sh -c '...'`.
+const MAX_DEPTH: usize = 4;
+/// The keys under which a table has its command line, and those under which it has more words.
+const COMMAND_KEYS: [&str; 3] = ["command", "bash", "exec"];
+const ARGUMENTS_KEY: &str = "args";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Use {
+    Program,
+    /// It is granted only if it is a program too, such as an interpreter's script.
+    Argument,
+    Output,
+    /// A file or directory that the agent loads.
+    Loaded,
+    WorkDir,
+    /// It may be a secret, so it is never granted.
+    Mentioned,
+}
+
+pub struct Word {
+    /// Its variables are not expanded.
+    pub text: String,
+    pub usage: Use,
+    pub key: String,
+    pub is_for_guard: bool,
+}
+
+impl Word {
+    /// Settings may hold keys, so a word is never recorded as it is.
+    pub fn fingerprint(&self) -> String {
+        fingerprint(format!("{:?} {}", self.usage, self.text).as_bytes())
+    }
+}
+
+/// The words of guards come first. `is_project` says which names `{project}` stands for in a key.
+pub fn in_settings(settings: &Value, keys: &Names, is_project: impl Fn(&str) -> bool) -> Vec<Word> {
+    let fits = |part: &str, name: &str| part == name || (part == "{project}" && is_project(name));
+    let mut collector = Collector::default();
+    for (list, usage, is_for_guard) in [
+        (&keys.guards, Use::Program, true),
+        (&keys.commands, Use::Program, false),
+        (&keys.loads, Use::Loaded, false),
+        (&keys.dirs, Use::WorkDir, false),
+        (&keys.mentions, Use::Mentioned, false),
+    ] {
+        for key in list {
+            for found in key_paths::find_by(settings, key, fits) {
+                collector.key = found.names.join(".");
+                collector.is_for_guard = is_for_guard;
+                match usage {
+                    Use::Program => collector.add_command(found.value),
+                    _ => collector.add_paths(found.value, usage),
+                }
+            }
+        }
+    }
+    if let Some((opening, closing)) = &keys.inline {
+        collector.is_for_guard = false;
+        collector.key = format!("{opening}...{closing}");
+        collector.add_inline_files(settings, opening, closing);
+    }
+    collector.words
+}
+
+#[derive(Default)]
+struct Collector {
+    words: Vec<Word>,
+    /// These two are given to each word that is added.
+    key: String,
+    is_for_guard: bool,
+}
+
+impl Collector {
+    /// `command` is a shell's line, a list of words, or a table that has one of those.
+    fn add_command(&mut self, command: &Value) {
+        match command {
+            Value::String(line) => self.add_line(line, 0),
+            Value::Array(words) => {
+                self.add_paths(words.first().unwrap_or(&Value::Null), Use::Program);
+                self.add_arguments(strings(command).skip(1), 0);
+            }
+            Value::Object(_) if command["enabled"] == false || command["disabled"] == true => {}
+            Value::Object(_) => {
+                for key in COMMAND_KEYS {
+                    self.add_command(&command[key]);
+                }
+                self.add_arguments(strings(&command[ARGUMENTS_KEY]), 0);
+                self.add_paths(&command["cwd"], Use::Mentioned);
+                for key in ["env", "environment"] {
+                    for (_, value) in command[key].as_object().into_iter().flatten() {
+                        self.add_paths(value, Use::Mentioned);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_line(&mut self, line: &str, depth: usize) {
+        if depth > MAX_DEPTH {
+            return;
+        }
+        let words = shell_words::split(line);
+        // Where no shell reads the line, it is one path that may have spaces.
+        if words.len() > 1 && line.starts_with(['/', '~', '$']) {
+            self.add(line, Use::Program);
+        }
+        let mut arguments = Vec::new();
+        for word in &words {
+            match word.position {
+                Position::Program => self.add(&word.text, Use::Program),
+                Position::Output => self.add(&word.text, Use::Output),
+                Position::Argument => arguments.push(word.text.as_str()),
+            }
+            if let Some(inner) = shell_words::substituted_line(&word.text) {
+                self.add_line(inner, depth + 1);
+            }
+        }
+        self.add_arguments(arguments.into_iter(), depth);
+    }
+
+    fn add_arguments<'t>(&mut self, arguments: impl Iterator<Item = &'t str>, depth: usize) {
+        let mut is_line = false;
+        for argument in arguments {
+            if is_line {
+                self.add_line(argument, depth + 1);
+            }
+            is_line = matches!(argument, "-c" | "-lc" | "-ic" | "-ec");
+            match argument.split_once('=') {
+                Some((name, value)) if !name.contains('/') => self.add(value, Use::Argument),
+                _ => self.add(argument, Use::Argument),
+            }
+        }
+    }
+
+    /// `paths` is one, a list of them, or a table whose keys are patterns such as `DIR/**`.
+    fn add_paths(&mut self, paths: &Value, usage: Use) {
+        for text in strings(paths) {
+            self.add(text, usage);
+        }
+        for (pattern, rule) in paths.as_object().into_iter().flatten() {
+            if rule == "allow" {
+                self.add(pattern.trim_end_matches('*'), usage);
+            }
+        }
+    }
+
+    fn add_inline_files(&mut self, value: &Value, opening: &str, closing: &str) {
+        match value {
+            Value::String(text) => {
+                for rest in text.split(opening).skip(1) {
+                    if let Some((path, _)) = rest.split_once(closing) {
+                        self.add(path, Use::Loaded);
+                    }
+                }
+            }
+            _ => {
+                let in_table = value
+                    .as_object()
+                    .into_iter()
+                    .flat_map(|table| table.values());
+                for inner in in_table.chain(value.as_array().into_iter().flatten()) {
+                    self.add_inline_files(inner, opening, closing);
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, text: &str, usage: Use) {
+        let text = text.strip_prefix("file://").unwrap_or(text);
+        let needs_no_slash = matches!(usage, Use::Program | Use::Loaded | Use::WorkDir);
+        if !text.is_empty() && (needs_no_slash || text.contains(['/', '$'])) {
+            self.words.push(Word {
+                text: text.to_owned(),
+                usage,
+                key: self.key.clone(),
+                is_for_guard: self.is_for_guard,
+            });
+        }
+    }
+}
+
+/// `value` if it is a string, or else the strings of the list that it is.
+fn strings(value: &Value) -> impl Iterator<Item = &str> {
+    let list = value.as_array().into_iter().flatten();
+    value
+        .as_str()
+        .into_iter()
+        .chain(list.filter_map(Value::as_str))
+}
