@@ -13,6 +13,8 @@ use nix::unistd::geteuid;
 
 /// The most that is read of a settings file, a policy or one of git's files.
 pub const SMALL_FILE: u64 = 1 << 20;
+/// The most that is parsed of a file in which an agent keeps its state beside its settings.
+pub const LARGE_SETTINGS: u64 = 16 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {

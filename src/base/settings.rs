@@ -42,12 +42,28 @@ pub enum Malformed {
 impl Format {
     /// The format that a file's name states, or else the one that its contents are in.
     pub fn of(path: &Path, bytes: &[u8]) -> Self {
-        match path.extension().and_then(OsStr::to_str) {
-            Some("json" | "jsonc") => Self::Json,
-            Some("toml") => Self::Toml,
+        match Self::by_name(path) {
+            Some(format) => format,
             _ if Self::Json.parse(bytes).is_ok() => Self::Json,
             _ if Self::Toml.parse(bytes).is_ok() => Self::Toml,
             _ => Self::Dotenv,
+        }
+    }
+
+    pub fn by_name(path: &Path) -> Option<Self> {
+        match path.extension().and_then(OsStr::to_str)? {
+            "json" | "jsonc" => Some(Self::Json),
+            "toml" => Some(Self::Toml),
+            _ => None,
+        }
+    }
+
+    /// `None` if this format cannot hold `settings`.
+    pub fn write(self, settings: &Value) -> Option<Vec<u8>> {
+        match self {
+            Self::Json => Some(format!("{settings:#}\n").into_bytes()),
+            Self::Toml => toml::to_string(settings).ok().map(String::into_bytes),
+            Self::Dotenv => None,
         }
     }
 
@@ -62,6 +78,10 @@ impl Format {
 }
 
 fn parse_json(text: &str) -> Result<Value, Malformed> {
+    // Most files have no comments, and this parser is several times quicker.
+    if let Ok(settings) = serde_json::from_str(text) {
+        return Ok(settings);
+    }
     jsonc_parser::parse_to_serde_value(text, &JSONC).map_err(|error| Malformed::Json {
         line: error.line_display(),
     })

@@ -183,7 +183,11 @@ impl Builder<'_> {
         let Ok(path) = self.caller.expand("", &mention.path) else {
             return Ok(None);
         };
-        let Some(found) = examine::target_if_any(&workspace.start_dir.join(path))? else {
+        let base = match mention.is_from_workspace {
+            true => workspace.path(),
+            false => &workspace.start_dir,
+        };
+        let Some(found) = examine::target_if_any(&base.join(path))? else {
             return Ok(None);
         };
         // `/dev/stdin` and the like are the caller's descriptors, which have rules of their own.

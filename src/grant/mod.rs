@@ -4,6 +4,7 @@
 //! [`Rule`].
 
 mod admit;
+mod agent_names;
 mod blocked;
 mod builder;
 mod carve;
@@ -33,6 +34,7 @@ use crate::policy::{Limits, Policy};
 use crate::state::{SetupStep, Store, Trust};
 pub use admit::Rule;
 use admit::{Candidate, Checks};
+pub use agent_names::{NamedPath, Need};
 pub use blocked::{Blocked, Objection};
 use builder::Builder;
 pub use directories::GrantedMention;
@@ -54,6 +56,8 @@ pub struct Grant {
     pub added_dirs: Vec<PathBuf>,
     /// What became of the paths in the agent's own arguments.
     pub mentions: Vec<GrantedMention>,
+    /// The paths that the agent's settings name, whether or not they are granted.
+    pub agent_names: Vec<NamedPath>,
     pub rules: Rules,
     pub protection: Protection,
     /// The command's file, or why it cannot be run. A plan can be shown either way.
@@ -119,11 +123,13 @@ impl Grant {
         builder.grant_private_dirs()?;
         builder.grant_nested_launches()?;
         builder.grant_name_resolver();
+        let agent_names = builder.grant_agent_names(invocation, &mentions)?;
 
         // What is readable by now needs no copy.
         let hidden = placements::hidden_paths(&builder)?;
         let settings = settings::find(&mut builder, &hidden);
-        let placements = placements::plan(&mut builder, hidden, &settings)?;
+        let mut placements = agent_names.steps;
+        placements.extend(placements::plan(&mut builder, hidden, &settings)?);
         builder.point_out_dead_links();
         git::point_out_obstacles(&mut builder, &git);
         let protection = Protection::plan(&builder, &mut git)?;
@@ -143,6 +149,7 @@ impl Grant {
             settings_dir,
             added_dirs,
             mentions,
+            agent_names: agent_names.paths,
             protection,
             program,
             placements,
@@ -169,6 +176,14 @@ impl Grant {
         let admitted = checks.admit(candidate)?;
         self.rules.insert(admitted, &mut self.trust);
         Ok(())
+    }
+
+    /// Adds `steps` to the placements, in place of any others for the same paths.
+    pub fn place_instead(&mut self, steps: Vec<SetupStep>) {
+        for step in steps {
+            self.placements.retain(|other| other.path != step.path);
+            self.placements.push(step);
+        }
     }
 
     pub fn workspace_dir(&self) -> Option<&Resolved> {

@@ -15,7 +15,7 @@ use crate::base::resolve::{Resolved, existing};
 use crate::base::scrub::scrub;
 use crate::model::{Access, Source};
 use crate::policy::{IfMissing, Method, Placement};
-use crate::state::{Content, Reliance, SetupStep};
+use crate::state::{Content, CopyEdits, Original, Reliance, SetupStep};
 
 pub fn plan(
     builder: &mut Builder,
@@ -80,7 +80,7 @@ impl Planner<'_, '_> {
             Method::Link => self.link(placement, original),
             Method::Copy { .. } | Method::Scrub { .. } if is_hidden => Some(Content::Nothing),
             Method::Copy { .. } if !original.exists() => self.withdraw_copy(placement),
-            Method::Copy { unset } => self.copy(placement, original, unset)?,
+            Method::Copy { edits } => self.copy(placement, original, edits)?,
             Method::Scrub { warning } => Some(self.scrub(placement, original, warning.as_ref())?),
         };
         if let Some(content) = content {
@@ -149,12 +149,15 @@ impl Planner<'_, '_> {
         &self,
         placement: &Placement,
         mut original: Resolved,
-        unset: &[String],
+        edits: &CopyEdits,
     ) -> Result<Option<Content>, GrantError> {
         let opened = self.open_original(placement, &mut original)?;
-        Ok(opened.map(|original| Content::Copy {
-            original,
-            unset: unset.to_vec(),
+        Ok(opened.map(|file| {
+            Content::Copy(Original {
+                file,
+                path: placement.from.clone(),
+                edits: edits.clone(),
+            })
         }))
     }
 

@@ -80,7 +80,7 @@ impl Builder<'_> {
         Ok(program)
     }
 
-    fn grant_with_interpreters(
+    pub fn grant_with_interpreters(
         &mut self,
         name: &OsStr,
         program: &Path,

@@ -19,6 +19,9 @@ const TIME_FOR_NOTICE: Duration = Duration::from_secs(2);
 /// `held` is what the launch's private views hold.
 pub fn announce(plan: &Plan, held: &[Held], alarm: Option<&Reminder>) {
     if plan.quiet {
+        for notice in &plan.lost_guards {
+            say(notice);
+        }
         return;
     }
     let is_agent = plan.report.agent.is_some();

@@ -77,6 +77,9 @@ pub struct Options {
     /// Treat the command as this agent, or as none
     #[arg(long, value_name = "NAME|none")]
     pub agent: Option<String>,
+    /// Give the agent no note about its bounds
+    #[arg(long)]
+    pub no_note: bool,
     /// Refuse to start unless these guarantees hold
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub require: Vec<Guarantee>,

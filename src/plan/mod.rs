@@ -7,6 +7,7 @@ mod error;
 pub mod guarantees;
 pub mod logs;
 pub mod mounts;
+mod named_paths;
 pub mod network;
 mod notices;
 mod places;
@@ -67,6 +68,8 @@ pub struct Plan {
     /// Those of the report's notices that a launch prints only the first time.
     pub one_time_notices: Vec<String>,
     pub quiet: bool,
+    /// The notices about guard hooks that may not run, which `quiet` does not silence.
+    pub lost_guards: Vec<String>,
     setup: Vec<SetupStep>,
 }
 
@@ -112,6 +115,9 @@ impl Plan {
         let one_time_notices =
             notices::given_once(&inputs, &grant, &guarantees, &broker, &protected);
         notices.extend_from_slice(&one_time_notices);
+        let closed = named_paths::warnings(&grant, &places);
+        notices.extend(closed.others);
+        notices.extend_from_slice(&closed.guards);
 
         let inside = report::for_command(
             &inputs,
@@ -125,6 +131,7 @@ impl Plan {
         let report_file = places.report_file(&inside)?;
         let report = report::for_user(inside, &command, env.report, notices);
         inputs.store.check_writers_were_listed()?;
+        grant.place_instead(command.in_stand_in);
 
         Ok(Self {
             projects: mark_rewritable(&inputs.policy.projects, &report),
@@ -132,6 +139,7 @@ impl Plan {
             env: environment::naming_report(env.variables, report_file.as_ref()),
             setup: places.setup_steps(&grant, command.given, report_file),
             quiet: inputs.options.quiet,
+            lost_guards: closed.guards,
             caller: inputs.caller,
             store: inputs.store,
             proxy: network.proxy,

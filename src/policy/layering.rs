@@ -12,7 +12,7 @@ use super::{
 use crate::base::examine;
 use crate::base::paths::within;
 use crate::model::{Access, Guarantee, Layer, Origin, Source};
-use crate::state::Reliance;
+use crate::state::{CopyEdits, Reliance};
 
 const MAX_PATHS: usize = 10_000;
 
@@ -114,6 +114,12 @@ impl<'a> Layering<'a> {
             self.add_variables(reader, &section.env)?;
             self.add_log(reader, &section.audit)?;
             self.policy.notices.extend(section.warning.clone());
+            if let Some(agent) = &section.agent {
+                self.add_agent_files(reader, agent)?;
+            }
+        }
+        if let Some(is_on) = section.agent_note {
+            self.policy.agent_files.note_is_off = !is_on;
         }
         self.add_restrictions(reader, &section.files)?;
         self.add_homes(reader, &section.home)?;
@@ -251,7 +257,13 @@ impl<'a> Layering<'a> {
         for copy in &section.copy {
             let method = if !copy.scrub {
                 Method::Copy {
-                    unset: copy.unset.to_vec(),
+                    edits: CopyEdits {
+                        unset: copy.unset.to_vec(),
+                        carry: copy.carry.to_vec(),
+                        carry_lines: copy.carry_lines.to_vec(),
+                        restore: copy.restore.to_vec(),
+                        rebase: copy.rebase.to_vec(),
+                    },
                 }
             } else if copy.unset.is_empty() {
                 Method::Scrub {

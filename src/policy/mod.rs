@@ -1,6 +1,7 @@
 //! Policy files and options, layered into one [`Policy`]: everything that is asked for, with no
 //! path checked yet. [`Limits`] holds what no layer can lift.
 
+mod agent_files;
 pub mod catalog;
 mod ceiling;
 mod error;
@@ -29,7 +30,8 @@ use crate::model::{
     Access, BrokerMode, Guarantee, HostPattern, Layer, NetworkMode, Origin, Saved, Source,
 };
 use crate::state::review::ProjectPolicy;
-use crate::state::{Store, Trust};
+use crate::state::{CopyEdits, Store, Trust};
+pub use agent_files::{AgentFiles, NamingFiles};
 pub use ceiling::Ceiling;
 pub use error::{PolicyError, Problem};
 pub use expand::expand;
@@ -92,6 +94,7 @@ pub struct Policy {
     pub homes: Vec<AgentHome>,
     pub settings: Vec<ToolSettings>,
     pub recorded_dirs: Vec<RecordedDir>,
+    pub agent_files: AgentFiles,
     /// The workspace and added directories are readable, and not writable.
     pub read_only: bool,
     /// The repository that the workspace is a subdirectory of is granted too.
@@ -163,8 +166,8 @@ pub struct Placement {
 pub enum Method {
     /// A link in a private directory.
     Link,
-    /// A copy in a private directory, without the keys at these JSON pointers.
-    Copy { unset: Vec<String> },
+    /// A copy in a private directory.
+    Copy { edits: CopyEdits },
     /// A copy in a private directory, without credentials. `warning` is shown if there were any.
     Scrub { warning: Option<String> },
     /// The original itself is made from this text, if it is missing.

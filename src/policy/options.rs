@@ -36,6 +36,7 @@ impl Layering<'_> {
         }
         policy.without.extend(&options.without);
         policy.strict |= options.strict;
+        policy.agent_files.note_is_off |= options.no_note;
         if options.no_broker {
             policy.broker.mode = BrokerMode::Never;
         }

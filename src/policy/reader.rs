@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use nix::unistd::User;
 
+use super::agent_files::HOME_ID;
 use super::expand::{ExpandError, LookUp, expand};
 use super::schema::{Section, Text};
 use super::{Method, PathPattern, Placement, PolicyError, PolicyFile, Problem, Scope};
@@ -115,6 +116,7 @@ impl Reader<'_> {
             "cache" => store.private_dir(PrivateDir::Cache),
             "state" => store.private_dir(PrivateDir::State),
             "login" => store.private_dir(PrivateDir::Login(&self.file.name)),
+            HOME_ID => Some(self.home_id().into()),
             _ => return None,
         })
     }

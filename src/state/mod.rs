@@ -1,5 +1,6 @@
 //! What the launcher keeps on disk between launches, and what that says about a path.
 
+mod agent_homes;
 mod caches;
 mod clear;
 mod drafts;
@@ -22,7 +23,7 @@ mod trust;
 pub use caches::SharedCache;
 pub use clear::ClearError;
 pub use roots::can_make;
-pub use setup::{Content, SetupError, SetupStep};
+pub use setup::{Content, CopyEdits, Original, SetupError, SetupStep};
 pub use store::{GivenFiles, PrivateDir, Store};
 pub use tree::Size;
 #[cfg(test)]

@@ -17,6 +17,7 @@
 //! STATE/logins/AGENT/                 an agent's private directory, the same in every workspace
 //! STATE/writable/ID/ID                the first directory was writable from the second workspace
 //! STATE/agent-writable/ID             an agent's policy has made this path writable
+//! STATE/named/HASH                    what an agent's settings named when they could be believed
 //! STATE/copied/                       the same as above, for copies in a login's directory
 //! STATE/git/ID                        remotes that commands have added to a repository
 //! STATE/told/ID                       a notice that has been printed once

@@ -7,6 +7,7 @@
 pub mod support;
 
 mod agent_arguments;
+mod agent_settings;
 mod architecture;
 mod audit;
 mod audit_faults;

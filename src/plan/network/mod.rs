@@ -3,6 +3,7 @@
 mod base_urls;
 mod keys;
 mod provider;
+mod regions;
 
 use super::environment::Variables;
 use super::{Brokering, PlanError};
@@ -104,7 +105,8 @@ pub(super) fn plan(
     }
 
     let base_urls = BaseUrls::find(inputs, grant)?;
-    let hosts = allowlist(asked, wanted, &base_urls.hosts, limits);
+    let apis = [&base_urls.hosts[..], &base_urls.regional].concat();
+    let hosts = allowlist(asked, wanted, &apis, limits);
     if let Some(outer) = &inputs.caller.outer
         && outer.network.mode != NetworkMode::Open
     {

@@ -47,6 +47,8 @@ pub struct Section {
     pub broker: Broker,
     pub audit: Audit,
     pub agent: Option<Agent>,
+    /// Whether an agent is given the standing note. The last layer that sets this decides.
+    pub agent_note: Option<bool>,
     pub ceiling: Option<Ceiling>,
     pub saved: List<Saved>,
     /// Sections that apply when the workspace is at or beneath the key.
@@ -115,7 +117,7 @@ pub struct Saved {
     pub hosts: List<Text>,
 }
 
-/// A file copied to `to` when it is missing there or the original is newer.
+/// A file copied to `to` when it is missing there or the original has changed.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CopiedFile {
@@ -127,6 +129,18 @@ pub struct CopiedFile {
     /// JSON pointers to keys that are left out.
     #[serde(default)]
     pub unset: List<String>,
+    /// Dotted keys at which what was added to the copy is kept when the copy is renewed.
+    #[serde(default)]
+    pub carry: List<String>,
+    /// The same for a file of lines: patterns of the lines that are kept.
+    #[serde(default)]
+    pub carry_lines: List<String>,
+    /// Dotted keys that each launch sets back to the original's values. `*` is the whole file.
+    #[serde(default)]
+    pub restore: List<String>,
+    /// Dotted keys of entries whose names start with the original's directory.
+    #[serde(default)]
+    pub rebase: List<String>,
     /// Leave out lines that set a credential, and the `user:password@` of URLs. An original that
     /// has none is granted as readable too.
     #[serde(default)]

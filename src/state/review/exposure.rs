@@ -24,6 +24,11 @@ impl Record {
         }
     }
 
+    /// Whether `path` has not changed since the user last accepted.
+    pub fn is_as_accepted(&self, path: &Path) -> bool {
+        ChangeTime::of(path).is_some_and(|changed| Some(changed) < self.accepted)
+    }
+
     /// Whether a command could have changed `path` since the user last accepted.
     pub(super) fn is_unreviewed(&self, path: &Path) -> bool {
         self.standing(path) == Standing::Unreviewed
@@ -58,7 +63,7 @@ impl Record {
     }
 
     /// Whether `path` is or lies in a directory that the user has made writable.
-    pub(super) fn was_in_root(&self, path: &Path) -> bool {
+    pub fn was_in_root(&self, path: &Path) -> bool {
         self.writable_since(path).is_some()
     }
 

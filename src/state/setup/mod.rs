@@ -5,9 +5,9 @@
 
 mod copies;
 mod dirs;
+mod edits;
 mod entry;
 
-use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,9 @@ use super::{Store, times};
 use crate::base::examine::{self, Budget, Unexamined};
 use crate::base::files::{self, SMALL_FILE};
 use crate::base::os_text::OsText;
+pub use copies::Original;
 pub(super) use dirs::Dirs;
+pub use edits::CopyEdits;
 
 const MAX_COPIES: usize = 100_000;
 
@@ -48,11 +50,7 @@ pub enum Content {
     /// A launch's report, which is kept for as long as launches use it.
     Report(Vec<u8>),
     /// A copy, which is made anew when the original has changed.
-    Copy {
-        original: File,
-        /// JSON pointers to the keys that are left out.
-        unset: Vec<String>,
-    },
+    Copy(Original),
     /// Nothing: the original of a link or copy is gone.
     Nothing,
 }
@@ -138,7 +136,7 @@ fn make(dirs: &mut Dirs, path: &Path, content: &Content) -> Result<(), SetupErro
         Content::Link(target) => dirs.entry(path).and_then(|entry| entry.link_to(target)),
         Content::File(bytes) => write_unless_there(dirs, path, bytes),
         Content::Report(bytes) => write_or_mark_used(dirs, path, bytes),
-        Content::Copy { original, unset } => copies::refresh(dirs, path, original, unset),
+        Content::Copy(original) => copies::refresh(dirs, path, original),
         Content::Nothing => remove(dirs, path),
     };
     made.map_err(failed_at(path))
