@@ -106,11 +106,15 @@ impl Editor<'_> {
         if self.edits.restore.is_empty() || copy == fresh {
             return copy.to_vec();
         }
-        let restores_all = self.edits.restore.iter().any(|key| key == "*");
-        let parsed = self.parse(fresh).zip(self.parse(copy));
-        let Some((original, before)) = parsed.filter(|_| !restores_all) else {
+        if self.edits.restore.iter().any(|key| key == "*") {
             return self.with_additions(fresh, copy, inherited);
-        };
+        }
+        let original = self.parse(fresh).unwrap_or_default();
+        // A copy that is no table has none of the keys.
+        let before = self
+            .parse(copy)
+            .filter(Value::is_object)
+            .unwrap_or_default();
         let mut settings = before.clone();
         for key in &self.edits.restore {
             for found in key_paths::find(&before, key) {
@@ -126,6 +130,9 @@ impl Editor<'_> {
         self.add(&mut settings, &before, inherited);
         if settings == before {
             return copy.to_vec();
+        }
+        if before.is_null() {
+            return fresh.to_vec();
         }
         self.format().write(&settings).unwrap_or(fresh.to_vec())
     }
