@@ -6,11 +6,14 @@
 use std::ops::Range;
 
 use super::secrets::ends_in_any;
+use super::text::prefix;
 
 const COMMENTS: [&str; 5] = ["#", ";", "// ", "-- ", "\" "];
 const QUOTES: [char; 2] = ['"', '\''];
 /// No path is longer, and no list of them is read further.
 const MAX_VALUE_BYTES: usize = 4096;
+/// How many times the keys of one text are followed.
+const MAX_KEYS: usize = 256;
 
 pub struct Mention {
     /// Where the value is, with its quotes.
@@ -56,6 +59,7 @@ fn is_in_key(character: char) -> bool {
 
 pub fn find(text: &str, keys: Keys) -> Vec<Mention> {
     let mut mentions = Vec::new();
+    let mut keys_found = 0;
     for line in text.lines() {
         let line = line.trim_start_matches(['\u{feff}', ' ', '\t']);
         if COMMENTS.iter().any(|start| line.starts_with(start)) {
@@ -65,6 +69,10 @@ pub fn find(text: &str, keys: Keys) -> Vec<Mention> {
             let Some(is_include) = keys.is_include(word) else {
                 continue;
             };
+            keys_found += 1;
+            if keys_found > MAX_KEYS {
+                return mentions;
+            }
             let is_entry = word.as_ptr() == line.as_ptr() && !word.starts_with('-');
             for written in values_after(&text[span_in(text, word).end..], is_entry) {
                 mentions.push(Mention {
@@ -85,11 +93,8 @@ fn span_in(text: &str, part: &str) -> Range<usize> {
 
 /// The values that follow a key. An entry is a key at the start of its line.
 fn values_after(text: &str, is_entry: bool) -> Vec<&str> {
-    let mut end = text.len().min(MAX_VALUE_BYTES);
-    while !text.is_char_boundary(end) {
-        end -= 1;
-    }
-    let after_key = text[..end].strip_prefix(QUOTES).unwrap_or(&text[..end]);
+    let text = prefix(text, MAX_VALUE_BYTES);
+    let after_key = text.strip_prefix(QUOTES).unwrap_or(text);
     let rest = after_key.trim_start_matches([' ', '\t', '=', ':', '>', '(']);
     let separator = &after_key[..after_key.len() - rest.len()];
     let line = rest.lines().next().unwrap_or_default();

@@ -51,6 +51,15 @@ pub fn is_blank(text: impl AsRef<OsStr>) -> bool {
     text.as_ref().as_bytes().trim_ascii().is_empty()
 }
 
+/// As much of the start of `text` as fits in `limit` bytes.
+pub fn prefix(text: &str, limit: usize) -> &str {
+    let mut end = text.len().min(limit);
+    while !text.is_char_boundary(end) {
+        end -= 1;
+    }
+    &text[..end]
+}
+
 /// `text` without the byte order mark that some editors put first.
 pub fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)

@@ -220,7 +220,9 @@ impl Builder<'_> {
             return Ok(());
         };
         for granted in &outer.grants {
+            // Git's private views follow the repository's own grant, in `inherit_private_views`.
             if self.is_inherited(granted)
+                && outer.original_viewed_in(&granted.path).is_none()
                 && let Some(target) = existing(&*granted.path)
                 && target.links.is_empty()
             {

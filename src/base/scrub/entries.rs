@@ -56,7 +56,9 @@ fn without_lines(text: &str, keys: Keys) -> String {
             kept.push_str(&script::without_secrets(line));
             continue;
         }
-        let goes_on = lines.peek().is_some_and(|next| continues(line, line, next));
+        let goes_on = lines
+            .peek()
+            .is_some_and(|next| continues(indentation(line), line, next));
         let is_secret = |value: &str| goes_on || !is_ordinary(value);
         if assigned_values(line, keys).any(is_secret)
             || value_after_first_word(line, keys).is_some_and(is_secret)
@@ -133,14 +135,16 @@ fn skip_rest_of_value(first: &str, lines: &mut Lines) {
             }
         }
     }
+    let depth = indentation(first);
     let mut previous = first;
-    while let Some(line) = lines.next_if(|line| continues(first, previous, line)) {
+    while let Some(line) = lines.next_if(|line| continues(depth, previous, line)) {
         previous = line;
     }
 }
 
-fn continues(first: &str, previous: &str, line: &str) -> bool {
-    let is_indented = !line.trim().is_empty() && indentation(line) > indentation(first);
+/// Whether `line` goes on with a value whose key is indented by `depth`.
+fn continues(depth: usize, previous: &str, line: &str) -> bool {
+    let is_indented = !line.trim().is_empty() && indentation(line) > depth;
     is_indented || previous.trim_end().ends_with('\\')
 }
 

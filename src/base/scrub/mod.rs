@@ -152,4 +152,29 @@ mod tests {
             assert!(!scrub(text).contains("DUMMY"), "{text}");
         }
     }
+
+    #[test]
+    fn a_long_secret_goes_as_a_whole() {
+        let secret = "aB3".repeat(2000);
+        for text in ["token = \"S\"\nb", "token=S\nb", "x https://me:S@h/\nb"] {
+            let kept = script::without_secrets(&text.replace('S', &secret));
+            assert!(!kept.contains("aB3") && kept.ends_with("\nb"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_token_survives_no_jumble_of_syntax() {
+        let parts = "'|\"|\\|\n|\r\n| |=|: |$(|${|}|)|(|<<E|#|;|é|[|]|<|>|<!--|-->|://|@|token|\
+                     export |set -x |A_KEY|<password>|user|bearer |\u{feff}";
+        let parts: Vec<_> = parts.split('|').collect();
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut jumble = || String::from_iter((0..8).map(|_| parts[random.usize(..parts.len())]));
+        for _ in 0..2000 {
+            let text = format!("{} ghp_0123456789 {}", jumble(), jumble());
+            let as_shell = shell::scrub(&text, &|_, _| shell::Treatment::Kept).text;
+            for kept in [scrub(&text), git::without_secrets(&text), as_shell] {
+                assert!(!kept.contains("ghp_0123456789"), "{text:?} gives {kept:?}");
+            }
+        }
+    }
 }

@@ -3,9 +3,10 @@
 use super::entries::Keys;
 use super::script;
 use crate::base::secrets::{holds_secret, is_ordinary_value};
+use crate::base::text::prefix;
 
 /// A comment is searched no further than this for the end of an element.
-const MAX_COMMENTED_BYTES: usize = 16 << 10;
+const MAX_COMMENTED_BYTES: usize = 4096;
 
 pub fn is_xml(text: &str) -> bool {
     let content = text.trim_start_matches('\u{feff}').trim_start();
@@ -71,11 +72,11 @@ fn after_secret_element(text: &str, left_of_comment: Option<usize>, keys: Keys) 
         return None;
     }
     let searched = left_of_comment.map_or(text.len(), |left| left.min(MAX_COMMENTED_BYTES));
-    let scope = text.get(..searched).unwrap_or(text);
+    let scope = prefix(text, searched);
     match scope.find(&closing) {
         Some(at) => Some(text[at..].split_once('>').map_or("", |(_, rest)| rest)),
         // A comment may just mention an element.
-        None if left_of_comment == Some(searched) => None,
+        None if left_of_comment.is_some() => None,
         // An element that is never closed takes the rest of the text with it.
         None => Some(""),
     }

@@ -8,6 +8,7 @@ use super::shapes::{
     starts_with_literal, userinfo,
 };
 use super::values::is_ordinary_value;
+use crate::base::text::prefix;
 
 const QUOTES: [char; 2] = ['"', '\''];
 const ENDS_BARE_VALUE: [char; 11] = [' ', '\t', '"', '\'', '`', ',', ';', '&', ')', '\r', '\n'];
@@ -15,9 +16,10 @@ const ENDS_BARE_VALUE: [char; 11] = [' ', '\t', '"', '\'', '`', ',', ';', '&', '
 const AUTH_SCHEMES: &[&str] = &["bearer", "basic", "token"];
 /// What documents write where the reader is to put a secret.
 const PLACEHOLDERS: &[&str] = &["<", "...", "xxx", "your", "YOUR", "***"];
+const MAX_CHAR_BYTES: usize = 4;
 const MIN_BARE_SECRET: usize = 8;
-/// The search for the end of a value or of a URL's host goes no further than this.
-const MAX_LOOK_AHEAD: usize = 16 << 10;
+/// The search for the end of a value goes no further than this. A longer one takes its whole line.
+const MAX_LOOK_AHEAD: usize = 1024;
 
 /// The parts of `line` that are secrets, in order.
 pub fn secrets_in(line: &str) -> Vec<Range<usize>> {
@@ -41,12 +43,11 @@ fn secret_at(line: &str, word: Range<usize>) -> Option<Range<usize>> {
     if is_token(name) {
         return Some(word);
     }
-    let mut end = line.len().min(word.end + MAX_LOOK_AHEAD);
-    while !line.is_char_boundary(end) {
-        end -= 1;
-    }
-    let after = &line[word.end..end];
+    let after = prefix(&line[word.end..], MAX_LOOK_AHEAD);
+    let end = word.end + after.len();
     let secret = if let Some(authority) = after.strip_prefix("://") {
+        // This search ends at the next slash, so it needs no limit.
+        let authority = &line[end - authority.len()..];
         let login = userinfo(authority).filter(|login| is_secret_userinfo(login))?;
         &authority[..=login.len()]
     } else if name.eq_ignore_ascii_case("bearer") {
@@ -61,6 +62,9 @@ fn secret_at(line: &str, word: Range<usize>) -> Option<Range<usize>> {
         assigned_secret(&line[..word.start], name, after)?
     };
     let start = secret.as_ptr().addr() - line.as_ptr().addr();
+    if start + secret.len() == end && end < line.len() {
+        return Some(start..line.trim_end_matches(['\r', '\n']).len().max(end));
+    }
     Some(start..start + secret.len())
 }
 
@@ -104,7 +108,8 @@ fn assigned_secret<'a>(before: &str, name: &str, after: &'a str) -> Option<&'a s
         return None;
     }
     if is_quoted {
-        let text = without_auth_scheme(quoted_value(value)?);
+        let is_cut_off = after.len() + MAX_CHAR_BYTES > MAX_LOOK_AHEAD;
+        let text = without_auth_scheme(quoted_value(value, is_cut_off)?);
         let is_name_in_list = separator.contains(',') && !text.contains(char::is_lowercase);
         return (is_literal(text) && !is_name_in_list).then_some(text);
     }
@@ -136,10 +141,13 @@ fn sets_variable(before: &str) -> bool {
 }
 
 /// A quote before a space closes a text, as in `read -p "Password: " answer`.
-fn quoted_value(text: &str) -> Option<&str> {
+fn quoted_value(text: &str, is_cut_off: bool) -> Option<&str> {
     let (quote, inside) = text.split_at(1);
     let mut ends = inside.match_indices(quote);
-    let (end, _) = ends.find(|(at, _)| !inside[..*at].ends_with('\\'))?;
+    let end = ends
+        .find(|(at, _)| !inside[..*at].ends_with('\\'))
+        .map(|(at, _)| at);
+    let end = end.or(is_cut_off.then_some(inside.len()))?;
     (!inside.starts_with([' ', ')', ',', ';'])).then_some(&inside[..end])
 }
 

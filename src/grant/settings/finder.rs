@@ -27,7 +27,7 @@ use crate::policy::schema::settings::Syntax;
 
 /// How many files one launch reads, and how many bytes of them.
 const MAX_FILES: usize = 1000;
-const MAX_BYTES: usize = 8 << 20;
+const MAX_BYTES: usize = 2 << 20;
 /// How deeply includes may nest. This is git's limit.
 const MAX_DEPTH: usize = 10;
 /// What is readable anyway is searched for names only up to this size.

@@ -23,6 +23,8 @@ use crate::policy::schema::settings::Syntax;
 
 /// How many paths one file may name.
 const MAX_NAMED: usize = 256;
+/// How much of a line is searched for a test before a command.
+const MAX_TEST_BYTES: usize = 256;
 
 /// The file whose settings are followed.
 struct Naming<'a> {
@@ -322,7 +324,13 @@ impl Finder<'_, '_> {
 
 /// Whether the line that `before` ends in starts as `[ -n "$INBOUNDS_LAUNCH" ] ||` does.
 fn is_only_for_outside(before: &str) -> bool {
-    let line = before.rsplit('\n').next().unwrap_or(before);
+    let start = before
+        .bytes()
+        .rev()
+        .take(MAX_TEST_BYTES)
+        .position(|byte| byte == b'\n');
+    let length = start.unwrap_or(before.len().min(MAX_TEST_BYTES));
+    let line = before.get(before.len() - length..).unwrap_or_default();
     let Some((test, after)) = line.split_once(LAUNCH_VARIABLE) else {
         return false;
     };
