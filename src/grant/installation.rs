@@ -1,6 +1,6 @@
 //! Granting the installation that a program belongs to, and those of the tools on PATH.
 
-use std::path::Path;
+use std::path::{Component, Path};
 
 use super::builder::Builder;
 use crate::base::files;
@@ -63,7 +63,9 @@ impl Builder<'_> {
     fn grant_programs_in(&mut self, dir: &Resolved) {
         let is_readable = self.rules.can_read(&dir.path);
         for entry in files::entries(&dir.path).take(MAX_ENTRIES) {
-            if is_readable && (!files::is_link_entry(&entry) || leads_to_sibling(&entry.path())) {
+            if is_readable
+                && (!files::is_link_entry(&entry) || self.leads_to_granted(&entry.path()))
+            {
                 continue;
             }
             if let Some(program) = self.resolver.existing(&entry.path())
@@ -80,6 +82,22 @@ impl Builder<'_> {
                 self.grant_installation(&program, Source::Tools);
             }
         }
+    }
+
+    /// One call settles most links. Those in /etc/alternatives lead further.
+    fn leads_to_granted(&self, link: &Path) -> bool {
+        let Ok(target) = link.read_link() else {
+            return false;
+        };
+        let mut path = link.parent().unwrap_or(link).to_owned();
+        for part in target.components() {
+            if part == Component::ParentDir {
+                path.pop();
+            } else if part != Component::CurDir {
+                path.push(part);
+            }
+        }
+        self.rules.can_read(&path) && !path.starts_with("/etc")
     }
 
     /// Grants the program `file`, and what it loads from around it.
@@ -130,10 +148,4 @@ impl Builder<'_> {
     fn is_ungranted_prefix(&self, prefix: &Path) -> bool {
         Some(prefix) != self.caller.home.as_deref() && !self.rules.can_read(prefix)
     }
-}
-
-/// One call settles most links, such as those that rustup makes.
-fn leads_to_sibling(link: &Path) -> bool {
-    link.read_link()
-        .is_ok_and(|target| target.components().count() == 1)
 }

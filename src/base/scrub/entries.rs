@@ -140,6 +140,9 @@ fn skip_rest_of_value(first: &str, lines: &mut Lines) {
     while let Some(line) = lines.next_if(|line| continues(depth, previous, line)) {
         previous = line;
     }
+    if first.trim_end().ends_with('{') {
+        lines.next_if(|line| line.trim() == "}");
+    }
 }
 
 /// Whether `line` goes on with a value whose key is indented by `depth`.

@@ -19,7 +19,7 @@ pub fn scrub(text: &str) -> String {
     let text = urls::without_path_tokens(&without_userinfo(text));
     let text = script::without_private_keys(&text);
     if xml::is_xml(&text) {
-        xml::without_secret_elements(&text)
+        script::without_secrets(&xml::without_secret_elements(&text))
     } else {
         entries::without_secret_lines(&text)
     }
@@ -81,6 +81,8 @@ mod tests {
     fn a_value_ends_where_the_indentation_returns_to_that_of_its_key() {
         let text = "r:\n  password:\n      s\n    s\n  url: u\n";
         assert_eq!(scrub(text), "r:\n  url: u\n");
+        let text = "maven {\n  credentials {\n    s\n  }\n}\n";
+        assert_eq!(scrub(text), "maven {\n}\n");
     }
 
     #[test]
