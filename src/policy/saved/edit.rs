@@ -92,7 +92,8 @@ impl<'a> SavedGrants<'a> {
         let text = reaches
             .position(|reach| reach.as_ref() == Some(&saved.reach))
             .and_then(|section| layout.add_to_section(section, key, &value))
-            .unwrap_or_else(|| layout.add_section(workspace.as_deref(), key, &value));
+            .or_else(|| layout.add_section(workspace.as_deref(), key, &value))
+            .ok_or(EditError::UnknownLayout)?;
 
         let edited = self.reread(text)?;
         // The limit on the number of paths is checked here.

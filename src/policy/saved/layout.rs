@@ -1,246 +1,181 @@
-//! Changing the `[[saved]]` sections of a TOML text, and not one other byte of it.
+//! Changing one `[[saved]]` section of a TOML text, and not one other byte of it.
 //!
-//! The parser says where each value is, and the text is spliced there. Printing a parsed document
-//! instead would lose its byte order mark and line endings, and would regroup its dotted keys.
+//! `toml_edit` is given only the lines of that section. From a whole policy it would drop the byte
+//! order mark and carriage returns, and it would regroup dotted keys such as `files.read`,
+//! `env.pass`, `files.hide`.
 
 use std::ops::Range;
 
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml_edit::{
+    Array, ArrayOfTables, Document, DocumentMut, InlineTable, Item, Table, TableLike, Value,
+};
+
+use super::list;
 
 const SECTIONS_KEY: &str = "saved";
 const WORKSPACE_KEY: &str = "workspace";
-const INDENT: &str = "  ";
 
-type Value<'t> = Spanned<DeValue<'t>>;
-
-/// Each method returns the whole new text. Values are given as TOML.
+/// Each method returns the whole new text, or `None` if it cannot make the change. Values are given
+/// as TOML.
 pub struct Layout<'t> {
     text: &'t str,
-    root: DeTable<'t>,
-    /// How the text's first line ends.
-    newline: &'static str,
+    document: Document<&'t str>,
+}
+
+/// Some whole lines of the text, as a document of their own.
+struct Excerpt {
+    lines: Range<usize>,
+    document: DocumentMut,
+    /// The place in `document` of the section that was asked for.
+    index: usize,
 }
 
 impl<'t> Layout<'t> {
     pub fn of(text: &'t str) -> Option<Self> {
-        let has_returns = text.split('\n').next()?.ends_with('\r');
-        Some(Self {
-            text,
-            root: DeTable::parse(text).ok()?.into_inner(),
-            newline: if has_returns { "\r\n" } else { "\n" },
-        })
+        let document = Document::parse(text).ok()?;
+        Some(Self { text, document })
     }
 
     /// Adds a section after the others, with a list `key` that holds `value`.
-    pub fn add_section(&self, workspace: Option<&str>, key: &str, value: &str) -> String {
-        let workspace = workspace.map(|dir| format!("{WORKSPACE_KEY} = {dir}"));
-        if let Some(sections) = self.root.get(SECTIONS_KEY)
-            && self.is_inline_list(sections)
-        {
-            let pairs = Vec::from_iter(workspace.into_iter().chain([format!("{key} = [{value}]")]));
-            return self.append(sections, &format!("{{ {} }}", pairs.join(", ")));
+    pub fn add_section(&self, workspace: Option<&str>, key: &str, value: &str) -> Option<String> {
+        let value: Value = value.parse().ok()?;
+        let mut section = InlineTable::new();
+        if let Some(dir) = workspace {
+            section.insert(WORKSPACE_KEY, dir.parse().ok()?);
         }
-        let mut lines = vec![String::new(), format!("[[{SECTIONS_KEY}]]")];
-        lines.extend(workspace);
-        lines.extend(new_list(key, value));
-        self.insert_lines(self.text.len(), &lines)
+        if self.document.get(SECTIONS_KEY).is_some_and(Item::is_array) {
+            section.insert(key, Array::from_iter([value]).into());
+            let mut excerpt = self.excerpt(0)?;
+            let sections = excerpt.document.get_mut(SECTIONS_KEY)?.as_array_mut()?;
+            list::push(sections, section.into());
+            return Some(self.put_back(&excerpt));
+        }
+
+        section.insert(key, list::new(value).into());
+        let mut document = DocumentMut::new();
+        let sections = ArrayOfTables::from_iter([section.into_table()]);
+        document.insert(SECTIONS_KEY, sections.into());
+        let last_newline = if self.text.ends_with('\n') { "" } else { "\n" };
+        let added = with_line_ends_of(self.text, &format!("{last_newline}\n{document}"));
+        Some([self.text, &added].concat())
     }
 
-    /// `None` if the section is an inline table that has no such list.
+    /// An inline table gets no new list.
     pub fn add_to_section(&self, index: usize, key: &str, value: &str) -> Option<String> {
-        let section = self.section(index)?;
-        let table = section.get_ref().as_table()?;
-        if let Some(list) = table.get(key) {
-            return Some(self.append(list, value));
+        let value = value.parse().ok()?;
+        let mut excerpt = self.excerpt(index)?;
+        let section = excerpt.section()?;
+        if let Some(items) = list_in(section, key) {
+            list::push(items, value);
+        } else {
+            section.as_table_mut()?.insert(key, list::new(value).into());
         }
-        if self.is_inline_table(section) {
-            return None;
-        }
-        let last_value = table.values().map(|value| value.span().end).max();
-        let end = self.end_of_line(last_value.unwrap_or(section.span().start));
-        Some(self.insert_lines(end, &new_list(key, value)))
+        Some(self.put_back(&excerpt))
     }
 
     /// Takes one item out of a section's list `key`. A list and a section that are then empty go
-    /// too, unless they hold a comment.
-    pub fn remove(&self, section: usize, key: &str, item: usize) -> Option<String> {
-        let list = self.section(section)?.get_ref().get(key)?;
-        let mut text = self.without_item(list, item)?;
-        if let Some(shorter) = Layout::of(&text)?.without_empty_list(section, key) {
-            text = shorter;
-        }
-        if let Some(shorter) = Layout::of(&text)?.without_empty_section(section) {
-            text = shorter;
-        }
-        Some(text)
-    }
+    /// too, unless they hold a comment or are written inline.
+    pub fn remove(&self, index: usize, key: &str, item: usize) -> Option<String> {
+        let mut excerpt = self.excerpt(index)?;
+        let section = excerpt.section()?;
+        list::remove(list_in(section, key)?, item)?;
 
-    fn section(&self, index: usize) -> Option<&Value<'t>> {
-        items_of(self.root.get(SECTIONS_KEY)?).get(index)
-    }
-
-    fn is_inline_table(&self, table: &Value) -> bool {
-        self.text[table.span()].starts_with('{')
-    }
-
-    fn is_inline_list(&self, tables: &Value) -> bool {
-        let first = items_of(tables).first();
-        first.is_none_or(|table| self.is_inline_table(table))
-    }
-
-    /// The new item gets a line of its own if the closing bracket has one.
-    fn append(&self, list: &Value, item: &str) -> String {
-        let bracket = list.span().end - 1;
-        let last = items_of(list).last().map(Spanned::span);
-        if self.indent_before(bracket).is_none() {
-            return match last {
-                Some(last) => splice(self.text, last.end..last.end, &format!(", {item}")),
-                None => splice(self.text, bracket..bracket, item),
-            };
-        }
-        let indent = last
-            .as_ref()
-            .and_then(|last| self.indent_before(last.start));
-        let line = format!("{}{item},", indent.unwrap_or(INDENT));
-        let text = self.insert_lines(self.start_of_line(bracket), &[line]);
-        match last {
-            Some(last) if self.comma_after(last.end).is_none() => {
-                splice(&text, last.end..last.end, ",")
+        if let Some(table) = section.as_table_mut() {
+            if table.get(key)?.as_array()?.is_empty() && !has_comment(table, key) {
+                table.remove(key);
             }
-            _ => text,
-        }
-    }
-
-    fn without_item(&self, list: &Value, index: usize) -> Option<String> {
-        let items = items_of(list);
-        let item = items.get(index)?.span();
-        if let Some(comma) = self.comma_after(item.end) {
-            let text = splice(self.text, comma..self.skip_spaces(comma + 1), "");
-            return Some(cut(&text, item));
-        }
-        // The last item has no comma. Where it shares a line with the one before, that one's goes.
-        match items[..index].last().map(Spanned::span) {
-            Some(before) if !self.text[before.end..item.start].contains('\n') => {
-                Some(splice(self.text, before.end..item.end, ""))
-            }
-            _ => Some(cut(self.text, item)),
-        }
-    }
-
-    fn without_empty_list(&self, index: usize, key: &str) -> Option<String> {
-        let section = self.section(index)?;
-        let list = section.get_ref().get(key)?;
-        let span = list.span();
-        let lines = self.start_of_line(span.start)..self.end_of_line(span.end);
-        let is_needless = items_of(list).is_empty()
-            && !self.is_inline_table(section)
-            && !self.text[lines.clone()].contains('#');
-        is_needless.then(|| splice(self.text, lines, ""))
-    }
-
-    fn without_empty_section(&self, index: usize) -> Option<String> {
-        let section = self.section(index)?;
-        let table = section.get_ref().as_table()?;
-        if self.is_inline_table(section) || table.keys().any(|key| key.get_ref() != WORKSPACE_KEY) {
-            return None;
-        }
-        let heading = section.span().start;
-        let mut start = self.start_of_line(heading);
-        let workspace = table
-            .get(WORKSPACE_KEY)
-            .map_or(heading..heading, Spanned::span);
-        let end = self.end_of_line(workspace.end);
-        if self.text[start..workspace.start].contains('#')
-            || self.text[workspace.end..end].contains('#')
-        {
-            return None;
-        }
-        // The blank line that was added with the section goes with it.
-        if self.text[..start].ends_with(&self.newline.repeat(2)) {
-            start -= self.newline.len();
-        }
-        Some(splice(self.text, start..end, ""))
-    }
-
-    /// `at` is the start of a line, or the end of a text whose last line may be unfinished.
-    fn insert_lines(&self, at: usize, lines: &[String]) -> String {
-        let mut inserted = String::new();
-        if !self.text[..at].ends_with('\n') {
-            inserted.push_str(self.newline);
-        }
-        for line in lines {
-            inserted.push_str(line);
-            inserted.push_str(self.newline);
-        }
-        splice(self.text, at..at, &inserted)
-    }
-
-    /// The comma that follows an item of a list, past any white space and comments.
-    fn comma_after(&self, mut at: usize) -> Option<usize> {
-        loop {
-            match self.text.as_bytes().get(at)? {
-                b',' => return Some(at),
-                b'#' => at = self.end_of_line(at),
-                byte if byte.is_ascii_whitespace() => at += 1,
-                _ => return None,
+            if is_needless(table) {
+                return Some(self.without_section(excerpt.lines));
             }
         }
+        Some(self.put_back(&excerpt))
     }
 
-    fn skip_spaces(&self, at: usize) -> usize {
-        self.text.len() - self.text[at..].trim_start_matches([' ', '\t']).len()
+    /// The lines of one section, or of all of them if they are an inline list.
+    fn excerpt(&self, index: usize) -> Option<Excerpt> {
+        let sections = self.document.get(SECTIONS_KEY)?;
+        let (span, index) = match sections.as_array_of_tables() {
+            Some(tables) => (span_with_values(tables.get(index)?)?, 0),
+            None => (sections.span()?, index),
+        };
+        let lines = whole_lines(self.text, span);
+        Some(Excerpt {
+            document: self.text[lines.clone()].parse().ok()?,
+            lines,
+            index,
+        })
     }
 
-    /// `None` unless only white space comes before `at` in its line.
-    fn indent_before(&self, at: usize) -> Option<&'t str> {
-        let before = &self.text[self.start_of_line(at)..at];
-        before.trim().is_empty().then_some(before)
+    fn put_back(&self, excerpt: &Excerpt) -> String {
+        let old = &self.text[excerpt.lines.clone()];
+        let mut new = with_line_ends_of(old, &excerpt.document.to_string());
+        if !old.ends_with('\n') {
+            new.truncate(new.trim_end_matches(['\r', '\n']).len());
+        }
+        let mut text = self.text.to_owned();
+        text.replace_range(excerpt.lines.clone(), &new);
+        text
     }
 
-    fn start_of_line(&self, at: usize) -> usize {
-        line_around(self.text, at).start
-    }
-
-    fn end_of_line(&self, at: usize) -> usize {
-        line_around(self.text, at).end
+    /// The blank line that was added with the section goes with it.
+    fn without_section(&self, lines: Range<usize>) -> String {
+        let before = &self.text[..lines.start];
+        let shorter = before.strip_suffix("\r\n").or(before.strip_suffix('\n'));
+        let shorter = shorter.filter(|shorter| shorter.ends_with('\n'));
+        [shorter.unwrap_or(before), &self.text[lines.end..]].concat()
     }
 }
 
-fn items_of<'v, 't>(list: &'v Value<'t>) -> &'v [Value<'t>] {
-    list.get_ref().as_array().map_or(&[], |items| items)
-}
-
-fn new_list(key: &str, value: &str) -> [String; 3] {
-    [
-        format!("{key} = ["),
-        format!("{INDENT}{value},"),
-        "]".to_owned(),
-    ]
-}
-
-fn splice(text: &str, range: Range<usize>, replacement: &str) -> String {
-    [&text[..range.start], replacement, &text[range.end..]].concat()
-}
-
-/// Takes out `range`, and its line too if that leaves it blank.
-fn cut(text: &str, range: Range<usize>) -> String {
-    let start = range.start;
-    let text = splice(text, range, "");
-    let line = line_around(&text, start);
-    if text[line.clone()].trim().is_empty() {
-        return splice(&text, line, "");
+impl Excerpt {
+    fn section(&mut self) -> Option<&mut Item> {
+        self.document.get_mut(SECTIONS_KEY)?.get_mut(self.index)
     }
-    text
 }
 
-/// The line that holds `at`, with its newline.
-fn line_around(text: &str, at: usize) -> Range<usize> {
-    let start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
-    let end = text[at..]
-        .find('\n')
-        .map_or(text.len(), |newline| at + newline + 1);
-    start..end
+fn list_in<'s>(section: &'s mut Item, key: &str) -> Option<&'s mut Array> {
+    TableLike::get_mut(section.as_table_like_mut()?, key)?.as_array_mut()
+}
+
+/// Whether a section grants nothing and holds no comment.
+fn is_needless(section: &Table) -> bool {
+    let is_idle = |key| key == WORKSPACE_KEY && !has_comment(section, key);
+    section.iter().all(|(key, _)| is_idle(key)) && !list::text_around(section.decor()).contains('#')
+}
+
+/// Whether there is a comment above `key`, after its value, or at the end of its list.
+fn has_comment(section: &Table, key: &str) -> bool {
+    let Some((key, Item::Value(value))) = section.get_key_value(key) else {
+        return false;
+    };
+    let in_list = value.as_array().and_then(|items| items.trailing().as_str());
+    list::text_around(key.leaf_decor()).contains('#')
+        || list::text_around(value.decor()).contains('#')
+        || in_list.is_some_and(|text| text.contains('#'))
+}
+
+/// From a table's heading to its last value.
+fn span_with_values(table: &Table) -> Option<Range<usize>> {
+    let heading = table.span()?;
+    let last_value = table.iter().last().and_then(|(_, value)| value.span());
+    Some(heading.start..last_value.map_or(heading.end, |span| span.end))
+}
+
+/// The lines that `span` touches, without a byte order mark.
+fn whole_lines(text: &str, span: Range<usize>) -> Range<usize> {
+    let first_line = text.len() - text.trim_start_matches('\u{feff}').len();
+    let start = text[..span.start]
+        .rfind('\n')
+        .map_or(first_line, |at| at + 1);
+    let rest_of_line = text[span.end..].split_inclusive('\n').next();
+    start..span.end + rest_of_line.map_or(0, str::len)
+}
+
+/// `text`, with each line ending as the first line of `model` does.
+fn with_line_ends_of(model: &str, text: &str) -> String {
+    match model.split_once('\n') {
+        Some((line, _)) if line.ends_with('\r') => text.replace("\r\n", "\n").replace('\n', "\r\n"),
+        _ => text.to_owned(),
+    }
 }
 
 #[cfg(test)]
@@ -275,7 +210,7 @@ mod tests {
             ("['a'] # c", 0, "[] # c"),
             ("[\n  'a', # c\n  'b',\n]", 0, "[\n  # c\n  'b',\n]"),
             ("[\n  'a', # c\n  'b'\n]", 1, "[\n  'a', # c\n]"),
-            ("[\n  'a' # c,\n  , 'b'\n]", 0, "[\n   # c,\n  'b'\n]"),
+            ("[\n  'a' # c,\n  , 'b'\n]", 0, "[\n  # c,\n   'b'\n]"),
         ] {
             let text = format!("[[saved]]\nread = {before}\n");
             let edited = layout(&text).remove(0, "read", index).unwrap();
@@ -291,7 +226,7 @@ mod tests {
             "version = 1\n\n[files]\n# The end\n\n",
         ] {
             for workspace in [None, Some("'/w#'")] {
-                let one = layout(text).add_section(workspace, "read", "'a'");
+                let one = layout(text).add_section(workspace, "read", "'a'").unwrap();
                 let two = layout(&one).add_to_section(0, "hosts", "'b'").unwrap();
                 assert_eq!(layout(&two).remove(0, "hosts", 0).unwrap(), one);
                 assert_eq!(layout(&one).remove(0, "read", 0).unwrap(), text);
@@ -300,11 +235,47 @@ mod tests {
     }
 
     #[test]
+    fn a_section_is_changed_in_the_midst_of_text_that_toml_edit_would_reprint() {
+        for text in [
+            "\u{feff}saved = [{ read = ['a'] }] # c\r\nb.x = 1\r\nc.x = 1\r\nb . y = 1",
+            "b.x = 1\r\nc.x = 1\nb.y = 1\n  [[ saved ]] # c\r\n# d\r\nread = [ 'a' ]\r\n# e\n[f]",
+            "[w.'a']\n[w.\"a\".b]\n[[saved]]\nread = [\n\t'a', # c\n]\nhosts = []\n[[saved]]",
+            "[[saved]]\r\nread = [\r\n  # c\r\n  'a',\r\n\r\n  # d\r\n]",
+        ] {
+            let added = layout(text).add_to_section(0, "read", "'n'").unwrap();
+            assert!(added.contains("'n'"), "{added}");
+            assert_eq!(layout(&added).remove(0, "read", 1).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn an_emptied_section_stays_for_the_sake_of_a_comment() {
+        for text in [
+            "[[saved]] # c\nread = ['a']\n",
+            "[[saved]]\n# c\nread = ['a']\n",
+            "[[saved]]\nread = [ # c\n'a']\n",
+            "[[saved]]\n# c\nworkspace = 'w'\nread = ['a']\n",
+            "[[saved]]\nread = ['a']\nworkspace = 'w' # c\n",
+        ] {
+            let edited = layout(text).remove(0, "read", 0).unwrap();
+            assert!(edited.starts_with("[[saved]]"), "{edited}");
+            assert!(
+                edited.contains("# c\n") && !edited.contains("'a'"),
+                "{edited}"
+            );
+        }
+    }
+
+    #[test]
     fn sections_in_an_inline_list_stay_inline() {
-        let one = layout("saved = []\n").add_section(None, "read", "'a'");
+        let one = layout("saved = []\n")
+            .add_section(None, "read", "'a'")
+            .unwrap();
         assert_eq!(layout(&one).add_to_section(0, "hosts", "'b'"), None);
         assert_eq!(
-            layout(&one).add_section(Some("'/w'"), "hosts", "'b'"),
+            layout(&one)
+                .add_section(Some("'/w'"), "hosts", "'b'")
+                .unwrap(),
             "saved = [{ read = ['a'] }, { workspace = '/w', hosts = ['b'] }]\n"
         );
     }

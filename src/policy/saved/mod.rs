@@ -4,6 +4,7 @@
 
 mod edit;
 mod layout;
+mod list;
 
 use std::path::{Path, PathBuf};
 
