@@ -120,6 +120,53 @@ fn a_file_in_the_hosts_tmp_is_out_of_sight() {
 }
 
 #[test]
+fn a_new_file_in_tmp_is_kept_elsewhere_or_else_belongs_in_tmpdir() {
+    for w in World::three_hosts() {
+        let file = tempfile::NamedTempFile::new_in("/tmp").unwrap();
+        let new = file.path().with_extension("md");
+        let answer = why(&w, args!["--op", "write", new]);
+        if w.has_mounts() {
+            answer.ok().prints("inbounds state tmp");
+        } else {
+            answer.exits(1).prints("$TMPDIR").prints("shared-tmp");
+        }
+        why(&w, args!["--op", "write", "new"]).ok().omits("note:");
+    }
+}
+
+#[test]
+fn a_write_that_reaches_only_the_private_view_gets_a_note() {
+    const NOTE: &str = "inbounds review --apply";
+    for w in World::three_hosts() {
+        w.bare(args!["git", "init", "-q"]).run().ok();
+        for (path, has_view) in [
+            (".git/config", w.has_mounts()),
+            (".git/hooks/pre-commit", w.has_mounts()),
+            (".git/description", false),
+        ] {
+            let question = args!["--op", "write", path];
+            let from_inside = [args!["inbounds", "why"], question.clone()].concat();
+            for answer in [why(&w, question), w.launch(args![], from_inside).run()] {
+                assert_eq!(answer.stdout.contains(NOTE), has_view, "{answer}");
+                answer.ok();
+            }
+            w.sh(args![], &format!("echo '# mark' >> {path}"))
+                .run()
+                .ok();
+            let real = std::fs::read_to_string(w.work.join(path)).unwrap_or_default();
+            assert_eq!(real.contains("# mark"), !has_view, "{path}");
+        }
+        why(&w, args![".git/config"]).ok().omits(NOTE);
+        why(
+            &w,
+            args!["--protect", ".git/config", "--op", "write", ".git/config"],
+        )
+        .exits(1)
+        .omits(NOTE);
+    }
+}
+
+#[test]
 fn no_flag_is_suggested_that_a_launch_would_refuse() {
     let w = World::plain();
     let key = w.file("home/me/.ssh/id_test", "dummy");

@@ -23,6 +23,10 @@ pub const OTHERS_FILES: &str =
 pub const FAKEOWNER: &str = "Landlock's grants do not work on Docker Desktop's shared folders \
                              (fakeowner); keep the files in a named volume";
 
+pub const TMP: &str = "/tmp";
+pub const CLOSED_TMP: &str =
+    "/tmp is closed on a host without namespaces; use $TMPDIR, or see the policy `shared-tmp`";
+
 /// Writing this file is how one thread names another.
 pub fn is_thread_name(path: &Path) -> bool {
     pattern::fits("/proc/*/comm", path)

@@ -3,6 +3,7 @@
 //! Nothing here decides whether a path is allowed: [`Permissions::decide`] does.
 
 mod action;
+mod copies;
 mod credentials;
 mod hosts;
 pub mod limitations;

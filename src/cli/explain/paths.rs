@@ -143,6 +143,10 @@ impl Explainer<'_> {
         let Some(objection) = self.objection_to_grant(&nearest, access) else {
             return Remedy::add(option, nearest.path);
         };
+        let is_tmp = nearest.path == Path::new(limitations::TMP);
+        if is_tmp && !self.report.host.namespaces {
+            return Remedy::advice(limitations::CLOSED_TMP);
+        }
         if nearest.path == path {
             return Remedy::Advice(objection);
         }

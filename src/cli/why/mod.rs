@@ -103,6 +103,12 @@ fn answer_for_path(
         let link = show(link);
         output.line(format!("  note: it is reached through the link {link}"));
     }
+    if action == Action::Write
+        && matches!(explanation, Explanation::Allowed { .. })
+        && let Some(note) = explainer.note_on_copy(&target.path)
+    {
+        output.line(format!("  note: {note}"));
+    }
     let note = match explanation {
         Explanation::Allowed { .. } => note_on_mode(action, &target.path),
         Explanation::Denied { .. } => note_on_credential(explainer, &target.path),
