@@ -159,3 +159,44 @@ fn doctor_names_the_shared_folders_of_docker_desktop() {
             .prints("named volume");
     }
 }
+
+#[test]
+fn trace_blames_a_shared_folder_of_docker_desktop_for_a_denial_of_what_is_granted() {
+    for w in World::three_hosts().needing(Need::OwnMounts) {
+        w.file("work/file", "");
+        // Under a read-only launch, Landlock denies what the traced launch grants, as it does there.
+        let write = args!["probe", "write", "file"];
+        let denied = [args!["inbounds", "-p", "read-only"], write.clone()].concat();
+        let trace_on = |kind: &str, command: &Args| {
+            let line = format!("/run/host_mark/Users {} {kind} rw 0 0\n", w.work.display());
+            let traced = w.subcommand(args!["trace"], args![], command.clone());
+            traced
+                .bind(w.file("mounts", line), "/proc/self/mounts")
+                .run()
+        };
+        trace_on("fakeowner", &denied)
+            .denied()
+            .says("named volume")
+            .says("work/file");
+        trace_on("ext4", &denied).denied().omits("named volume");
+        trace_on("fakeowner", &write).ok().omits("named volume");
+    }
+}
+
+#[test]
+fn the_gpu_policy_warns_of_error_304_only_where_nvidias_driver_is() {
+    for w in World::three_hosts().needing(Need::OwnMounts) {
+        // A /dev of the test's own, where the zero device plays the driver's.
+        let dev = w.dir("dev");
+        let null = w.file("dev/null", "");
+        w.dir("dev/shm");
+        w.dir("dev/pts");
+        let launch = |options| w.launch(options, args!["true"]).bind("/dev/null", &null);
+        let run = |cmd: Cmd| cmd.bind(&dev, "/dev").run().ok();
+        run(launch(args!["-p", "gpu"])).omits("error 304");
+
+        let control = w.file("dev/nvidiactl", "");
+        run(launch(args![]).bind("/dev/zero", &control)).omits("error 304");
+        run(launch(args!["-p", "gpu"]).bind("/dev/zero", &control)).says("error 304");
+    }
+}
