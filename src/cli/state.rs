@@ -8,6 +8,7 @@ use super::output::Output;
 use super::workspace::NamedWorkspace;
 use crate::base::text::show;
 use crate::host::Caller;
+use crate::state::git_views::{Approval, View};
 use crate::state::{ClearError, SharedCache, Size, Store};
 
 pub fn run(action: &StateAction) -> Result<Output, Error> {
@@ -16,14 +17,14 @@ pub fn run(action: &StateAction) -> Result<Output, Error> {
     let mut output = match action {
         StateAction::List => list(&store)?,
         StateAction::Clear { all: true, .. } => {
-            let output = clear(&store.all_workspaces_to_clear()?)?;
+            let output = clear(&store.all_workspaces_to_clear()?, &caller)?;
             store.repair_logins()?;
             store.prune_shared_caches()?;
             output
         }
         StateAction::Clear { cwd, .. } => {
             let stores = store.all_workspaces_to_clear()?;
-            clear(&only_for(cwd.as_deref(), stores, &caller)?)?
+            clear(&only_for(cwd.as_deref(), stores, &caller)?, &caller)?
         }
         StateAction::Prune => prune(&store)?,
         StateAction::Tmp { cwd } => return temporary_files(cwd.as_deref(), &caller),
@@ -130,10 +131,14 @@ fn prune(all: &Store) -> Result<Output, ClearError> {
 }
 
 /// A workspace that cannot be cleared does not keep the others from it.
-fn clear(stores: &[Store]) -> Result<Output, ClearError> {
+fn clear(stores: &[Store], caller: &Caller) -> Result<Output, ClearError> {
     let mut output = Output::default();
     let mut first_error = None;
     for store in stores {
+        // Inert settings are not lost with a view. One that cannot be settled is removed all the same.
+        for view in View::all_of(store) {
+            let _ = view.settle(caller, Approval::Nothing);
+        }
         match store.clear() {
             Ok(bytes) => {
                 let name = name_of(store);

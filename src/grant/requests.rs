@@ -80,8 +80,8 @@ impl Builder<'_> {
         match (self.resolver.resolve(path), request.if_missing) {
             (Ok(target), IfMissing::Create) => Ok(Some(target)),
             (Ok(target), _) if target.exists() => Ok(Some(target)),
-            (Ok(_), IfMissing::Skip) => Ok(None),
-            (Err(cause), IfMissing::Skip) => {
+            (Ok(_), IfMissing::Skip | IfMissing::SkipEvenIfClosed) => Ok(None),
+            (Err(cause), IfMissing::Skip | IfMissing::SkipEvenIfClosed) => {
                 self.go_without(request, Unexamined::because(path, cause))?;
                 Ok(None)
             }
@@ -97,13 +97,15 @@ impl Builder<'_> {
         }
     }
 
-    /// An optional path that cannot be examined is not missing. Only a built-in policy goes on
-    /// without it, and then says so.
+    /// An optional path that cannot be examined is not missing. Only a built-in policy or a saved
+    /// grant goes on without it, and then says so.
     fn go_without(&mut self, request: &PathRequest, path: Unexamined) -> Result<(), Unexamined> {
         if path.is_out_of_reach() || path.leads_nowhere() {
             return Ok(());
         }
-        if request.origin.layer != Layer::BuiltIn {
+        if request.origin.layer != Layer::BuiltIn
+            && request.if_missing != IfMissing::SkipEvenIfClosed
+        {
             return Err(path);
         }
         // One closed directory may lie on the way to many paths.

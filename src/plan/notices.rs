@@ -72,6 +72,11 @@ pub fn given_once(
 /// What the protections that the user has asked for do to git.
 pub fn about_protection(grant: &Grant, enforced: &[ProtectedPath]) -> Vec<String> {
     let mut notices = Vec::from_iter(cost_notice(&grant.protection.costs.asked, enforced));
+    if let Some(cost) = cost_notice(&grant.protection.costs.until_accepted, enforced) {
+        notices.push(format!(
+            "{cost}, or accept the new repository with `inbounds review --accept`"
+        ));
+    }
     if enforced.iter().any(|path| path.hidden) {
         notices.extend(grant.protection.costs.of_hiding.clone());
     }

@@ -127,6 +127,8 @@ pub struct PathRequest {
 pub enum IfMissing {
     Refuse,
     Skip,
+    /// Skip it, and also if it cannot be examined, with a notice then.
+    SkipEvenIfClosed,
     /// Make it, as a directory.
     Create,
 }

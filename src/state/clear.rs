@@ -49,8 +49,8 @@ impl Store {
         size
     }
 
-    /// Removes this workspace's private directories, with the cache that it shares, and returns the
-    /// bytes that they took up.
+    /// Removes this workspace's private directories, with the cache that it shares unless that is in
+    /// use, and returns the bytes that they took up.
     pub fn clear(&self) -> Result<u64, ClearError> {
         let mut bytes = 0;
         for path in self.disposable_paths() {
@@ -58,7 +58,10 @@ impl Store {
             bytes += remove(&path)?;
         }
         let repository = self.noted_repository()?;
-        if let Some(cache) = repository.and_then(|repository| self.shared_dir_of(&repository)) {
+        if let Some(repository) = repository
+            && let Some(cache) = self.shared_dir_of(&repository)
+            && !self.is_cache_used_elsewhere(&repository)?
+        {
             self.open_way_to(&cache)?;
             bytes += remove(&cache)?;
         }
@@ -66,6 +69,16 @@ impl Store {
             review::forget_contents(self)?;
         }
         Ok(bytes)
+    }
+
+    /// Whether a launch is running in another workspace that shares the cache of `repository`.
+    fn is_cache_used_elsewhere(&self, repository: &Path) -> Result<bool, ClearError> {
+        let mut others = self.all_workspaces()?;
+        others.retain(|other| {
+            let noted = other.noted_repository().ok().flatten();
+            other.id() != self.id() && noted.as_deref() == Some(repository)
+        });
+        Ok(!others.is_empty() && !processes_of(&others)?.is_empty())
     }
 
     /// Removes this workspace's own caches if it is gone, and nothing of it runs any more. It returns

@@ -255,6 +255,11 @@ impl Trust {
         self.planted(&witness, Reliance::TakeAsUsers)
     }
 
+    /// Whether an earlier launch has made exactly resolved `dir` writable.
+    pub fn was_granted_itself(&self, dir: &Path) -> bool {
+        !self.store.writers_of(dir).is_empty()
+    }
+
     /// The workspaces from which `path`, or a directory above it, has been writable.
     pub(super) fn writers_above(&self, path: &Path) -> Vec<Store> {
         let mut known = self.writers.borrow_mut();

@@ -86,6 +86,17 @@ fn a_path_that_is_saved_everywhere_is_removed_only_from_everywhere() {
 }
 
 #[test]
+fn a_saved_path_that_a_command_has_closed_stops_no_launch() {
+    let w = World::plain();
+    allow(&w, args!["--everywhere", w.dir("work/outer/inner")])
+        .run()
+        .ok();
+    w.launch(args![], args!["chmod", "0", "outer"]).run().ok();
+    let elsewhere = w.launch(args![], args!["true"]).cwd(&w.other);
+    elsewhere.run().ok().says("is not granted");
+}
+
+#[test]
 fn a_saved_path_or_workspace_that_is_gone_stops_no_launch_and_can_be_removed() {
     for w in World::three_hosts() {
         let data = w.dir("data");

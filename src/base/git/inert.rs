@@ -5,103 +5,69 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use super::document::{Document, Key, Value};
-use crate::base::pattern::fits;
+use super::document::{Document, Key};
+use super::surroundings::Surroundings;
+use super::values::{
+    destination_of, each, host_of, is_name, is_one_of, is_preference, is_reference,
+};
 
-/// Preferences that are inert with any plain word for their value, and when they are removed.
-const PREFERENCES: &[&str] = &[
-    "advice.*",
-    "branch.*.gh-merge-base",
-    "branch.*.rebase",
-    "branch.*.vscode-merge-base",
-    "branch.autosetupmerge",
-    "branch.autosetuprebase",
-    "branch.sort",
-    "color.*",
-    "commit.verbose",
-    "core.abbrev",
-    "core.autocrlf",
-    "core.commitgraph",
-    "core.eol",
-    "core.quotepath",
-    "core.safecrlf",
-    "core.sparsecheckout",
-    "core.sparsecheckoutcone",
-    "core.untrackedcache",
-    "diff.algorithm",
-    "diff.colormoved",
-    "diff.renames",
-    "fetch.prune",
-    "index.sparse",
-    "init.defaultbranch",
-    "lfs.repositoryformatversion",
-    "log.date",
-    "log.decorate",
-    "merge.conflictstyle",
-    "merge.ff",
-    "pull.ff",
-    "pull.rebase",
-    "push.autosetupremote",
-    "rebase.autosquash",
-    "rebase.autostash",
-    "rebase.updaterefs",
-    "rerere.enabled",
-    "submodule.*.active",
-    "tag.sort",
+/// The remote that git uses if nothing names another.
+const DEFAULT_REMOTE: &str = "origin";
+/// The settings whose value is the name of a remote.
+pub const NAME_A_REMOTE: [&str; 3] = [
+    "branch.*.remote",
+    "branch.*.pushremote",
+    "remote.pushdefault",
 ];
-
-/// Settings that git and editors only show or record.
-const TEXTS: &[&str] = &[
-    "branch.*.description",
-    "branch.*.github-pr-base-branch",
-    "branch.*.github-pr-owner-number",
-    "user.email",
-    "user.name",
-];
-
-/// What must be known of the rest of the repository.
-#[derive(Default)]
-pub struct Surroundings {
-    /// The remotes that other files define, such as included ones.
-    pub other_remotes: BTreeSet<OsString>,
-    /// Remotes that a command may have added. One becomes the user's own once a branch tracks it.
-    pub added_remotes: BTreeSet<OsString>,
-    /// There is a `config.worktree`, and every one holds only inert settings.
-    pub has_inert_worktree_configs: bool,
-}
 
 /// Judges the keys whose values differ between two versions of one file.
 pub struct Judge<'j> {
     before: &'j Document,
     after: &'j Document,
+    surroundings: &'j Surroundings,
     /// Every remote that there was before.
     remotes: BTreeSet<&'j OsStr>,
     own_remotes: BTreeSet<&'j OsStr>,
-    may_enable_worktree_configs: bool,
+    /// A new remote with one of these names would be used without the user's naming it.
+    names_in_use: BTreeSet<&'j OsStr>,
 }
 
 impl<'j> Judge<'j> {
     pub fn new(before: &'j Document, after: &'j Document, surroundings: &'j Surroundings) -> Self {
-        let mut tracked = BTreeSet::new();
-        for key in before.keys().filter(|key| key.kind() == "branch.*.remote") {
-            tracked.extend(before.values(key).iter().flatten().map(OsString::as_os_str));
+        let mut names_in_use = BTreeSet::new();
+        for key in before.keys() {
+            if NAME_A_REMOTE.contains(&key.kind().as_str()) {
+                names_in_use.extend(before.values(key).iter().flatten().map(OsString::as_os_str));
+            }
         }
         let mut remotes = remotes_of(before);
         let mut own_remotes = remotes.clone();
-        own_remotes
-            .retain(|name| tracked.contains(name) || !surroundings.added_remotes.contains(*name));
+        if surroundings.is_users_change {
+            own_remotes.extend(remotes_of(after));
+        }
+        own_remotes.retain(|name| {
+            names_in_use.contains(name) || !surroundings.added_remotes.contains(*name)
+        });
+
         remotes.extend(surroundings.other_remotes.iter().map(OsString::as_os_str));
+        names_in_use.extend(surroundings.names_in_use.iter().map(OsString::as_os_str));
+        if !remotes.is_empty() {
+            names_in_use.insert(OsStr::new(DEFAULT_REMOTE));
+        }
         Self {
             before,
             after,
+            surroundings,
             remotes,
             own_remotes,
-            may_enable_worktree_configs: surroundings.has_inert_worktree_configs,
+            names_in_use,
         }
     }
 
     pub fn is_inert(&self, key: &Key) -> bool {
         let values = self.after.values(key);
+        let subsection = key.section.subsection.as_deref().unwrap_or_default();
+        let is_of_own_remote = self.own_remotes.contains(subsection);
         match key.kind().as_str() {
             "branch.*.remote" => self.tracks_own_remote(key),
             "branch.*.merge" => {
@@ -109,16 +75,21 @@ impl<'j> Judge<'j> {
             }
             "remote.*.url" => self.is_new_remote(key),
             "remote.*.fetch" => self.fetches_into_own_place(key),
-            "remote.*.gh-resolved" => each(values, |value| value == b"base"),
-            "submodule.*.url" => self.is_new_url(key),
-            "extensions.worktreeconfig" => {
-                self.may_enable_worktree_configs && matches!(values, [Some(on)] if on == "true")
+            "remote.*.gh-resolved" => is_of_own_remote && is_one_of(values, &["base"]),
+            // A partial clone cannot be read without these three.
+            "remote.*.promisor" => is_of_own_remote && is_one_of(values, &["true"]),
+            "remote.*.partialclonefilter" => {
+                is_of_own_remote && is_one_of(values, &["blob:none", "tree:0"])
             }
-            kind if PREFERENCES.iter().any(|each| fits(each, kind)) => values
-                .iter()
-                .flatten()
-                .all(|word| is_plain(word.as_bytes())),
-            kind => TEXTS.contains(&kind) && each(values, is_text),
+            "core.repositoryformatversion" => is_one_of(values, &["1"]),
+            "submodule.*.url" => self
+                .new_url(key)
+                .is_some_and(|url| self.surroundings.is_declared_url(subsection, url)),
+            "core.worktree" => self.surroundings.is_submodules_own_tree(values),
+            "extensions.worktreeconfig" => {
+                self.surroundings.has_inert_worktree_configs && is_one_of(values, &["true"])
+            }
+            kind => is_preference(kind, values),
         }
     }
 
@@ -134,23 +105,25 @@ impl<'j> Judge<'j> {
     /// path, which the user might type.
     fn is_new_remote(&self, url: &Key) -> bool {
         let name = url.section.subsection.as_deref().unwrap_or_default();
-        is_name(name.as_bytes()) && !self.remotes.contains(name) && self.is_new_url(url)
+        let is_free = !self.remotes.contains(name)
+            && (self.own_remotes.contains(name) || !self.names_in_use.contains(name));
+        is_name(name.as_bytes()) && is_free && self.new_url(url).is_some()
     }
 
-    fn is_new_url(&self, key: &Key) -> bool {
-        self.before.values(key).is_empty()
-            && matches!(self.after.values(key), [Some(url)] if is_https_or_ssh(url))
+    /// The URL at `key`, if there was none before and it is an https or ssh one.
+    fn new_url(&self, key: &Key) -> Option<&OsStr> {
+        match (self.before.values(key), self.after.values(key)) {
+            ([], [Some(url)]) if host_of(url).is_some() => Some(url),
+            _ => None,
+        }
     }
 
     /// Any other destination would let a fetch overwrite the user's branches.
     fn fetches_into_own_place(&self, key: &Key) -> bool {
         let name = key.section.subsection.as_deref().unwrap_or_default();
         let place = [b"refs/remotes/", name.as_bytes(), b"/"].concat();
-        let is_own_place = |refspec: &[u8]| {
-            let refspec = refspec.strip_prefix(b"+").unwrap_or(refspec);
-            let sides: Vec<_> = refspec.split(|&byte| byte == b':').collect();
-            matches!(sides[..], [from, to] if is_reference(from) && is_reference(to) && to.starts_with(&place))
-        };
+        let is_own_place =
+            |refspec: &[u8]| destination_of(refspec).is_some_and(|to| to.starts_with(&place));
         let values = self.after.values(key);
         (self.remotes.contains(name) || self.is_new_remote(&key.sibling("url")))
             && !values.is_empty()
@@ -163,58 +136,6 @@ pub fn remotes_of(document: &Document) -> BTreeSet<&OsStr> {
     let keys = document.keys().filter(|key| key.section.name == "remote");
     keys.filter_map(|key| key.section.subsection.as_deref())
         .collect()
-}
-
-/// Whether each of `values` is there, and passes `test`.
-fn each(values: &[Value], test: impl Fn(&[u8]) -> bool) -> bool {
-    let passes = |value: &Value| value.as_ref().is_some_and(|value| test(value.as_bytes()));
-    values.iter().all(passes)
-}
-
-fn consists_of(text: &[u8], punctuation: &[u8]) -> bool {
-    let is_allowed = |byte: &u8| byte.is_ascii_alphanumeric() || punctuation.contains(byte);
-    text.iter().all(is_allowed)
-}
-
-fn is_plain(value: &[u8]) -> bool {
-    consists_of(value, b" +,-./:_")
-}
-
-fn is_text(value: &[u8]) -> bool {
-    !value
-        .iter()
-        .any(|&byte| byte.is_ascii_control() && byte != b'\n')
-}
-
-/// The name of a remote, a host or a user, which no program takes for an option.
-fn is_name(name: &[u8]) -> bool {
-    name.first().is_some_and(u8::is_ascii_alphanumeric) && consists_of(name, b"-._")
-}
-
-fn is_reference(name: &[u8]) -> bool {
-    name.starts_with(b"refs/")
-        && !name.windows(2).any(|pair| pair == b"..")
-        && !name
-            .iter()
-            .any(|&byte| byte.is_ascii_control() || byte == b' ')
-}
-
-/// `https://HOST/PATH`, `ssh://[USER@]HOST[:PORT]/PATH` or `[USER@]HOST:PATH`, with nothing in it
-/// that a shell or ssh could take for more than a name.
-fn is_https_or_ssh(url: &OsStr) -> bool {
-    let url = url.to_str().unwrap_or_default();
-    let parts = match url.split_once("://") {
-        Some(("https" | "ssh", rest)) => rest.split_once('/'),
-        Some(_) => None,
-        None => url.split_once(':'),
-    };
-    let Some((authority, path)) = parts else {
-        return false;
-    };
-    let mut names = authority.split(['@', ':']);
-    names.all(|name| is_name(name.as_bytes()))
-        && !path.starts_with('-')
-        && consists_of(path.as_bytes(), b"+-./_~")
 }
 
 #[cfg(test)]
@@ -231,7 +152,8 @@ mod tests {
         let surroundings = Surroundings {
             other_remotes: ["included".into()].into(),
             added_remotes: ["added".into()].into(),
-            has_inert_worktree_configs: false,
+            names_in_use: ["pushed-to".into()].into(),
+            ..Surroundings::default()
         };
         let judge = Judge::new(&before, &after, &surroundings);
         let edits = before.edits_towards(&after);
@@ -293,9 +215,41 @@ mod tests {
             "[core]\nbare",
             "[submodule \"a\"]\nupdate = !a",
             "[extensions]\nworktreeConfig = true",
-            "[pull]\nrebase = $(a)",
+            "[remote \"pushed-to\"]\nurl = https://example.com/c",
+            "[remote \"added\"]\ngh-resolved = base",
+            "[submodule \"a\"]\nurl = https://example.com/c",
+            "[core]\nworktree = ../a",
+            "[push]\nautoSetupRemote = true",
         ] {
             assert_eq!(not_inert(added).len(), 1, "{added}");
+        }
+    }
+
+    #[test]
+    fn a_value_that_git_would_stop_at_is_not_inert() {
+        assert!(not_inert("[core]\nautocrlf = input\nabbrev = 12\n[pull]\nrebase").is_empty());
+        for added in [
+            "[core]\nautocrlf = inptu",
+            "[core]\nabbrev = 2",
+            "[core]\neol",
+            "[user]\nname =",
+            "[remote \"origin\"]\nfetch = refs/heads/*:refs/remotes/origin/a",
+            "[remote \"origin\"]\nfetch = refs/heads/a~:refs/remotes/origin/a",
+        ] {
+            assert_eq!(not_inert(added).len(), 1, "{added}");
+        }
+    }
+
+    #[test]
+    fn the_default_remote_is_new_only_where_there_is_no_other() {
+        let origin = "[remote \"origin\"]\nurl = https://example.com/a\n";
+        for (other, expected) in [("", true), ("[remote \"hub\"]\nurl = a\n", false)] {
+            let before = Document::parse(other.as_bytes()).unwrap();
+            let after = Document::parse(format!("{other}{origin}").as_bytes()).unwrap();
+            let surroundings = Surroundings::default();
+            let judge = Judge::new(&before, &after, &surroundings);
+            let edits = before.edits_towards(&after);
+            assert_eq!(edits.keys().all(|key| judge.is_inert(key)), expected);
         }
     }
 }

@@ -11,3 +11,4 @@ pub mod parts;
 pub mod pointers;
 pub mod surroundings;
 pub mod survey;
+mod values;

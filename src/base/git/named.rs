@@ -50,6 +50,12 @@ pub enum Named {
 }
 
 impl Named {
+    pub fn path(&self) -> &Path {
+        let (Self::Include(path) | Self::WorkTree(path) | Self::Hooks(path) | Self::Word(path)) =
+            self;
+        path
+    }
+
     pub fn path_mut(&mut self) -> &mut PathBuf {
         let (Self::Include(path) | Self::WorkTree(path) | Self::Hooks(path) | Self::Word(path)) =
             self;

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use super::diff;
 use crate::base::os_text::OsText;
+use crate::base::text::show;
 use crate::cli::Error;
 use crate::cli::output::Output;
 use crate::host::Caller;
@@ -81,11 +82,8 @@ impl Views {
     /// It returns whether anything is held that the user has not accepted.
     pub fn describe(&self, output: &mut Output) -> bool {
         for held in self.held() {
-            if held.is_accepted {
-                output.line(format!("only inside: {}", title(held)));
-            } else {
-                output.line(format!("only inside: {}", describe(held)));
-            }
+            let remark = if held.is_accepted { ", accepted" } else { "" };
+            output.line(format!("only inside{remark}: {}", describe(held)));
         }
         let has_news = self.held().any(|held| !held.is_accepted);
         if has_news {
@@ -109,5 +107,12 @@ fn title(held: &Held) -> String {
 fn describe(held: &Held) -> String {
     let outside = held.outside.clone().map(review::Snapshot::without_secrets);
     let diff = diff::between(outside.as_ref(), held.inside.as_ref());
-    format!("{}\n{diff}", title(held))
+    let mut text = format!("{}\n{diff}", title(held));
+    for named in &held.names {
+        let path = show(named.path());
+        text.push_str(&format!(
+            "(applying this makes git use {path}; read that too)\n"
+        ));
+    }
+    text
 }

@@ -24,8 +24,10 @@ pub struct Git {
     pub files: GitFiles,
     /// The repository that was granted for each linked worktree or submodule.
     pub behind: BTreeMap<PathBuf, PathBuf>,
-    /// The git directory of each work tree that no command can have made one.
+    /// The git directory of each work tree, but for the `unaccepted_trees`.
     pub work_trees: BTreeMap<PathBuf, PathBuf>,
+    /// Directories that a command may have made repositories, in order to have less protected there.
+    pub unaccepted_trees: Vec<PathBuf>,
     /// Directories that may hold more repositories, and were that way before any command ran.
     pub unsearched: Vec<Unexamined>,
     /// How many of the configuration files are the user's and the system's. They come first.
@@ -87,7 +89,13 @@ impl Scan<'_, '_> {
         if is_planted {
             self.visit_side_by_side(tree);
         }
-        if !is_planted || self.git.behind.contains_key(tree) {
+        // Only in a directory that a launch has had by itself has anything been protected.
+        let would_lift_protection = is_planted
+            && !self.git.behind.contains_key(tree)
+            && self.builder.trust.was_granted_itself(tree);
+        if would_lift_protection {
+            self.git.unaccepted_trees.push(tree.to_owned());
+        } else {
             self.git.work_trees.insert(tree.to_owned(), git_dir);
         }
     }

@@ -37,9 +37,7 @@ impl Scan<'_, '_> {
             match examine::metadata(&dot_git) {
                 Ok(Some(meta)) if meta.is_dir() => {
                     self.survey.git_dir(&dot_git, Some(&entry.path));
-                    if self.builder.trust.planted_repository(&entry.path).is_none() {
-                        self.git.work_trees.insert(entry.path.clone(), dot_git);
-                    }
+                    self.git.work_trees.insert(entry.path.clone(), dot_git);
                     let policy = entry.path.join(PROJECT_POLICY);
                     self.survey.found.in_work_trees.insert(policy.clone());
                     self.survey.found.run_later.insert(policy);

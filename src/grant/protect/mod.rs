@@ -90,7 +90,7 @@ impl Protection {
         planner.check_required()?;
         planner.protection.costs = Costs {
             of_hiding: unvouched_hidden_file(git, &planner.protection),
-            ..planner.find_costs()
+            ..planner.find_costs(&git.unaccepted_trees)
         };
         planner.finish(std::mem::take(&mut git.unsearched))
     }

@@ -25,7 +25,7 @@ pub struct Planner<'p, 'b> {
     pub protection: Protection,
     /// Whatever might have needed protection, had it been possible to look.
     pub unexamined: Vec<Unexamined>,
-    /// The top directories of the repositories that no command can have made.
+    /// The top directories of the repositories in which tracked files are only watched.
     pub work_trees: Vec<PathBuf>,
     /// The paths in those that git may change, whether or not they exist.
     pub tracked: Vec<PathBuf>,

@@ -18,6 +18,8 @@ pub struct Costs {
     /// Those that the user has asked for.
     pub asked: Vec<PathBuf>,
     pub by_default: Vec<PathBuf>,
+    /// Those that are read-only until the user accepts a new repository.
+    pub until_accepted: Vec<PathBuf>,
     /// A warning about a hidden file that git would try to read.
     pub of_hiding: Option<String>,
 }
@@ -87,7 +89,7 @@ impl Planner<'_, '_> {
     }
 
     /// Call this once everything is protected.
-    pub fn find_costs(&self) -> Costs {
+    pub fn find_costs(&self, unaccepted_trees: &[PathBuf]) -> Costs {
         let mut costs = Costs::default();
         let is_required = self.builder.policy.requires(Guarantee::Protect);
         for (path, protected) in &self.protection.paths {
@@ -97,6 +99,11 @@ impl Planner<'_, '_> {
                 costs.asked.push(path.clone());
             } else if !is_asked && self.is_in_work_tree(path) && is_included_config(protected) {
                 costs.by_default.push(path.clone());
+            } else if !is_asked
+                && matches!(protected.origin.source, Source::BuiltIn(_))
+                && unaccepted_trees.iter().any(|tree| within(path, tree))
+            {
+                costs.until_accepted.push(path.clone());
             }
         }
         costs

@@ -28,8 +28,18 @@ impl Layering<'_> {
             let dir = reach.dir().map(Path::to_owned);
             self.policy.saved_workspaces.extend(dir);
             if reach.includes(self.scope.workspace) {
-                self.request(reader, &section.read, Access::Read, IfMissing::Skip)?;
-                self.request(reader, &section.write, Access::Write, IfMissing::Skip)?;
+                self.request(
+                    reader,
+                    &section.read,
+                    Access::Read,
+                    IfMissing::SkipEvenIfClosed,
+                )?;
+                self.request(
+                    reader,
+                    &section.write,
+                    Access::Write,
+                    IfMissing::SkipEvenIfClosed,
+                )?;
             }
         }
         Ok(())

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use crate::base::digest::fingerprint;
 use crate::base::git::document::Key;
+use crate::base::git::named::Named;
 use crate::base::os_text::OsText;
 use crate::state::review::Snapshot;
 
@@ -24,6 +25,8 @@ pub struct Held {
     /// The hook, or the setting's lines, outside and inside.
     pub outside: Option<Snapshot>,
     pub inside: Option<Snapshot>,
+    /// The files that git would run or read because of the setting, as it gives them.
+    pub names: Vec<Named>,
     /// The user has accepted that it is held.
     pub is_accepted: bool,
 }

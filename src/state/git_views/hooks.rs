@@ -89,8 +89,14 @@ impl Settling<'_> {
             }
         };
 
-        let names = real.0.keys().chain(copies.0.keys());
-        for name in names.cloned().collect::<BTreeSet<_>>() {
+        let names: BTreeSet<_> = real.0.keys().chain(copies.0.keys()).cloned().collect();
+        // What goes comes first, since a file may take the place of a directory.
+        let goes = |name: &OsText| {
+            base.0.contains_key(name) && !(real.0.contains_key(name) && copies.0.contains_key(name))
+        };
+        let mut names = Vec::from_iter(names);
+        names.sort_by_key(|name| !goes(name));
+        for name in names {
             let outside = real.0.get(&name).cloned();
             let inside = copies.0.get(&name);
             if outside.as_ref() == inside {
@@ -107,6 +113,7 @@ impl Settling<'_> {
                 file: self.view.git_dir.join(HOOKS).join(&*name),
                 outside,
                 inside: inside.cloned(),
+                names: Vec::new(),
                 is_accepted: false,
             };
             if self.approval.covers(&held.subject) {
@@ -138,6 +145,8 @@ impl Settling<'_> {
     /// Puts `hook` at resolved `path`, or removes what is there. It follows no link.
     fn put(&mut self, path: &Path, hook: Option<&Snapshot>) -> io::Result<()> {
         let entry = self.dirs.entry(path)?;
+        // An empty directory may be in the way.
+        let _ = unlinkat(&entry.dir, entry.name, UnlinkatFlags::RemoveDir);
         if let Some(hook) = hook
             && let Content::Text(text) = &hook.content
         {

@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use crate::base::digest::digest;
 use crate::base::files::is_missing;
 use crate::base::git::document::{Document, Edits};
-use crate::base::git::inert::{Surroundings, remotes_of};
-use crate::base::git::surroundings::repository_of;
+use crate::base::git::inert::remotes_of;
+use crate::base::git::surroundings::{Surroundings, repository_of};
 use crate::host::{Caller, git};
 use crate::state::setup::Dirs;
 use crate::state::{Store, modes};
@@ -25,7 +25,8 @@ pub fn surroundings(
     edits: &Edits,
 ) -> Option<Surroundings> {
     let mut sections = edits.keys().map(|key| key.section.name.as_str());
-    let mut surroundings = if sections.any(|name| matches!(name, "remote" | "extensions")) {
+    // Tracking, which is the usual change, needs no survey.
+    let mut surroundings = if sections.any(|name| name != "branch") {
         Surroundings::of(file, git::start_survey(caller))?
     } else {
         Surroundings::default()

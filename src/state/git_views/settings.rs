@@ -10,8 +10,10 @@ use super::lock_file::{self, LockFile};
 use super::repository::{note_added_remotes, surroundings};
 use super::view::Settling;
 use super::{Held, Subject, ViewError};
+use crate::base::git::config::Setting;
 use crate::base::git::document::{Document, Edits, Key, Value};
 use crate::base::git::inert::Judge;
+use crate::base::git::named::{Named, named_by};
 use crate::base::os_text::OsText;
 use crate::state::review::Snapshot;
 
@@ -193,8 +195,21 @@ fn describe<'e>(
         file: path.to_owned(),
         outside: as_lines(key, real.values(key)),
         inside: as_lines(key, values),
+        names: named_by_values(key, values),
         is_accepted: false,
     })
+}
+
+fn named_by_values(key: &Key, values: &[Value]) -> Vec<Named> {
+    let mut names = Vec::new();
+    for value in values.iter().flatten() {
+        names.extend(named_by(&Setting {
+            key: format!("{}.{}", key.section.name, key.name),
+            subsection: "".into(),
+            value: value.clone(),
+        }));
+    }
+    names
 }
 
 /// One line for each value, whatever it holds.

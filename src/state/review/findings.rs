@@ -8,7 +8,7 @@ use super::baseline::{Baseline, Paths, is_covered};
 use super::compare::{Change, MAX_ENTRIES, Present};
 use super::landmarks::Destroyed;
 use super::lock::Lock;
-use super::meaning::Meaning;
+use super::meaning::{Context, Meaning};
 use super::names::Names;
 use super::obstacles::could_hide_something;
 use super::record::Record;
@@ -118,9 +118,14 @@ impl Comparison {
         let mut present = Present::take(baseline, paths, &mut unexamined);
         present.leave_out_checkouts(baseline, &walk.suspects.worktrees);
 
+        let context = Context {
+            store,
+            caller: criteria.caller,
+            record,
+        };
         let mut changes = Vec::new();
         for change in present.changes_from(baseline) {
-            let meaning = Meaning::of(&change, store, criteria.caller);
+            let meaning = Meaning::of(&change, context);
             changes.push(Finding { change, meaning });
         }
         let mut comparison = Self {

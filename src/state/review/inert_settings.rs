@@ -117,10 +117,79 @@ const LISTS: [InertKeys; 6] = [
     ),
 ];
 
-/// A rule that leaves the arguments of one of these open approves any command.
-const RUN_ANYTHING: &[&str] = &[
-    "*sh", "bun*", "command", "deno", "env", "eval", "exec", "node", "npx", "perl", "python*",
-    "ruby", "sudo", "uvx", "xargs",
+/// The commands that a narrow rule may approve, with any arguments. None takes a command for one.
+/// The builds and tests among them run the project's own code, which review does not cover anyway.
+const EVERYDAY_COMMANDS: &[&str] = &[
+    "cat",
+    "cd",
+    "chmod",
+    "cp",
+    "date",
+    "diff",
+    "du",
+    "echo",
+    "file",
+    "grep",
+    "head",
+    "jq",
+    "ls",
+    "mkdir",
+    "mv",
+    "printf",
+    "pwd",
+    "rm",
+    "rmdir",
+    "stat",
+    "tail",
+    "touch",
+    "tree",
+    "wc",
+    "which",
+    "git add",
+    "git blame",
+    "git branch",
+    "git checkout",
+    "git commit",
+    "git diff",
+    "git log",
+    "git merge",
+    "git mv",
+    "git restore",
+    "git rm",
+    "git show",
+    "git stash",
+    "git status",
+    "git switch",
+    "git tag",
+    "gh issue list",
+    "gh issue view",
+    "gh pr checks",
+    "gh pr diff",
+    "gh pr list",
+    "gh pr view",
+    "cargo build",
+    "cargo check",
+    "cargo clippy",
+    "cargo fmt",
+    "cargo test",
+    "go build",
+    "go test",
+    "go vet",
+    "make",
+    "mypy",
+    "pytest",
+    "ruff",
+    "tsc",
+    "npm ci",
+    "npm run",
+    "npm test",
+    "pnpm build",
+    "pnpm lint",
+    "pnpm run",
+    "pnpm test",
+    "yarn build",
+    "yarn lint",
+    "yarn test",
 ];
 
 pub fn for_file(file: &Path) -> Option<&'static InertKeys> {
@@ -176,16 +245,15 @@ fn rules(value: Option<&Value>) -> Option<Vec<&str>> {
     }
 }
 
-/// Whether a rule such as `Bash(npm test:*)` approves one kind of command, or a tool that only reads.
+/// Whether a rule such as `Bash(npm test:*)` approves an everyday command, or a tool that only reads.
 fn is_narrow(rule: &str) -> bool {
     let (tool, argument) = rule.split_once('(').unwrap_or((rule, ""));
     match tool {
-        "Bash" => {
-            let program = argument.split([' ', ':', ')']).next().unwrap_or_default();
-            let name = program.rsplit('/').next().unwrap_or_default();
-            let runs_anything = RUN_ANYTHING.iter().any(|pattern| fits(pattern, name));
-            !program.is_empty() && !program.contains('*') && !runs_anything
-        }
+        "Bash" => EVERYDAY_COMMANDS.iter().any(|command| {
+            let rest = argument.strip_prefix(command);
+            rest.is_some_and(|rest| rest.starts_with([' ', ':', ')']))
+                && !argument.contains(['$', '&', '(', ';', '<', '`', '|', '\n'])
+        }),
         "Read" | "Skill" | "WebFetch" | "WebSearch" => true,
         _ => tool.starts_with("mcp__") && !rule.contains('*'),
     }

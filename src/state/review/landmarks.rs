@@ -19,6 +19,9 @@ use crate::base::paths::upwards;
 pub struct Landmarks {
     /// Each git directory that a command could write, with the parts that any launch saw in it.
     git_dirs: BTreeMap<OsText, BTreeSet<Part>>,
+    /// Whether every launch has kept its command from the real configuration of those. A record from
+    /// before this was noted has `None`.
+    guards_git: Option<bool>,
     /// The repository that was granted for each linked worktree or submodule.
     behind: BTreeMap<OsText, OsText>,
     /// The record of each linked worktree that a command could not write, with that worktree.
@@ -64,6 +67,10 @@ impl Landmarks {
         self.git_dirs.contains_key(dir.as_os_str())
     }
 
+    pub fn was_git_guarded(&self) -> bool {
+        self.guards_git == Some(true)
+    }
+
     pub fn homes(&self) -> impl Iterator<Item = &OsText> {
         self.homes.iter()
     }
@@ -98,6 +105,7 @@ impl Landmarks {
         let mut behind = watchlist.repositories_behind.iter();
         let mut records = watchlist.other_worktrees.keys();
         watchlist.git_dirs.iter().all(|dir| has_parts(dir))
+            && (watchlist.guards_git || !self.was_git_guarded())
             && records.all(|record| self.other_worktrees.contains_key(record.as_os_str()))
             && watchlist
                 .homes
@@ -109,6 +117,8 @@ impl Landmarks {
     }
 
     pub fn add(&mut self, watchlist: &Watchlist) {
+        let was_guarded = self.guards_git.unwrap_or(self.git_dirs.is_empty());
+        self.guards_git = Some(was_guarded && watchlist.guards_git);
         for git_dir in &watchlist.git_dirs {
             let parts = self.git_dirs.entry(git_dir.into()).or_default();
             parts.extend(Part::all_in(git_dir));

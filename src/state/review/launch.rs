@@ -8,7 +8,7 @@ use super::baseline::Baseline;
 use super::compare::{Change, Glance};
 use super::follow::follow_inert;
 use super::lock::Lock;
-use super::meaning::{Meaning, Texts, is_git_config};
+use super::meaning::{Context, Meaning, Texts, is_git_config};
 use super::projects::{self, ProjectPolicy};
 use super::recent::RecentAreas;
 use super::record::{Areas, Record};
@@ -41,7 +41,7 @@ pub struct Watchlist {
     pub repositories_behind: BTreeMap<PathBuf, PathBuf>,
     /// The record of each linked worktree that the command cannot write, with that worktree.
     pub other_worktrees: BTreeMap<PathBuf, PathBuf>,
-    /// The command cannot write git's real configuration, so a new remote there is the user's.
+    /// The command cannot write git's real configuration.
     pub guards_git: bool,
     /// What the user has asked to hide.
     pub hidden: Vec<PathBuf>,
@@ -106,12 +106,19 @@ pub fn at_launch(
     let mut changed = glance.uncompared;
     let mut keys = BTreeMap::new();
     for change in glance.changes {
-        let meaning = Meaning::of(&change, store, caller);
+        let meaning = Meaning::of(
+            &change,
+            Context {
+                store,
+                caller,
+                record,
+            },
+        );
         if !meaning.is_inert || watchlist.policies.contains(&change.path) {
             keys.extend(meaning.key_list().map(|list| (change.path.clone(), list)));
             changed.insert(change.path);
         } else if is_git_config(&change.path) {
-            follow_git_config(store, &change, watchlist)?;
+            follow_git_config(store, record, &change)?;
         }
     }
     if let Some(policy) = watchlist
@@ -130,13 +137,9 @@ pub fn at_launch(
 }
 
 /// A new remote is inert, and a later change to its URL is not. So the baseline moves on.
-fn follow_git_config(
-    store: &Store,
-    change: &Change,
-    watchlist: &Watchlist,
-) -> Result<(), RecordError> {
+fn follow_git_config(store: &Store, record: &Record, change: &Change) -> Result<(), RecordError> {
     let versions = Texts::of(change).and_then(|texts| texts.as_git_configs());
-    if let Some((before, after)) = versions.filter(|_| !watchlist.guards_git) {
+    if let Some((before, after)) = versions.filter(|_| !record.landmarks.was_git_guarded()) {
         note_added_remotes(store, &change.path, &before, &after).map_err(|cause| {
             let dir = store.dir().unwrap_or_default();
             RecordError::Write {

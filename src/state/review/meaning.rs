@@ -4,18 +4,22 @@
 //! list of what is safe.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Component, Path};
 
 use serde_json::Value;
 
 use super::compare::Change;
 use super::content::Content;
 use super::inert_settings::{self, KeyChange};
+use super::record::Record;
 use super::snapshot::Snapshot;
+use crate::base::files::open_exact;
 use crate::base::git::contents::is_git_dir;
 use crate::base::git::document::{Document, Key};
 use crate::base::git::inert::Judge;
-use crate::base::git::surroundings::{CONFIG, WORKTREE_CONFIG};
+use crate::base::git::pointers::{GITDIR_PREFIX, pointer};
+use crate::base::git::surroundings::{CONFIG, WORKTREE_CONFIG, superproject_of};
+use crate::base::paths::within;
 use crate::base::settings::Format;
 use crate::base::text::show;
 use crate::host::Caller;
@@ -46,11 +50,22 @@ pub struct Texts {
     pub after: Option<Vec<u8>>,
 }
 
+/// Where a change is judged.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'s> {
+    pub store: &'s Store,
+    pub caller: &'s Caller,
+    /// The record against whose baseline the change was found.
+    pub record: &'s Record,
+}
+
 impl Meaning {
-    pub fn of(change: &Change, store: &Store, caller: &Caller) -> Self {
+    pub(super) fn of(change: &Change, context: Context) -> Self {
         let meaning = Texts::of(change).and_then(|texts| {
             if is_git_config(&change.path) {
-                of_git_config(&change.path, &texts, store, caller)
+                of_git_config(&change.path, &texts, context)
+            } else if change.path.ends_with(".git") {
+                of_pointer(&change.path, &texts)
             } else {
                 of_settings(&change.path, &texts)
             }
@@ -110,10 +125,11 @@ pub fn is_git_config(file: &Path) -> bool {
         || (file.ends_with(CONFIG) && file.parent().is_some_and(is_git_dir))
 }
 
-fn of_git_config(file: &Path, texts: &Texts, store: &Store, caller: &Caller) -> Option<Meaning> {
+fn of_git_config(file: &Path, texts: &Texts, context: Context) -> Option<Meaning> {
     let (before, after) = texts.as_git_configs()?;
     let edits = before.edits_towards(&after);
-    let surroundings = git_views::surroundings(store, caller, file, &edits)?;
+    let mut surroundings = git_views::surroundings(context.store, context.caller, file, &edits)?;
+    surroundings.is_users_change = context.record.landmarks.was_git_guarded();
     let judge = Judge::new(&before, &after, &surroundings);
     let mut not_inert = Vec::from_iter(edits.keys().filter(|key| !judge.is_inert(key)));
     not_inert.sort_by_key(|key| IN_EVERY_CLONE.contains(&key.kind().as_str()));
@@ -125,6 +141,24 @@ fn of_git_config(file: &Path, texts: &Texts, store: &Store, caller: &Caller) -> 
     let is_same_file = texts.both_exist() || (file.ends_with(WORKTREE_CONFIG) && !edits.is_empty());
     let holds = is_same_file && before.has_order_of(&after, &edits);
     (holds || !meaning.is_inert).then_some(meaning)
+}
+
+/// A submodule's `.git` comes and goes with its checkout. What it leads to is reviewed by itself.
+fn of_pointer(file: &Path, texts: &Texts) -> Option<Meaning> {
+    let tree = file.parent()?;
+    let text = texts.before.as_ref().xor(texts.after.as_ref())?;
+    // The work tree may be gone, so the way out of it is taken as it is written.
+    let mut git_dir = tree.to_owned();
+    for part in pointer(text, GITDIR_PREFIX)?.components() {
+        match part {
+            Component::ParentDir if within(tree, &git_dir) => drop(git_dir.pop()),
+            Component::Normal(name) => git_dir.push(name),
+            _ => return None,
+        }
+    }
+    let is_direct = open_exact(&git_dir).is_ok() || texts.after.is_none();
+    let superproject = superproject_of(&git_dir).filter(|top| *top != tree && within(tree, top));
+    (is_direct && superproject.is_some()).then(|| Meaning::new(Vec::new(), Vec::new()))
 }
 
 fn of_settings(file: &Path, texts: &Texts) -> Option<Meaning> {

@@ -127,3 +127,38 @@ fn a_notice_about_the_host_is_printed_once_and_the_plan_always_has_it() {
         .ok()
         .prints(NOTICE);
 }
+
+#[test]
+fn where_no_command_can_write_the_file_the_users_first_push_raises_no_alarm() {
+    for w in hosts() {
+        w.repository("work");
+        w.inside("true").run().ok();
+        let script = "git remote add origin https://example.invalid/a
+            git config branch.main.remote origin; git config branch.main.merge refs/heads/main";
+        w.outside(script).run().ok();
+        assert_eq!(
+            w.inside("true").run().ok().stderr.contains(ALARM),
+            !w.has_mounts()
+        );
+    }
+}
+
+#[test]
+fn an_approval_of_a_command_that_runs_others_raises_an_alarm() {
+    let w = World::new(User::Plain, Host::RESTRICTED);
+    w.repository("work");
+    w.inside("true").run().ok();
+    for rule in [
+        "timeout:*",
+        "git:*",
+        "A=1 ls:*",
+        "ls; sh:*",
+        "lsx:*",
+        "./run:*",
+        "npm exec:*",
+    ] {
+        let text = format!(r#"{{"permissions": {{"allow": ["Bash({rule})"]}}}}"#);
+        w.file("work/.claude/settings.local.json", text);
+        w.run_review(args![]).exits(1).prints("permissions.allow");
+    }
+}

@@ -85,3 +85,18 @@ fn a_change_to_what_was_accepted_is_a_finding_again() {
         w.run_review(args![]).exits(1).prints("two\\u{1b}");
     }
 }
+
+#[test]
+fn a_hook_may_take_the_place_of_a_directory_and_review_names_what_a_setting_uses() {
+    for w in hosts_with_mounts().take(1) {
+        w.repository("work");
+        w.file("work/.git/hooks/d/inner", "");
+        let script =
+            "rm -r .git/hooks/d; ln -s ../../file .git/hooks/d; git config core.hooksPath .h";
+        w.inside(script).run().ok();
+        w.run_review(args![]).exits(1).prints("makes git use .h");
+        w.run_review(args!["--apply"]).ok();
+        assert_eq!(w.read("work/.git/hooks/d"), "one\n");
+        w.outside("! ls .git/hooks | grep replaced").run().ok();
+    }
+}

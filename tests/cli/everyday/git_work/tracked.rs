@@ -82,6 +82,11 @@ fn a_command_cannot_make_them_writable_by_making_a_repository() {
         w.file("work/.mcp.json", "{}");
         w.inside("sleep 0.02; git init -q").run().ok();
         w.denies(args![], args!["write", ".mcp.json"]);
+        w.inside("true")
+            .run()
+            .ok()
+            .says(COST)
+            .says("accept the new repository");
         w.run_review(args!["--accept"]).ok();
         w.allows(args![], args!["write", ".mcp.json"]);
     }
@@ -127,5 +132,19 @@ fn a_hidden_file_that_git_would_read_gets_a_line_with_the_remedy() {
             .run()
             .ok();
         stash.run().ok().silent();
+    }
+}
+
+#[test]
+fn a_clone_beneath_an_earlier_workspace_is_a_repository_like_any_other() {
+    for w in hosts_with_mounts() {
+        w.inside("true").run().ok();
+        w.file("work/clone/.mcp.json", "{}");
+        let clone = w.repository("work/clone");
+        w.inside("probe write .mcp.json")
+            .cwd(clone)
+            .run()
+            .ok()
+            .omits(COST);
     }
 }

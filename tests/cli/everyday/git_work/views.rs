@@ -46,6 +46,13 @@ fn submodules_and_sparse_checkouts_work_inside() {
         let again = format!("git submodule -q deinit lib && {git} submodule -q update --init");
         w.sh(options, &again).run().ok();
         assert_eq!(w.read("work/lib/file"), "one\n");
+
+        w.run_review(args!["--accept"]).ok();
+        w.inside("git mv lib moved").run().ok();
+        w.run_review(args![]).ok();
+        w.outside("git status --short; git -C moved status")
+            .run()
+            .ok();
     }
 }
 
@@ -210,5 +217,18 @@ fn what_the_user_protects_or_hides_gets_no_view() {
         );
         let hide = args!["--hide", ".git/config"];
         w.denies(hide, args!["read", ".git/config", ",", "read", view.trim()]);
+    }
+}
+
+#[test]
+fn clearing_the_state_drops_what_is_held_and_nothing_inert() {
+    for w in hosts_with_mounts().take(1) {
+        w.repository("work");
+        w.inside("git config pull.ff only; git config core.pager a")
+            .run()
+            .ok();
+        w.inbounds(args!["state", "clear"]).run().ok();
+        assert_eq!(w.real_setting("pull.ff"), "only");
+        w.inside("! git config core.pager").run().ok().silent();
     }
 }

@@ -49,20 +49,27 @@ fn the_record_of_a_worktree_that_the_command_cannot_see_survives_pruning() {
 }
 
 #[test]
-fn the_record_of_another_worktree_is_read_only_or_its_loss_is_a_finding() {
+fn the_record_of_another_worktree_survives_git_or_its_loss_is_a_finding() {
     for w in hosts() {
         w.repository("work");
         w.outside("git worktree add -q ../second").run().ok();
-        let out = w.inside("rm -r .git/worktrees/second").run();
+        let script = "git branch -m second renamed; git worktree prune; git gc -q
+            ! git worktree remove --force ../second";
+        w.inside(script).run().ok();
+        let status = w.outside("git -C ../second status --short --branch");
+        assert_eq!(status.clone().run().ok().stdout, "## renamed\n");
+
+        let readable = args!["--read", w.path("second")];
+        w.sh(readable, "git worktree remove --force ../second")
+            .run()
+            .fails();
         if w.has_mounts() {
-            out.fails();
-            w.outside("git -C ../second status").run().ok();
-        } else {
-            out.ok();
-            w.run_review(args![])
-                .exits(1)
-                .prints("destroyed")
-                .prints("worktrees/second");
+            status.run().ok();
+            w.inside("rm .git/worktrees/second/HEAD").run().ok();
         }
+        w.run_review(args![])
+            .exits(1)
+            .prints("destroyed")
+            .prints("worktrees/second");
     }
 }
