@@ -15,7 +15,7 @@ pub use names::{ends_in_any, is_bundler_login, names_secret};
 use shapes::{MIN_RANDOM_RUN, SWITCHES, is_base64, is_in_token, looks_random};
 pub use shapes::{holds_secret, is_secret_userinfo, userinfo};
 pub use spans::secrets_in;
-pub use values::{is_ordinary_value, is_reference};
+pub use values::{is_ordinary_value, is_reference, lists_public_keys};
 
 /// A line of a file may hold a secret if it has one of these, in any case.
 const HINTS: &[&str] = &["webhook", "session", "connection", "seed", "phrase", "_sas"];

@@ -20,6 +20,13 @@ pub fn is_ordinary_value(value: &str) -> bool {
         || PUBLIC_KEY_PREFIXES.iter().any(|key| value.starts_with(key))
 }
 
+/// Whether `text` has SSH public keys, one on each line, as a list of allowed signers does.
+pub fn lists_public_keys(text: &str) -> bool {
+    let lines = text.lines().map(str::trim);
+    let mut entries = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+    entries.all(|line| PUBLIC_KEY_PREFIXES.iter().any(|key| line.contains(key)))
+}
+
 /// Whether all of `value` stands for a variable, as `$TOKEN`, `${TOKEN:-}` and `${env.TOKEN}` do.
 pub fn is_reference(value: &str) -> bool {
     let is_in_name = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.');

@@ -17,6 +17,7 @@ use crate::base::paths::{has_extension, within};
 use crate::base::pattern::{self, has_wildcard};
 use crate::base::resolve::Resolved;
 use crate::base::scrub::script::is_certificates;
+use crate::base::secrets::lists_public_keys;
 use crate::base::text::{show, without_bom};
 use crate::grant::Reason;
 use crate::grant::admit::{Candidate, Purpose};
@@ -360,7 +361,9 @@ impl<'f, 'b> Finder<'f, 'b> {
         lead: Lead,
     ) -> Result<(), &'static str> {
         let is_chosen_by_policy = lead.role != Role::Named && !lead.is_moved;
-        let is_public = has_extension(&found.path, "pub") || is_certificates(&contents.text);
+        let is_public = has_extension(&found.path, "pub")
+            || is_certificates(&contents.text)
+            || lists_public_keys(&contents.text);
         if !is_chosen_by_policy && !is_public && self.builder.blocked.is_credential(&found.path) {
             return Err("it lies among credentials");
         }

@@ -45,6 +45,21 @@ fn git_gets_its_configuration_without_the_secrets() {
 }
 
 #[test]
+fn git_reads_the_public_keys_that_it_names_and_not_the_private_one() {
+    for w in hosts() {
+        let config = "[user]\nsigningKey = ~/.ssh/id\n\
+            [gpg \"ssh\"]\nallowedSignersFile = ~/.ssh/signers\n";
+        w.file(w.in_home(".gitconfig"), config);
+        w.file(w.in_home(".ssh/id.pub"), "ssh-ed25519 AAAA\n");
+        w.file(w.in_home(".ssh/signers"), "me ssh-ed25519 AAAA\n");
+        let key = w.file(w.in_home(".ssh/id"), "private");
+        let out = w.inside("cat ~/.ssh/id.pub ~/.ssh/signers").run().ok();
+        out.prints("me ssh-ed25519").omits("stays closed");
+        w.denies(args![], args!["read", key]);
+    }
+}
+
+#[test]
 fn a_line_says_how_to_open_the_objects_that_a_clone_borrows() {
     for w in hosts() {
         let objects = w.repository("source").join(".git/objects");
