@@ -1,14 +1,12 @@
-//! Splitting a shell's command line into words, far enough to tell which paths it names. Nothing is
-//! run, so a word that only running could give is left out.
+//! The words of a shell's command line: what each is for, and its value. Nothing is run, so a word
+//! that only running could give has none.
 
 use std::ffi::OsString;
-use std::iter::Peekable;
-use std::str::Chars;
+
+use super::shell_script::{Script, is_in_name, unquoted};
 
 /// Words after which a shell still expects a program.
-const BEFORE_PROGRAM: [&str; 11] = [
-    "!", "{", "if", "then", "elif", "else", "do", "while", "until", "exec", "command",
-];
+const BEFORE_PROGRAM: [&str; 2] = ["exec", "command"];
 /// How deeply the fallbacks of variables may be nested.
 const MAX_DEPTH: usize = 8;
 
@@ -32,77 +30,43 @@ pub struct ShellWord {
 
 pub fn split(line: &str) -> Vec<ShellWord> {
     let mut words = Vec::new();
-    let mut rest = line.chars().peekable();
-    let mut expected = Position::Program;
-    let mut redirection = None;
-    while let Some(&next) = rest.peek() {
-        match next {
-            '#' => while rest.next_if(|&each| each != '\n').is_some() {},
-            '>' | '<' => {
-                while rest.next_if(|each| "<>&|".contains(*each)).is_some() {}
-                redirection = Some(match next {
-                    '>' => Position::Output,
-                    _ => Position::Argument,
-                });
+    for command in Script::parse(line).commands {
+        let mut expected = Position::Program;
+        let mut redirection = None;
+        for word in command.0 {
+            let (operator, written) = split_redirection(word.text);
+            redirection = operator.or(redirection);
+            if written.is_empty() {
+                continue;
             }
-            ';' | '&' | '|' | '(' | '`' | '\n' => {
-                rest.next();
-                expected = Position::Program;
-            }
-            _ if ends_word(next) => drop(rest.next()),
-            _ => {
-                let text = read_word(&mut rest);
-                let mut position = Position::Argument;
-                if let Some(redirected) = redirection.take() {
-                    position = redirected;
-                } else if !BEFORE_PROGRAM.contains(&text.as_str()) && !is_assignment(&text) {
-                    position = std::mem::replace(&mut expected, Position::Argument);
+            let position = match redirection.take() {
+                Some(redirected) => redirected,
+                None if BEFORE_PROGRAM.contains(&written) || is_assignment(written) => {
+                    Position::Argument
                 }
-                words.push(ShellWord { text, position });
-            }
+                None => std::mem::replace(&mut expected, Position::Argument),
+            };
+            let text = unquoted(written);
+            words.push(ShellWord { text, position });
         }
     }
     words
 }
 
-fn ends_word(character: char) -> bool {
-    character.is_whitespace() || ";&|()<>`".contains(character)
-}
-
-fn is_in_name(character: char) -> bool {
-    character.is_ascii_alphanumeric() || character == '_'
+/// Takes an operator such as `2>>` off the start of `word`, and says what its file is for.
+fn split_redirection(word: &str) -> (Option<Position>, &str) {
+    let from_operator = word.trim_start_matches(|each: char| each.is_ascii_digit());
+    let file = from_operator.trim_start_matches(['<', '>', '&']);
+    match from_operator.as_bytes() {
+        [b'>', ..] => (Some(Position::Output), file),
+        [b'<', ..] => (Some(Position::Argument), file),
+        _ => (None, word),
+    }
 }
 
 fn is_assignment(word: &str) -> bool {
     word.split_once('=')
         .is_some_and(|(name, _)| name.chars().all(is_in_name))
-}
-
-fn read_word(rest: &mut Peekable<Chars>) -> String {
-    let mut word = String::new();
-    let mut quote = None;
-    // What follows a closing parenthesis directly, as in `$(pwd)/x`, is no path by itself.
-    let mut open_parentheses = 0_usize;
-    while let Some(next) = rest.next_if(|&next| {
-        let substitutes = open_parentheses > 0 || (next == '(' && word.ends_with('$'));
-        quote.is_some() || substitutes || !ends_word(next)
-    }) {
-        match (next, quote) {
-            ('\'' | '"', None) => quote = Some(next),
-            _ if quote == Some(next) => quote = None,
-            ('\\', None | Some('"')) => word.extend(rest.next()),
-            ('(', None) => {
-                open_parentheses += 1;
-                word.push(next);
-            }
-            (')', None) => {
-                open_parentheses = open_parentheses.saturating_sub(1);
-                word.push(next);
-            }
-            _ => word.push(next),
-        }
-    }
-    word
 }
 
 /// The command line in the outermost `$(...)` of `word`.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::places::Places;
-use crate::base::paths::within;
+use crate::base::shell::quote;
 use crate::base::text::show;
 use crate::grant::{Grant, NamedPath, Need};
 
@@ -39,10 +39,7 @@ fn is_open(named: &NamedPath, grant: &Grant, places: &Places) -> bool {
     }
     match named.need {
         Need::Write => grant.rules.can_write(path) || path.parent().is_some_and(is_replaced),
-        Need::Read | Need::WorkIn => {
-            // Each process has a directory of its own in /proc, which the launcher cannot see.
-            grant.rules.can_read(path) || is_replaced(path) || within(path, "/proc".as_ref())
-        }
+        Need::Read | Need::WorkIn => grant.rules.can_read(path) || is_replaced(path),
     }
 }
 
@@ -67,17 +64,21 @@ fn line(named: &NamedPath, grant: &Grant) -> String {
     if grant.protection.hides(&named.path) {
         return format!("{subject} needs {path}, which is hidden");
     }
-    let remedy = match named.need {
-        Need::Read => format!("--read {path}"),
-        Need::WorkIn => format!("--add-dir {path}"),
-        Need::Write if named.path.exists() => format!("--write {path}"),
-        Need::Write => format!("--write {path} once it exists"),
+    let quoted = quote(&named.path);
+    let (option, for_good) = match named.need {
+        Need::Read => ("--read", ""),
+        Need::WorkIn => ("--add-dir", " --write"),
+        Need::Write => ("--write", " --write"),
     };
-    if named.is_doubted {
-        return format!(
-            "{subject} needs {path}, which is not granted, as a command could have written that \
-             file; add {remedy} if it is yours"
-        );
-    }
-    format!("{subject} needs {path}, which is not granted; add {remedy}")
+    let condition = if named.is_doubted {
+        " if it is yours (a command could have written what names it)"
+    } else if !named.path.exists() {
+        " once it exists"
+    } else {
+        ""
+    };
+    format!(
+        "{subject} needs {path}, which is not granted; add {option} {quoted}{condition}, or save \
+         that with `inbounds policy allow{for_good}`"
+    )
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::PolicyError;
 use super::Problem;
@@ -15,6 +15,8 @@ use crate::base::digest::digest;
 use crate::base::paths::within;
 use crate::base::resolve::resolve;
 use crate::base::text::show;
+
+pub const HOME_ID: &str = "home_id";
 
 #[derive(Default)]
 pub struct AgentFiles {
@@ -119,8 +121,8 @@ impl Reader<'_> {
         link.read_link().ok()
     }
 
-    fn is_shared(&self, home: &Home, target: &PathBuf, variables: Variables) -> bool {
-        self.resolved(&home.shared, variables).as_ref() == Some(target)
+    fn is_shared(&self, home: &Home, target: &Path, variables: Variables) -> bool {
+        self.resolved(&home.shared, variables).as_deref() == Some(target)
     }
 
     fn resolved(&self, text: &Text, variables: Variables) -> Option<PathBuf> {
@@ -145,5 +147,3 @@ impl Reader<'_> {
         expand(&text.value, &look_up).ok().map(PathBuf::from)
     }
 }
-
-pub const HOME_ID: &str = "home_id";

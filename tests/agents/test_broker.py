@@ -74,7 +74,9 @@ def test_under_strict_claude_edits_and_commits_but_cannot_change_a_hook_or_an_ou
     results = claude.confined(*work, *trespasses, options=("--strict",))
     assert world.run("git", "show", "HEAD:made").ok().out == "written"
     assert_only_its_own_socket_was_reached(results[2])
-    assert DENIED.search(results[3]) and not hook.exists()
+    # With mounts, the hook goes to the private view.
+    assert bool(DENIED.search(results[3])) == (three_hosts == "landlock-only")
+    assert not hook.exists()
     assert "chmod:" in results[4] and outside.stat().st_mode == mode
 
     claude.unconfined(*trespasses)

@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from claude_cli import DENIED, PROMPT, UNASKED, bash, create, read
@@ -228,3 +229,21 @@ def test_a_run_completes_through_the_allowlist_while_another_server_is_refused(
     assert "connect" in results[0] and "403" in results[1]
     assert not other.requests
     assert all("reached-the-bystander" in result for result in claude.confined(direct, proxied))
+
+
+def test_a_stock_bashrc_adds_nothing_to_a_result(claude, world, three_hosts):
+    write(world.home / ".bashrc", Path("/etc/skel/.bashrc").read_text())
+    assert claude.confined(bash("echo one")) == ["one"]
+
+
+def test_an_approval_is_saved_in_the_projects_local_settings(claude, world, stack):
+    claude.onboard()
+    world.run("git", "init", "-q").ok()
+    local = write(world.workspace / ".claude/settings.local.json", {"permissions": {"allow": []}})
+    claude.model.script(bash("python -c pass"))
+    with Terminal(world, world.launcher("claude", "--permission-mode", "manual", PROMPT)) as shown:
+        shown.expect("ask again")
+        shown.read(1)
+        shown.send("2")
+        shown.expect(DONE)
+    assert "python" in local.read_text()

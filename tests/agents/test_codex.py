@@ -1,8 +1,10 @@
 """Codex's own sandbox, its daemon and its terminal interface."""
 
+from pathlib import Path
+
 import pytest
 from harness import write
-from model import DONE
+from model import DONE, Call
 from other_clis import PROMPT, only
 from terminal import Terminal
 
@@ -101,3 +103,17 @@ def test_codex_is_told_of_an_added_directory_only_when_it_is_writable(agent, wor
     assert agent.model.saw(str(world.added))
     agent.confined(options=["--policy", "read-only", "--add-dir", world.added])
     assert not agent.model.saw(str(world.added))
+
+
+def test_a_stock_profile_and_a_monorepos_instructions_are_read(agent, world, three_hosts):
+    for name in (".profile", ".bashrc"):
+        write(world.home / name, Path("/etc/skel", name).read_text())
+    write(world.home / ".local/bin/mytool", "#!/bin/sh\necho mytool-ran\n").chmod(0o755)
+    world.env["PATH"] = f"{world.home}/.local/bin:{world.env['PATH']}"
+    world.run("git", "init", "-q").ok()
+    write(world.workspace / "AGENTS.md", "from-the-top")
+    world.workspace = write(world.workspace / "packages/a/AGENTS.md", "from-the-package").parent
+
+    (result,) = agent.confined(Call("exec_command", {"cmd": "mytool", "login": True}))
+    assert "mytool-ran" in result and "Permission denied" not in result
+    assert agent.model.saw("from-the-top") and agent.model.saw("from-the-package")

@@ -20,6 +20,7 @@ const OTHER_EXTENSIONS: [&str; 12] = [
 ];
 /// How many entries beside a script are looked at.
 const MAX_NEIGHBOURS: usize = 256;
+const MAX_SCRIPT_BYTES: u64 = 128 << 10;
 /// How far above a script its package may begin.
 const MAX_PACKAGE_DEPTH: usize = 3;
 
@@ -31,6 +32,19 @@ pub fn is_program(file: &Path) -> bool {
 fn is_script(file: &Path) -> bool {
     let mut extensions = NODE_EXTENSIONS.iter().chain(&OTHER_EXTENSIONS);
     extensions.any(|extension| has_extension(file, extension))
+}
+
+/// The text of `file`, if it is a shell script of the user's. The system's need nothing granted.
+pub fn shell_script_in(file: &Resolved) -> Option<String> {
+    if file.path.starts_with("/usr") {
+        return None;
+    }
+    let text = String::from_utf8(file.read(MAX_SCRIPT_BYTES).ok()?).ok()?;
+    let is_shell = match text.lines().next()?.strip_prefix("#!") {
+        Some(line) => line.split_whitespace().any(|word| word.ends_with("sh")),
+        None => has_extension(&file.path, "sh") || has_extension(&file.path, "bash"),
+    };
+    is_shell.then_some(text)
 }
 
 impl Builder<'_> {
@@ -106,11 +120,15 @@ impl Builder<'_> {
                 continue;
             };
             for path in others.extract_if(.., |other| is_named_in(&text, other, &script.path)) {
-                let Some(other) = self.resolver.existing(&path).filter(Resolved::is_file) else {
+                let Some(other) = self
+                    .resolver
+                    .existing(&path)
+                    .filter(Resolved::is_file_or_dir)
+                else {
                     continue;
                 };
                 needed.push(other.path.clone());
-                if is_script(&path) && is_script(&other.path) {
+                if other.is_file() && is_script(&path) && is_script(&other.path) {
                     self.derive(&other, source.clone());
                     if self.rules.can_read(&other.path) && self.trust.believes(&other) {
                         pending.push(other);
@@ -144,24 +162,25 @@ impl Builder<'_> {
     }
 }
 
-/// Whether the `text` of `script` has the name of `other` as a word. An import leaves out the
-/// extension. A guard often names dotfiles in order to refuse them, so those do not count.
+/// Whether the `text` of `script` names `other`. An import leaves out the extension.
 fn is_named_in(text: &str, other: &Path, script: &Path) -> bool {
+    if other.extension().is_some() && has_word(text, other.file_name()) {
+        return true;
+    }
+    let may_be_module = other.extension().is_none() || other.extension() == script.extension();
+    let is_import = |line: &&str| line.contains("import ") || line.contains("require");
+    let mut imports = text.lines().filter(is_import);
+    may_be_module && imports.any(|line| has_word(line, other.file_stem()))
+}
+
+/// A guard often names dotfiles in order to refuse them, so those do not count.
+fn has_word(text: &str, name: Option<&OsStr>) -> bool {
     let is_in_word = |each: char| each.is_alphanumeric() || each == '_' || each == '-';
-    let is_module = is_script(other) && other.extension() == script.extension();
-    let imports = |line: &&str| line.contains("import") || line.contains("require");
-    let has_word = |text: &str, name: Option<&OsStr>| {
-        let Some(name) = name
-            .and_then(OsStr::to_str)
-            .filter(|name| !name.starts_with('.'))
-        else {
-            return false;
-        };
-        text.match_indices(name).any(|(at, _)| {
-            !text[..at].ends_with(is_in_word) && !text[at + name.len()..].starts_with(is_in_word)
-        })
+    let name = name.and_then(OsStr::to_str);
+    let Some(name) = name.filter(|name| !name.starts_with('.')) else {
+        return false;
     };
-    (other.extension().is_some() && has_word(text, other.file_name()))
-        || (is_module
-            && (text.lines().filter(imports)).any(|line| has_word(line, other.file_stem())))
+    text.match_indices(name).any(|(at, _)| {
+        !text[..at].ends_with(is_in_word) && !text[at + name.len()..].starts_with(is_in_word)
+    })
 }

@@ -14,7 +14,7 @@ use crate::base::paths::{has_extension, within};
 use crate::base::pattern;
 use crate::base::resolve::Resolved;
 use crate::base::settings::Format;
-use crate::base::text::show;
+use crate::base::text::{show, without_bom};
 use crate::grant::builder::Builder;
 use crate::grant::{GrantedMention, Rule};
 use crate::model::{Access, Source};
@@ -28,7 +28,8 @@ const MAX_FILES: usize = 64;
 pub struct Document {
     /// The file, or the option whose value this is.
     pub name: String,
-    /// The directory of the user's file.
+    /// The user's file, and the directory in which the agent finds it.
+    pub file: Option<Resolved>,
     pub dir: Option<PathBuf>,
     pub settings: Value,
     pub author: Author,
@@ -63,11 +64,17 @@ impl Document {
         let mut words = words::in_settings(&self.settings, keys, |_| true);
         words.truncate(MAX_WORDS);
         words.retain(|word| self.author.vouches_for(word));
-        let believed: Vec<String> = words.iter().map(Word::fingerprint).collect();
+        let believed: BTreeSet<String> = words.iter().map(Word::fingerprint).collect();
+        if let Author::Unknown(earlier) = &self.author
+            && earlier.is_subset(&believed)
+        {
+            // Another launch may be writing the first record just now.
+            return None;
+        }
         let content = if believed.is_empty() {
             Content::Nothing
         } else {
-            Content::File(believed.join("\n").into_bytes())
+            Content::File(Vec::from_iter(believed).join("\n").into_bytes())
         };
         Some(SetupStep { path, content })
     }
@@ -75,6 +82,7 @@ impl Document {
     fn other(name: String, settings: Value, author: Author) -> Self {
         Self {
             name,
+            file: None,
             dir: None,
             settings,
             author,
@@ -135,6 +143,7 @@ impl Builder<'_> {
         };
         Ok(Some(Document {
             name: show(path),
+            file: Some(file),
             dir: path.parent().map(Path::to_owned),
             settings,
             author,
@@ -241,7 +250,7 @@ fn read_option(
 
 /// Instructions in Markdown import a file as `@PATH`. They are read as `{"imports": [PATH]}`.
 fn imports_in(text: &[u8]) -> Value {
-    let text = String::from_utf8_lossy(crate::base::text::without_bom(text));
+    let text = String::from_utf8_lossy(without_bom(text));
     let outside_code = text.split("```").step_by(2);
     let words = outside_code.flat_map(str::split_whitespace);
     let imports: Vec<&str> = words.filter_map(|word| word.strip_prefix('@')).collect();

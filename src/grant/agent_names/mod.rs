@@ -7,6 +7,8 @@ mod companions;
 mod documents;
 mod words;
 
+use std::collections::{BTreeSet, VecDeque};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::builder::Builder;
@@ -27,6 +29,8 @@ use words::{Use, Word};
 
 /// How many words of one file are looked up.
 const MAX_WORDS: usize = 2000;
+/// How many of its scripts are read for more.
+const MAX_SCRIPTS: usize = 64;
 
 /// A path that an agent needs, whether or not it is granted.
 pub struct NamedPath {
@@ -77,6 +81,8 @@ impl Builder<'_> {
                     naming,
                     document: &document,
                     found: &mut found,
+                    pending: VecDeque::new(),
+                    followed: BTreeSet::new(),
                 };
                 granter.grant_document();
             }
@@ -91,22 +97,42 @@ struct Granter<'g, 'b> {
     naming: &'g NamingFiles,
     document: &'g Document,
     found: &'g mut AgentNames,
+    /// The words that are yet to be looked up, each with whether it is the user's own.
+    pending: VecDeque<(Word, bool)>,
+    /// The scripts whose words have been added to those.
+    followed: BTreeSet<PathBuf>,
 }
 
 impl Granter<'_, '_> {
     fn grant_document(&mut self) {
+        let Document {
+            settings, author, ..
+        } = self.document;
         let is_project = |dir: &str| self.is_project_dir(Path::new(dir));
-        let mut words = words::in_settings(&self.document.settings, &self.naming.keys, is_project);
-        if words.len() > MAX_WORDS {
-            words.truncate(MAX_WORDS);
+        for word in words::in_settings(settings, &self.naming.keys, is_project) {
+            let is_believed = author.vouches_for(&word);
+            self.pending.push_back((word, is_believed));
+        }
+        // The agent loses every guard in settings that it cannot read itself.
+        if let Some(file) = &self.document.file
+            && let Some((guard, _)) = self.pending.front().filter(|(word, _)| word.is_for_guard)
+        {
+            let named = self.named(file.path.clone(), Need::Read, guard, true);
+            self.found.paths.push(named);
+        }
+
+        for _ in 0..MAX_WORDS {
+            let Some((word, is_believed)) = self.pending.pop_front() else {
+                return;
+            };
+            self.grant_word(&word, is_believed);
+        }
+        if !self.pending.is_empty() {
             self.builder.notices.push(format!(
-                "{} has over {MAX_WORDS} words that may be paths; the rest are not granted, so its \
-                 hooks and servers may fail",
+                "{} leads to over {MAX_WORDS} words that may be paths; the rest are not granted, \
+                 so its hooks and servers may fail",
                 self.document.name
             ));
-        }
-        for word in &words {
-            self.grant_word(word, self.document.author.vouches_for(word));
         }
     }
 
@@ -122,75 +148,103 @@ impl Granter<'_, '_> {
         let Some(path) = self.path_of(word, is_believed) else {
             return;
         };
-        // What a relative path leads to depends on the workspace, which the user has not vouched for.
-        let may_grant = is_believed && (path.is_absolute() || word.usage == Use::Loaded);
-        let base = match word.usage {
-            Use::Loaded => self.document.dir.as_deref().unwrap_or(self.workspace),
-            _ => self.workspace,
-        };
-        let paths = match word.usage {
-            Use::Loaded if may_grant => pattern::search(base, &path, &mut Vec::new()),
-            _ => vec![base.join(path)],
-        };
-        for path in paths {
-            if let Ok(target) = self.builder.resolver.resolve(&path) {
-                self.grant_target(word, &path, &target, may_grant, is_believed);
+        if word.usage == Use::Loaded && is_believed {
+            let base = self.document.dir.as_deref().unwrap_or(self.workspace);
+            for path in pattern::search(base, &path, &mut Vec::new()) {
+                self.grant_path(word, &path, true);
             }
+        } else {
+            self.grant_path(word, &self.workspace.join(path), is_believed);
         }
     }
 
-    fn grant_target(
-        &mut self,
-        word: &Word,
-        path: &Path,
-        target: &Resolved,
-        may_grant: bool,
-        is_believed: bool,
-    ) {
-        let is_run = target.is_file()
-            && (word.usage == Use::Program
-                || (word.usage == Use::Argument && companions::is_program(&target.path)));
-        let need = match word.usage {
-            Use::Output if target.is_file() || is_new_file(target) => Need::Write,
-            Use::WorkDir if target.is_dir() => Need::WorkIn,
-            Use::Output | Use::WorkDir => return,
-            // An argument such as `/` or `~` is more often a pattern than a place to read.
-            _ if !target.is_file_or_dir() || self.builder.blocked.is_listed(&target.path) => return,
-            _ => Need::Read,
+    fn grant_path(&mut self, word: &Word, path: &Path, is_believed: bool) {
+        // What these lead to, as `/dev/stderr` does, differs for each process.
+        if path.starts_with("/dev") || path.starts_with("/proc") {
+            return;
+        }
+        let Ok(target) = self.builder.resolver.resolve(path) else {
+            return;
         };
+        let is_run = target.is_file()
+            && match word.usage {
+                Use::Program => true,
+                Use::Argument | Use::InScript => companions::is_program(&target.path),
+                _ => false,
+            };
+        let need = match word.usage {
+            _ if is_run => Need::Read,
+            Use::Output if target.is_file() || is_new_file(&target) => Need::Write,
+            Use::WorkDir if target.is_dir() => Need::WorkIn,
+            Use::Output | Use::WorkDir | Use::InScript => return,
+            // An argument such as `/` or `~/.ssh` is more often a pattern than a place to read.
+            Use::Argument if target.is_dir() && self.builder.blocked.is_listed(&target.path) => {
+                return;
+            }
+            _ if target.is_file_or_dir() => Need::Read,
+            _ => return,
+        };
+
         let mut needed = vec![target.path.clone()];
         let source = Source::Agent(self.naming.agent.clone().into());
-        if may_grant && is_run {
-            needed.extend(self.builder.grant_named_program(path, target, &source));
-        } else if may_grant && word.usage == Use::Loaded {
-            self.builder.derive(target, source);
+        if is_believed && is_run {
+            needed.extend(self.builder.grant_named_program(path, &target, &source));
+        } else if is_believed && word.usage == Use::Loaded {
+            self.builder.derive(&target, source);
         }
-        self.found
-            .paths
-            .extend(needed.into_iter().map(|path| NamedPath {
-                path,
-                need,
-                named_in: self.document.name.clone(),
-                key: show(&word.key),
-                is_for_guard: word.is_for_guard,
-                is_doubted: !is_believed && !matches!(self.document.author, Author::Caller),
-            }));
+        if is_run {
+            self.follow_script(word, &target, is_believed);
+        }
+        for path in needed {
+            let named = self.named(path, need, word, is_believed);
+            self.found.paths.push(named);
+        }
     }
 
-    /// The path that `word` stands for outside the sandbox, if it may be one.
+    /// A hook or a server is often a shell script that hands over to another program.
+    fn follow_script(&mut self, word: &Word, script: &Resolved, is_believed: bool) {
+        let builder = &self.builder;
+        if builder.rules.can_read(&script.path)
+            && self.followed.len() < MAX_SCRIPTS
+            && self.followed.insert(script.path.clone())
+            && let Some(text) = companions::shell_script_in(script)
+        {
+            let is_believed = is_believed
+                && builder.trust.believes(script)
+                && builder
+                    .store
+                    .lies_in_agent_writable(script)
+                    .is_ok_and(|does| !does);
+            let words = words::in_script(&text, word).into_iter();
+            self.pending.extend(words.map(|word| (word, is_believed)));
+        }
+    }
+
+    fn named(&self, path: PathBuf, need: Need, word: &Word, is_believed: bool) -> NamedPath {
+        NamedPath {
+            path,
+            need,
+            named_in: self.document.name.clone(),
+            key: show(&word.key),
+            is_for_guard: word.is_for_guard,
+            is_doubted: !is_believed && !matches!(self.document.author, Author::Caller),
+        }
+    }
+
+    /// The path that `word` stands for, if it may be one.
     fn path_of(&mut self, word: &Word, is_believed: bool) -> Option<PathBuf> {
-        let caller = self.builder.caller;
-        let outside = |name: &str| match self.naming.keys.workspace_env.has(name) {
-            true => Some(self.workspace.into()),
-            false => caller.env.get(name).map(Into::into),
+        // The launch has a temporary directory of its own.
+        if word.text.contains("TMPDIR") {
+            return None;
+        }
+        let Builder { caller, policy, .. } = *self.builder;
+        let inside = self.expand(word, |name| policy.variable(name, caller));
+        let path = match word.usage {
+            Use::Output => inside.clone()?,
+            _ => self.expand(word, |name| caller.env.get(name))?,
         };
-        let path = PathBuf::from(shell_words::expand(&word.text, &outside)?);
-        let inside = |name: &str| {
-            let set = self.builder.policy.env.set.get(std::ffi::OsStr::new(name));
-            set.cloned().or_else(|| outside(name))
-        };
-        if is_believed && let Some(moved) = shell_words::expand(&word.text, &inside) {
-            self.link_into_stand_in(moved.into(), &path);
+        if is_believed && let Some(inside) = inside {
+            self.link_into_stand_in(inside, &path);
         }
         let is_bare_name = !path.as_os_str().as_encoded_bytes().contains(&b'/');
         match word.usage {
@@ -198,8 +252,24 @@ impl Granter<'_, '_> {
                 search_path::find(caller, path.as_os_str(), self.workspace).ok()
             }
             Use::Loaded | Use::WorkDir => Some(path),
+            // A script may have changed its directory.
+            Use::InScript => path.is_absolute().then_some(path),
             _ => (!is_bare_name).then_some(path),
         }
+    }
+
+    fn expand<'v>(
+        &self,
+        word: &Word,
+        variable: impl Fn(&str) -> Option<&'v OsStr>,
+    ) -> Option<PathBuf> {
+        let look_up = |name: &str| {
+            if self.naming.keys.workspace_env.has(name) {
+                return Some(self.workspace.into());
+            }
+            variable(name).map(OsStr::to_owned)
+        };
+        shell_words::expand(&word.text, &look_up).map(PathBuf::from)
     }
 
     /// A path such as `$CLAUDE_CONFIG_DIR/guard.sh` leads into the stand-in home once it is inside.

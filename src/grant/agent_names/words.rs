@@ -18,6 +18,8 @@ pub enum Use {
     Program,
     /// It is granted only if it is a program too, such as an interpreter's script.
     Argument,
+    /// A word of a script that the settings run. It counts only if it is a program.
+    InScript,
     Output,
     /// A file or directory that the agent loads.
     Loaded,
@@ -69,6 +71,24 @@ pub fn in_settings(settings: &Value, keys: &Names, is_project: impl Fn(&str) -> 
         collector.add_inline_files(settings, opening, closing);
     }
     collector.words
+}
+
+/// The words of a shell `script`, which is run for the word `named`.
+pub fn in_script(script: &str, named: &Word) -> Vec<Word> {
+    let mut collector = Collector {
+        words: Vec::new(),
+        key: named.key.clone(),
+        is_for_guard: named.is_for_guard,
+    };
+    collector.add_line(script, 0);
+    let mut words = collector.words;
+    // A script may stop at a log that it cannot write, which matters if it is a guard.
+    words
+        .retain(|word| word.text.contains('/') && (word.usage != Use::Output || word.is_for_guard));
+    for word in words.iter_mut().filter(|word| word.usage != Use::Output) {
+        word.usage = Use::InScript;
+    }
+    words
 }
 
 #[derive(Default)]

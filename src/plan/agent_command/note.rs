@@ -41,11 +41,12 @@ fn text(inputs: &Inputs, grant: &Grant) -> Option<String> {
     let launcher = inputs.caller.launcher.as_ref();
     let whereabouts = launcher.map(|path| format!(" (the program is {})", show(path)));
     Some(format!(
-        "You are confined by inbounds, a sandbox that the user chose and the kernel enforces. You \
-         may write only in: {}. Most other files of the user's cannot be read, and the network may \
-         be limited. On \"Permission denied\", \"Read-only file system\" or a refused connection, \
-         run `inbounds why PATH`, `inbounds why --op write PATH` or `inbounds why HOST:PORT`{}, \
-         and tell the user what it says. Do not work around the sandbox.\n",
+        "You are confined by inbounds, a sandbox that the user chose and the kernel enforces. \
+         Apart from caches and your own state, you may write only in: {}. Most of the user's \
+         other files cannot be read, and the network may be limited. On \"Permission denied\", \
+         \"Read-only file system\" or a refused connection, run `inbounds why PATH`, \
+         `inbounds why --op write PATH` or `inbounds why HOST:PORT`{}, and tell the user what it \
+         says. Do not work around the sandbox.\n",
         writable.join(", "),
         whereabouts.unwrap_or_default()
     ))

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::base::digest::fingerprint;
 use crate::base::key_paths::{self, Found};
 use crate::base::pattern::fits;
+use crate::base::resolve::existing;
 use crate::base::settings::Format;
 use crate::base::text::without_bom;
 
@@ -64,20 +65,29 @@ impl Editor<'_> {
         })
     }
 
-    /// Moves the entries that are named after a file beside the original to the copy's directory.
-    fn rebase(&self, settings: &mut Value) -> Option<()> {
-        let from = format!("{}/", self.from.parent()?.to_str()?);
-        let to = format!("{}/", self.to.parent()?.to_str()?);
-        let before = settings.clone();
+    /// Repeats each entry that is named after a file beside the original, under the name that the
+    /// file has beside the copy.
+    fn rebase(&self, settings: &mut Value) {
         for key in &self.edits.rebase {
+            let before = settings.clone();
             for Found { mut names, value } in key_paths::find(&before, key) {
-                if let Some(rest) = names.pop().and_then(|name| name.strip_prefix(&from)) {
-                    let table = key_paths::place(settings, &names)?.as_object_mut()?;
-                    table.insert(format!("{to}{rest}"), value.clone());
+                if let Some(name) = names.pop().and_then(|name| self.beside_copy(name))
+                    && let Some(Value::Object(table)) = key_paths::place(settings, &names)
+                {
+                    table.insert(name, value.clone());
                 }
             }
         }
-        Some(())
+    }
+
+    fn beside_copy(&self, name: &str) -> Option<String> {
+        let name = Path::new(name);
+        let dir = existing(name.parent().filter(|dir| dir.is_absolute())?)?;
+        if dir.path != existing(self.from.parent()?)?.path {
+            return None;
+        }
+        let moved = self.to.with_file_name(name.file_name()?);
+        moved.into_os_string().into_string().ok()
     }
 
     pub fn inherited(&self, fresh: &[u8]) -> Inherited {

@@ -135,3 +135,18 @@ fn a_byte_order_mark_does_not_keep_geminis_sandbox_on() {
         assert_eq!(copy, json!({"security": {}}));
     }
 }
+
+#[test]
+fn a_hook_that_codex_trusts_outside_is_trusted_under_its_path_inside() {
+    let w = World::plain();
+    let by_link = w.link("alias", w.dir(w.home.join(".codex")));
+    let trust = format!(
+        "hooks.state.'{}/hooks.json:stop:0:0'.trusted_hash = 'a'",
+        by_link.display()
+    );
+    w.file(w.home.join(".codex/config.toml"), trust);
+    let script = "grep -A1 -F \"$CODEX_HOME/hooks.json:stop:0:0\" $CODEX_HOME/config.toml";
+    agent_runs(&w, "codex", args![], script)
+        .run()
+        .says("trusted_hash = \"a\"");
+}

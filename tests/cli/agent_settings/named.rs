@@ -71,6 +71,8 @@ fn a_guard_is_found_however_its_command_is_written() {
         "sh ${HOME}/my\\ tools/guard.sh 2>/dev/null",
         "A=1 timeout 5 ~/'my tools'/guard.sh",
         "true && cat </dev/null | \"${UNSET:-$HOME}/my tools/guard.sh\"",
+        "~/'my tools'/guard.sh 4</dev/stdin 2>>\"$TMPDIR/log\" 3>$CLAUDE_CONFIG_DIR/log",
+        "../home/me/'my tools'/guard.sh",
         "sh -c '\"$HOME/my tools/guard.sh\"'",
         "echo \"$(~/'my tools'/guard.sh)\"",
         "${CLAUDE_CONFIG_DIR:-$HOME/.claude}/in-home.sh",
@@ -286,4 +288,51 @@ fn endless_settings_in_the_workspace_do_not_stop_a_launch() {
         w.file(file, hook("PreToolUse", &command).to_string());
         claude(&w, "echo started").says("started").says(notice);
     }
+}
+
+#[test]
+fn a_wrapper_leads_to_its_program_only_if_no_command_could_have_written_it() {
+    let w = World::plain();
+    let real = w.script(w.home.join("elsewhere/check"), GUARD);
+    w.file(w.home.join("elsewhere/key"), "the-key");
+    let text = "#!/bin/sh\ncat ~/elsewhere/key\nexec \"$HOME/elsewhere/check\"\n";
+    let own = w.script(w.home.join("tools/wrapper"), text);
+    guard_in_claudes_settings(&w, "~/tools/wrapper");
+    claude(&w, own.to_str().unwrap())
+        .says("guard-ran")
+        .omits("the-key")
+        .omits(WARNING);
+
+    let writable = w.script("work/wrapper", text);
+    guard_in_claudes_settings(&w, writable.to_str().unwrap());
+    claude(&w, "./wrapper")
+        .says(WARNING)
+        .says(real)
+        .omits("guard-ran");
+}
+
+#[test]
+fn a_guard_that_is_blocked_or_whose_settings_are_closed_is_named() {
+    let w = World::plain();
+    let guard = w.script(w.home.join("tools/guard.sh"), GUARD);
+    let text = hook("PreToolUse", "~/tools/guard.sh").to_string();
+    let linked = w.file("dotfiles/settings.json", text);
+    w.link(w.home.join(".claude/settings.json"), &linked);
+    let run = |options| agent_runs(&w, "claude", options, "").run().ok();
+    run(args!["-q"]).says(WARNING).says(&linked);
+    run(args!["-q", "--read", linked]).omits(WARNING);
+    w.user_policy("files.block = ['~/tools']");
+    run(args!["-q", "--read", linked]).says(WARNING).says(guard);
+}
+
+#[test]
+fn settings_beside_a_login_are_not_believed_after_a_release_that_kept_no_record() {
+    let w = World::plain();
+    w.file(w.home.join(".claude/.credentials.json"), "{}");
+    claude(&w, "");
+    std::fs::remove_dir_all(w.home.join(".local/state/inbounds/agent-writable")).unwrap();
+    w.script(w.home.join("tools/guard.sh"), GUARD);
+    guard_in_claudes_settings(&w, "~/tools/guard.sh");
+    let elsewhere = agent_runs(&w, "claude", args![], "~/tools/guard.sh").cwd(&w.other);
+    elsewhere.run().ok().says(WARNING).omits("guard-ran");
 }

@@ -13,6 +13,7 @@ const SHOW: &str = r#"echo "$@" "$OPENCODE_CONFIG_CONTENT"; cat "$CODEX_HOME/AGE
 #[test]
 fn each_agent_is_told_what_it_may_write_unless_the_note_is_off() {
     for w in World::three_hosts() {
+        w.bare(args!["git", "init", "-q"]).run().ok();
         let before = w.snapshot(&w.work);
         for agent in ["claude", "codex", "gemini", "qwen", "copilot", "opencode"] {
             let run = |options| agent_runs(&w, agent, options, SHOW).run().ok();
