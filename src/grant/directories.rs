@@ -183,9 +183,10 @@ impl Builder<'_> {
         let Ok(path) = self.caller.expand("", &mention.path) else {
             return Ok(None);
         };
-        let base = match mention.is_from_workspace {
-            true => workspace.path(),
-            false => &workspace.start_dir,
+        let base = if mention.is_from_workspace {
+            workspace.path()
+        } else {
+            &workspace.start_dir
         };
         let Some(found) = examine::target_if_any(&base.join(path))? else {
             return Ok(None);
