@@ -7,7 +7,7 @@ use nix::errno::Errno;
 use super::Caller;
 use crate::model::Options;
 use crate::sys::namespaces::NewNamespaces;
-use crate::sys::rehearsal::{EndingChild, rehearse};
+use crate::sys::rehearsal::{EndingChild, Rehearsal};
 use crate::sys::{capabilities, queries};
 
 /// The newest ABI that the `landlock` crate knows.
@@ -76,38 +76,71 @@ pub enum NetworkNamespace {
     NotNeeded,
 }
 
+/// A check of the kernel that is under way. Trying namespaces takes a tenth of a launch, so a child
+/// does it while the launcher checks the grant.
+pub struct KernelCheck {
+    max_abi: u32,
+    /// The kinds of namespaces that are to be tried, from the best on.
+    attempts: Vec<NewNamespaces>,
+    /// The rehearsal of the first of those, or why none is tried.
+    first: Result<Rehearsal, Namespaces>,
+}
+
+impl KernelCheck {
+    pub fn start(options: &Options, caller: &Caller, network: NetworkNamespace) -> Self {
+        let mut attempts = Vec::new();
+        let first = if caller.is_nested() {
+            Err(Namespaces::Nested)
+        } else if options.no_namespaces {
+            Err(Namespaces::SwitchedOff)
+        } else {
+            attempts = ways_into_namespaces(network);
+            Rehearsal::start(attempts[0]).map_err(Namespaces::Refused)
+        };
+        Self {
+            max_abi: options.max_abi.unwrap_or(NEWEST_ABI).min(NEWEST_ABI),
+            attempts,
+            first,
+        }
+    }
+
+    pub fn finish(self) -> Result<Kernel, KernelError> {
+        let mut kernel = Kernel {
+            abi: landlock_abi()?.min(self.max_abi),
+            namespaces: Namespaces::SwitchedOff,
+            has_network_namespace: false,
+            rehearsal: None,
+        };
+        let found = self
+            .first
+            .and_then(|first| first_that_works(first, self.attempts));
+        match found {
+            Ok((entered, child)) => {
+                kernel.namespaces = match entered.user {
+                    true => Namespaces::ThroughUserNamespace,
+                    false => Namespaces::AsRoot,
+                };
+                kernel.has_network_namespace = entered.network;
+                kernel.rehearsal = Some(child);
+            }
+            Err(unusable) => kernel.namespaces = unusable,
+        }
+        tracing::debug!(
+            "Landlock ABI {}; namespaces: {}",
+            kernel.abi,
+            kernel.namespaces
+        );
+        Ok(kernel)
+    }
+}
+
 impl Kernel {
     pub fn check(
         options: &Options,
         caller: &Caller,
         network: NetworkNamespace,
     ) -> Result<Self, KernelError> {
-        let limit = options.max_abi.unwrap_or(NEWEST_ABI).min(NEWEST_ABI);
-        let abi = landlock_abi()?.min(limit);
-        let mut has_network_namespace = network == NetworkNamespace::Needed;
-        let (namespaces, rehearsal) = if caller.is_nested() {
-            (Namespaces::Nested, None)
-        } else if options.no_namespaces {
-            (Namespaces::SwitchedOff, None)
-        } else {
-            let mut found = find_way_into_namespaces(network);
-            if found.is_err() && has_network_namespace {
-                // The broker can stand in for that one, and the others are still worth having.
-                has_network_namespace = false;
-                found = find_way_into_namespaces(NetworkNamespace::NotNeeded);
-            }
-            match found {
-                Ok((namespaces, child)) => (namespaces, Some(child)),
-                Err(errno) => (Namespaces::Refused(errno), None),
-            }
-        };
-        tracing::debug!("Landlock ABI {abi}; namespaces: {namespaces}");
-        Ok(Self {
-            abi,
-            namespaces,
-            has_network_namespace: has_network_namespace && namespaces.are_usable(),
-            rehearsal,
-        })
+        KernelCheck::start(options, caller, network).finish()
     }
 
     pub fn why_no_network_namespace(&self) -> String {
@@ -135,21 +168,41 @@ pub fn landlock_abi() -> Result<u32, KernelError> {
 }
 
 /// Root tries its own capabilities first. A container may refuse those mounts, and yet allow the
-/// ones in a user namespace.
-fn find_way_into_namespaces(network: NetworkNamespace) -> nix::Result<(Namespaces, EndingChild)> {
-    let as_root = NewNamespaces {
-        user: false,
-        ipc: true,
-        network: network == NetworkNamespace::Needed,
-    };
-    if capabilities::may_mount()
-        && let Ok(child) = rehearse(as_root)
-    {
-        return Ok((Namespaces::AsRoot, child));
+/// ones in a user namespace. The broker can stand in for a network namespace, and the others are
+/// still worth having without one.
+fn ways_into_namespaces(network: NetworkNamespace) -> Vec<NewNamespaces> {
+    let mut ways = Vec::new();
+    let with_network = (network == NetworkNamespace::Needed).then_some(true);
+    for network in with_network.into_iter().chain([false]) {
+        let as_root = NewNamespaces {
+            user: false,
+            ipc: true,
+            network,
+        };
+        if capabilities::may_mount() {
+            ways.push(as_root);
+        }
+        ways.push(NewNamespaces {
+            user: true,
+            ..as_root
+        });
     }
-    let child = rehearse(NewNamespaces {
-        user: true,
-        ..as_root
-    })?;
-    Ok((Namespaces::ThroughUserNamespace, child))
+    ways
+}
+
+/// `first` is the rehearsal of the first of `ways`. The error is the one that the last has met.
+fn first_that_works(
+    first: Rehearsal,
+    ways: Vec<NewNamespaces>,
+) -> Result<(NewNamespaces, EndingChild), Namespaces> {
+    let mut started = Some(first);
+    let mut failure = Errno::EPERM;
+    for way in ways {
+        let rehearsal = started.take().map_or_else(|| Rehearsal::start(way), Ok);
+        match rehearsal.and_then(Rehearsal::finish) {
+            Ok(child) => return Ok((way, child)),
+            Err(errno) => failure = errno,
+        }
+    }
+    Err(Namespaces::Refused(failure))
 }

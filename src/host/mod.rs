@@ -15,4 +15,4 @@ pub mod user;
 
 pub use caller::{Caller, CallerError, PathError};
 pub use environment::{Environment, OptionVariableError};
-pub use kernel::{Kernel, KernelError, Namespaces};
+pub use kernel::{Kernel, KernelCheck, KernelError, Namespaces};

@@ -17,7 +17,7 @@ use crate::agent::{Invocation, Workspace};
 use crate::grant::{Grant, Inputs};
 use crate::helper::Helpers;
 use crate::host::broker::find_position;
-use crate::host::{Caller, Kernel, user};
+use crate::host::{Caller, KernelCheck, user};
 use crate::model::{Options, Request};
 use crate::plan::{AgentCommand, Brokering, Plan, network};
 use crate::policy::{AuditLog, Policy, Scope};
@@ -56,13 +56,15 @@ fn decide(request: &Request, named_logs: &mut Vec<AuditLog>) -> Result<Plan, Err
     let caller = user::switch(caller, &options)?;
     let (inputs, workspace, trust) = read_inputs(&request.command, options, caller, named_logs)?;
 
+    let network = network::namespace_need(&inputs.policy, &inputs.caller);
+    let kernel = KernelCheck::start(&inputs.options, &inputs.caller, network);
+
     debug!("checking grants");
     let grant = Grant::check(&inputs, workspace, trust)?;
     let command = AgentCommand::build(&inputs, &grant)?;
 
     debug!("planning");
-    let network = network::namespace_need(&inputs.policy, &grant.limits);
-    let kernel = Kernel::check(&inputs.options, &inputs.caller, network)?;
+    let kernel = kernel.finish()?;
     let try_broker = || find_position(kernel.namespaces);
     let broker = Brokering::choose(&inputs, &grant, &kernel, try_broker);
     Ok(Plan::build(inputs, grant, command, kernel, broker)?)

@@ -17,13 +17,6 @@ pub fn has_seccomp_filter() -> bool {
     unsafe { libc::prctl(libc::PR_GET_SECCOMP) > 0 }
 }
 
-/// Whether this process's own user may debug it.
-pub fn is_dumpable() -> bool {
-    const BY_OWN_USER: libc::c_int = 1;
-    // SAFETY: the call takes no pointer.
-    unsafe { libc::prctl(libc::PR_GET_DUMPABLE) == BY_OWN_USER }
-}
-
 /// Whether this process is under the seccomp filter of a launch.
 pub fn is_inside_a_launch() -> bool {
     if !has_seccomp_filter() {

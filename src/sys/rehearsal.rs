@@ -16,7 +16,6 @@ use nix::unistd::{Pid, pipe2, write};
 
 use super::mount::{self, BindMode};
 use super::namespaces::{self, NewNamespaces};
-use super::queries::{has_seccomp_filter, is_dumpable};
 
 /// The child needs a few kilobytes of this. The rest is never touched, and costs nothing.
 const STACK_BYTES: usize = 256 << 10;
@@ -32,19 +31,34 @@ impl EndingChild {
     }
 }
 
-/// Has a child enter `new` and mount there. The error is the one that the child met.
-pub fn rehearse(new: NewNamespaces) -> nix::Result<EndingChild> {
-    let (answer, answerer) = pipe2(OFlag::O_CLOEXEC)?;
-    let child = start_child(new, answerer)?;
-    let mut errno = [0];
-    let failure = match File::from(answer).read_exact(&mut errno) {
-        Ok(()) if errno == [0] => return Ok(child),
-        Ok(()) => Errno::from_raw(errno[0].into()),
-        // A seccomp filter has killed the child.
-        Err(_) => Errno::EPERM,
-    };
-    child.wait();
-    Err(failure)
+/// A child that is trying, while the launcher goes on with other work.
+pub struct Rehearsal {
+    child: EndingChild,
+    answer: File,
+}
+
+impl Rehearsal {
+    /// Has a child enter `new` and mount there.
+    pub fn start(new: NewNamespaces) -> nix::Result<Self> {
+        let (answer, answerer) = pipe2(OFlag::O_CLOEXEC)?;
+        Ok(Self {
+            child: start_child(new, answerer)?,
+            answer: answer.into(),
+        })
+    }
+
+    /// Waits for the answer. The error is the one that the child met.
+    pub fn finish(mut self) -> nix::Result<EndingChild> {
+        let mut errno = [0];
+        let failure = match self.answer.read_exact(&mut errno) {
+            Ok(()) if errno == [0] => return Ok(self.child),
+            Ok(()) => Errno::from_raw(errno[0].into()),
+            // A seccomp filter has killed the child.
+            Err(_) => Errno::EPERM,
+        };
+        self.child.wait();
+        Err(failure)
+    }
 }
 
 /// The child writes one byte to `answerer`: 0, or the number of the error that it met.
@@ -57,30 +71,15 @@ fn start_child(new: NewNamespaces, answerer: OwnedFd) -> nix::Result<EndingChild
         let _ = write(&answerer, &[errno as u8]);
         0
     });
-    let mut flags = CloneFlags::empty();
-    flags.set(
-        CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK,
-        can_lend_memory(),
-    );
     // No signal is asked for at the child's end, since the caller may be ignoring SIGCHLD or
     // waiting for it.
     let signal = None;
     let mut stack = vec![0; STACK_BYTES];
 
-    // SAFETY: this process has one thread and no signal handler. Either the child has its own copy
-    // of the memory, or this process is stopped until the child ends, as during a function call.
-    // The child does not recurse, so the stack is enough, and it drops nothing that it has not
-    // made.
-    let child = unsafe { clone(body, &mut stack, flags, signal) }?;
+    // SAFETY: this process has one thread, and the child has its own copy of the memory. It does
+    // not recurse, so the stack is enough.
+    let child = unsafe { clone(body, &mut stack, CloneFlags::empty(), signal) }?;
     Ok(EndingChild(child))
-}
-
-/// Lending this process's memory to the child, as `vfork` does, saves a tenth of a launch.
-///
-/// Before Linux 5.16, a seccomp filter that killed the child would then kill the launcher too. And
-/// the child makes its memory dumpable, which after `--user` the launcher's is not.
-fn can_lend_memory() -> bool {
-    !has_seccomp_filter() && is_dumpable()
 }
 
 /// Makes one of each kind of call that the sandbox makes.

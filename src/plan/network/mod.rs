@@ -37,8 +37,8 @@ pub struct ProxyPlan {
     pub forwarded_ports: Vec<u16>,
 }
 
-pub fn namespace_need(policy: &Policy, limits: &Limits) -> NetworkNamespace {
-    if is_allowlist(policy, limits) {
+pub fn namespace_need(policy: &Policy, caller: &Caller) -> NetworkNamespace {
+    if is_allowlist(policy, &Limits::new(&policy.ceiling, caller)) {
         NetworkNamespace::Needed
     } else {
         NetworkNamespace::NotNeeded
