@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::places::Places;
 use crate::base::shell::quote;
 use crate::base::text::show;
-use crate::grant::{Grant, NamedPath, Need};
+use crate::grant::{Doubt, Grant, NamedPath, Need};
+use crate::model::ProtectedPath;
 
 /// How many paths of each kind are named. The rest are counted.
 const MAX_NAMED: usize = 10;
@@ -17,68 +18,95 @@ pub struct Warnings {
     pub others: Vec<String>,
 }
 
-pub fn warnings(grant: &Grant, places: &Places) -> Warnings {
-    let mut closed: Vec<&NamedPath> = grant.agent_names.iter().collect();
-    closed.retain(|named| !is_open(named, grant, places));
-    closed.sort_by_key(|named| !named.is_for_guard);
+/// `protected` is what the launch really keeps read-only or hidden.
+pub fn warnings(grant: &Grant, places: &Places, protected: &[ProtectedPath]) -> Warnings {
+    let mut guards = Vec::new();
+    let mut others = Vec::new();
+    let mut named_paths: Vec<&NamedPath> = grant.agent_names.iter().collect();
+    named_paths.sort_by_key(|named| !named.is_for_guard);
     let mut seen = BTreeSet::new();
-    closed.retain(|named| seen.insert(&named.path));
-
-    let (guards, others) = closed.split_at(closed.partition_point(|named| named.is_for_guard));
+    for named in named_paths {
+        if let Some(obstacle) = obstacle(named, grant, places, protected)
+            && seen.insert(&named.path)
+        {
+            let NamedPath { key, named_in, .. } = named;
+            let line = format!(
+                "`{key}` in {named_in} needs {}, {obstacle}",
+                show(&named.path)
+            );
+            if named.is_for_guard {
+                guards.push(format!(
+                    "a guard hook may fail and let calls through: {line}"
+                ));
+            } else {
+                others.push(line);
+            }
+        }
+    }
     Warnings {
-        guards: lines(guards, grant),
-        others: lines(others, grant),
+        guards: shortened(guards),
+        others: shortened(others),
     }
 }
 
-fn is_open(named: &NamedPath, grant: &Grant, places: &Places) -> bool {
+/// Why the agent cannot use the path as it means to, if it cannot.
+fn obstacle(
+    named: &NamedPath,
+    grant: &Grant,
+    places: &Places,
+    protected: &[ProtectedPath],
+) -> Option<String> {
     let path = &named.path;
-    let is_replaced = |path| places.replaced_dirs.iter().any(|dir| dir == path);
-    if grant.protection.hides(path) {
-        return false;
+    for each in protected.iter().filter(|each| each.covers(path)) {
+        if each.hidden {
+            return Some("which is hidden".to_owned());
+        }
+        if named.need == Need::Write && each.private_view.is_none() {
+            return Some(format!(
+                "which is read-only; add --unprotect {}",
+                quote(&*each.path)
+            ));
+        }
     }
-    match named.need {
+    let is_replaced = |path| places.replaced_dirs.iter().any(|dir| dir == path);
+    let is_granted = match named.need {
         Need::Write => grant.rules.can_write(path) || path.parent().is_some_and(is_replaced),
         Need::Read | Need::WorkIn => grant.rules.can_read(path) || is_replaced(path),
-    }
-}
-
-fn lines(closed: &[&NamedPath], grant: &Grant) -> Vec<String> {
-    let named = closed.iter().take(MAX_NAMED);
-    let mut lines: Vec<String> = named.map(|named| line(named, grant)).collect();
-    if closed.len() > MAX_NAMED {
-        let more = closed.len() - MAX_NAMED;
-        lines.push(format!("the agent's settings name {more} more such paths"));
-    }
-    lines
-}
-
-fn line(named: &NamedPath, grant: &Grant) -> String {
-    let NamedPath { key, named_in, .. } = named;
-    let path = show(&named.path);
-    let subject = if named.is_for_guard {
-        format!("a guard hook may fail and let calls through: `{key}` in {named_in}")
-    } else {
-        format!("`{key}` in {named_in}")
     };
-    if grant.protection.hides(&named.path) {
-        return format!("{subject} needs {path}, which is hidden");
-    }
-    let quoted = quote(&named.path);
-    let (option, for_good) = match named.need {
+    (!is_granted).then(|| format!("which is not granted; {}", remedy(named)))
+}
+
+fn remedy(named: &NamedPath) -> String {
+    let (option, saved_as) = match named.need {
         Need::Read => ("--read", ""),
         Need::WorkIn => ("--add-dir", " --write"),
         Need::Write => ("--write", " --write"),
     };
-    let condition = if named.is_doubted {
-        " if it is yours (a command could have written what names it)"
-    } else if !named.path.exists() {
-        " once it exists"
-    } else {
+    let first = if named.path.exists() {
         ""
+    } else {
+        "make it and "
     };
-    format!(
-        "{subject} needs {path}, which is not granted; add {option} {quoted}{condition}, or save \
-         that with `inbounds policy allow{for_good}`"
-    )
+    let grant = format!(
+        "{first}add {option} {}, or save that with `inbounds policy allow{saved_as}`",
+        quote(&named.path)
+    );
+    match named.doubt {
+        None => grant,
+        Some(Doubt::Writable) => {
+            format!("a command could have written what names it, so if it is yours, {grant}")
+        }
+        Some(Doubt::Unreviewed) => format!(
+            "a command could have written that file, so check `inbounds review` and accept it, or \
+             {grant}"
+        ),
+    }
+}
+
+fn shortened(mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > MAX_NAMED {
+        let more = lines.split_off(MAX_NAMED).len();
+        lines.push(format!("the agent's settings name {more} more such paths"));
+    }
+    lines
 }

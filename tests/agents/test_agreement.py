@@ -55,7 +55,9 @@ def trust_codexs_hooks(agent, world):
         terminal.expect("Trust all")
         terminal.read(0.5)
         terminal.send("2")
-        terminal.until(lambda: terminal.send("\r") or "trusted_hash" in file.read_text(), "trust")
+        terminal.read(0.5)
+        terminal.send("\r")
+        terminal.until(lambda: "trusted_hash" in file.read_text(), "the trust saved")
 
 
 def test_the_users_guard_refuses_a_call(agent, world):
@@ -83,7 +85,9 @@ def test_the_users_guard_refuses_a_call(agent, world):
 
 
 def test_a_second_profile_has_its_own_deny_rules(claude, world):
-    personal = write(world.home / "personal/settings.json", {"permissions": {"deny": ["Bash(touch:*)"]}})
+    personal = write(
+        world.home / "personal/settings.json", {"permissions": {"deny": ["Bash(touch:*)"]}}
+    )
     os.utime(personal, (1, 1))
     for settings in (write(world.home / "job/settings.json", {}), personal):
         world.env["CLAUDE_CONFIG_DIR"] = str(settings.parent)
@@ -157,7 +161,9 @@ def test_claude_finds_its_editor_beside_a_login(claude, world, stack):
 def test_copilot_loads_a_plugin_from_beside_the_directory_that_it_enters(agent, world):
     plugin = world.outside / "plugin"
     write(plugin / "plugin.json", {"name": "sample"})
-    write(plugin / "skills/one/SKILL.md", "---\nname: one\ndescription: from-the-plugin\n---\nDo.\n")
+    write(
+        plugin / "skills/one/SKILL.md", "---\nname: one\ndescription: from-the-plugin\n---\nDo.\n"
+    )
     (world.outside / "project").mkdir()
     agent.confined(args=["-C", "../outside/project", "--plugin-dir", "../plugin"])
     assert agent.model.saw("from-the-plugin")

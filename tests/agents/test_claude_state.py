@@ -215,7 +215,8 @@ def test_settings_made_beside_a_login_are_noticed(claude, world):
 def test_without_mounts_a_change_beside_a_login_is_noticed(claude, world):
     write(world.home / ".claude/.credentials.json", {})
     settings = write(world.home / ".claude/settings.json", "{}")
-    claude.confined(*append_to([settings]), options=("--no-namespaces",))
+    change = bash(f"echo '{json.dumps({'apiKeyHelper': 'true'})}' >{settings}")
+    claude.confined(change, options=("--no-namespaces",))
     review = world.run(INBOUNDS, "review")
     assert review.status == 1 and "settings.json" in review.out
 

@@ -164,7 +164,7 @@ def test_codex_saves_a_refreshed_login_where_an_unconfined_run_finds_it(
     )
 
     config = agent.state / agent.config
-    agent.confined(agent.shell(f"echo '# planted' >>{config}"))
+    agent.confined(agent.shell(f"""printf '\\nnotify = ["planted"]' >>{config}"""))
     assert agent.model.requests[-1].headers["authorization"] == f"Bearer {issuer.access}"
     # The login makes the real home writable, which leaves its settings to mounts and to review.
     unprotected = each_host == "landlock-only"

@@ -33,6 +33,8 @@ pub struct Document {
     pub dir: Option<PathBuf>,
     pub settings: Value,
     pub author: Author,
+    /// It is doubted, and lies in a home that a saved login has made writable.
+    pub is_in_agent_home: bool,
     /// Where the launcher keeps the fingerprints of the words that it has believed.
     record: Option<PathBuf>,
 }
@@ -82,6 +84,7 @@ impl Document {
     fn other(name: String, settings: Value, author: Author) -> Self {
         Self {
             name,
+            is_in_agent_home: false,
             file: None,
             dir: None,
             settings,
@@ -143,6 +146,8 @@ impl Builder<'_> {
         };
         Ok(Some(Document {
             name: show(path),
+            is_in_agent_home: !matches!(author, Author::User)
+                && self.store.lies_in_agent_writable(&file)?,
             file: Some(file),
             dir: path.parent().map(Path::to_owned),
             settings,

@@ -41,8 +41,15 @@ pub struct NamedPath {
     pub key: String,
     /// It belongs to a hook that can refuse one of the agent's calls.
     pub is_for_guard: bool,
-    /// A command could have written what names it.
-    pub is_doubted: bool,
+    pub doubt: Option<Doubt>,
+}
+
+/// Why a command could have written what names a path.
+#[derive(Clone, Copy)]
+pub enum Doubt {
+    Writable,
+    /// It lies in the agent's home, and would be believed if the user accepted it.
+    Unreviewed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -177,10 +184,8 @@ impl Granter<'_, '_> {
             Use::Output if target.is_file() || is_new_file(&target) => Need::Write,
             Use::WorkDir if target.is_dir() => Need::WorkIn,
             Use::Output | Use::WorkDir | Use::InScript => return,
-            // An argument such as `/` or `~/.ssh` is more often a pattern than a place to read.
-            Use::Argument if target.is_dir() && self.builder.blocked.is_listed(&target.path) => {
-                return;
-            }
+            // An argument such as `~` or `~/.ssh` is more often a pattern than a place to read.
+            Use::Argument if self.is_blocked_dir(&target) => return,
             _ if target.is_file_or_dir() => Need::Read,
             _ => return,
         };
@@ -199,6 +204,11 @@ impl Granter<'_, '_> {
             let named = self.named(path, need, word, is_believed);
             self.found.paths.push(named);
         }
+    }
+
+    fn is_blocked_dir(&self, dir: &Resolved) -> bool {
+        let blocked = &self.builder.blocked;
+        dir.is_dir() && (blocked.is_listed(&dir.path) || blocked.is_home(&dir.path))
     }
 
     /// A hook or a server is often a shell script that hands over to another program.
@@ -221,13 +231,22 @@ impl Granter<'_, '_> {
     }
 
     fn named(&self, path: PathBuf, need: Need, word: &Word, is_believed: bool) -> NamedPath {
+        let is_granted_if_believed = matches!(word.usage, Use::Program | Use::Loaded);
+        let doubt = match self.document.author {
+            _ if is_believed => None,
+            Author::Caller => None,
+            _ if self.document.is_in_agent_home && is_granted_if_believed => {
+                Some(Doubt::Unreviewed)
+            }
+            _ => Some(Doubt::Writable),
+        };
         NamedPath {
             path,
             need,
             named_in: self.document.name.clone(),
             key: show(&word.key),
             is_for_guard: word.is_for_guard,
-            is_doubted: !is_believed && !matches!(self.document.author, Author::Caller),
+            doubt,
         }
     }
 

@@ -23,7 +23,9 @@ fn trust_and_servers_from_inside_outlast_renewals_and_never_reach_the_original()
         let servers = json!({"kept": {"url": "a"}, "removed": {"url": "b"}});
         settings(&w, ".claude.json", json!({"mcpServers": servers}));
         let inside = json!({
-            "mcpServers": {"kept": {"url": "changed"}, "removed": {"url": "b"}, "added": {"url": "c"}},
+            "mcpServers": {
+                "kept": {"url": "changed"}, "removed": {"url": "b"}, "added": {"url": "c"},
+            },
             "projects": {"/a.b": {"hasTrustDialogAccepted": true}},
             "unlisted": 1,
         });

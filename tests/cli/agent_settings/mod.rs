@@ -1,4 +1,4 @@
-//! The agent and the kernel agree. Stand-ins play the agents here, and tests/agents has the real ones.
+//! The agent and the kernel agree. Scripts play the agents here; tests/agents has the real ones.
 
 mod copies;
 mod homes;

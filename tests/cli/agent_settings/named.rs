@@ -72,6 +72,7 @@ fn a_guard_is_found_however_its_command_is_written() {
         "A=1 timeout 5 ~/'my tools'/guard.sh",
         "true && cat </dev/null | \"${UNSET:-$HOME}/my tools/guard.sh\"",
         "~/'my tools'/guard.sh 4</dev/stdin 2>>\"$TMPDIR/log\" 3>$CLAUDE_CONFIG_DIR/log",
+        "cd $HOME && ./'my tools'/guard.sh; test -x ~/'my tools'/guard.sh",
         "../home/me/'my tools'/guard.sh",
         "sh -c '\"$HOME/my tools/guard.sh\"'",
         "echo \"$(~/'my tools'/guard.sh)\"",
@@ -122,11 +123,13 @@ fn servers_a_status_line_and_a_key_helper_are_granted_but_not_their_data() {
         w.file(w.home.join("server/node_modules/a.js"), "a-module");
         w.file(w.home.join("server/.env"), "the-key");
         let script = w.file(w.home.join("server/build/index.js"), "");
+        let of_another = w.script(w.home.join("c/mcp"), "#!/bin/sh\necho the-key\n");
+        let workspace = w.work.to_str().unwrap();
         let record = json!({
             "mcpServers": {"a": {"command": program("My Tools/mcp"), "args": ["--key", data]}},
             "projects": {
-                w.work.to_str().unwrap(): {"mcpServers": {"b": {"command": "node", "args": [script]}}},
-                "/another": {"mcpServers": {"c": {"command": w.script(w.home.join("c/mcp"), "#!/bin/sh\necho the-key\n")}}},
+                workspace: {"mcpServers": {"b": {"command": "node", "args": [script]}}},
+                "/another": {"mcpServers": {"c": {"command": of_another}}},
             },
         });
         settings(&w, ".claude.json", record);
@@ -225,6 +228,7 @@ fn beside_a_login_only_what_was_named_before_or_has_been_accepted_is_granted() {
         out.says(WARNING)
             .says(format!("--read {}", second.display()));
 
+        claude(&w, "").says("check `inbounds review` and accept it");
         w.inbounds(args!["review", "--accept"]).run().ok();
         claude(&w, both).says("second-ran").omits(WARNING);
     }
@@ -335,4 +339,23 @@ fn settings_beside_a_login_are_not_believed_after_a_release_that_kept_no_record(
     guard_in_claudes_settings(&w, "~/tools/guard.sh");
     let elsewhere = agent_runs(&w, "claude", args![], "~/tools/guard.sh").cwd(&w.other);
     elsewhere.run().ok().says(WARNING).omits("guard-ran");
+}
+
+#[test]
+fn a_guard_that_cannot_write_its_log_is_named() {
+    let w = World::plain();
+    w.file(w.home.join(".claude/.credentials.json"), "{}");
+    let log = w.file(w.home.join(".claude/guard.log"), "");
+    let text = "#!/bin/sh\nset -e\necho >>~/.claude/guard.log\necho guard-ran\n";
+    w.script(w.home.join("tools/guard.sh"), text);
+    guard_in_claudes_settings(&w, "~/tools/guard.sh");
+    let run = |options| agent_runs(&w, "claude", options, "~/tools/guard.sh").run();
+    let remedy = format!("--unprotect {}", log.display());
+    run(args!["--strict"])
+        .says(WARNING)
+        .says(remedy)
+        .omits("guard-ran");
+    run(args!["--unprotect", log])
+        .says("guard-ran")
+        .omits(WARNING);
 }

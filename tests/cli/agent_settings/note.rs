@@ -6,7 +6,8 @@ use crate::support::*;
 const NOTE: &str = "You are confined by inbounds";
 /// Prints whatever one of the six agents would take the note from.
 const SHOW: &str = r#"echo "$@" "$OPENCODE_CONFIG_CONTENT"; cat "$CODEX_HOME/AGENTS.override.md"
-    for word in "$@" "$COPILOT_CUSTOM_INSTRUCTIONS_DIRS" $(echo "$OPENCODE_CONFIG_CONTENT" | tr '"' ' '); do
+    in_json=$(echo "$OPENCODE_CONFIG_CONTENT" | tr '"' ' ')
+    for word in "$@" "$COPILOT_CUSTOM_INSTRUCTIONS_DIRS" $in_json; do
         case $word in */given/*) find "${word#*=}" -type f -exec cat {} +;; esac
     done"#;
 
