@@ -34,7 +34,7 @@ use crate::policy::{Limits, Policy};
 use crate::state::{SetupStep, Store, Trust};
 pub use admit::Rule;
 use admit::{Candidate, Checks};
-pub use agent_names::{NamedPath, Need};
+pub use agent_names::{Doubt, NamedPath, Need};
 pub use blocked::{Blocked, Objection};
 use builder::Builder;
 pub use directories::GrantedMention;
