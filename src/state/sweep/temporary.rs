@@ -55,10 +55,16 @@ fn has_expired(dir: &Path) -> bool {
 /// The mount tables of the workspace's running commands. `None` if they cannot be read.
 fn mounts_of_commands(workspace: &Store) -> Option<Vec<u8>> {
     let mut tables = Vec::new();
-    for process in processes_of(std::slice::from_ref(workspace)).ok()? {
-        tables.extend(fs::read(format!("/proc/{}/mountinfo", process.pid)).ok()?);
+    let processes = processes_of(std::slice::from_ref(workspace)).ok()?;
+    for process in &processes {
+        match fs::read(format!("/proc/{}/mountinfo", process.pid)) {
+            Ok(table) => tables.extend(table),
+            // A command's children end all the time, and the others have the same mounts.
+            Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::EINVAL)) => {}
+            Err(_) => return None,
+        }
     }
-    Some(tables)
+    (processes.is_empty() || !tables.is_empty()).then_some(tables)
 }
 
 /// The name of `dir` is unique, and has nothing in it that a mount table escapes.
