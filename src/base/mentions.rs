@@ -16,6 +16,7 @@ const MAX_VALUE_BYTES: usize = 4096;
 const MAX_KEYS: usize = 256;
 
 pub struct Mention {
+    pub key: String,
     /// Where the value is, with its quotes.
     pub span: Range<usize>,
     pub value: String,
@@ -76,6 +77,7 @@ pub fn find(text: &str, keys: Keys) -> Vec<Mention> {
             let is_entry = word.as_ptr() == line.as_ptr() && !word.starts_with('-');
             for written in values_after(&text[span_in(text, word).end..], is_entry) {
                 mentions.push(Mention {
+                    key: word.to_owned(),
                     span: span_in(text, written),
                     value: written.trim_matches(QUOTES).to_owned(),
                     is_include,

@@ -122,6 +122,13 @@ fn word_length(bytes: &[u8]) -> usize {
             _ if innermost == Some(b'\'') => {}
             b'\\' => at += 1,
             _ if open.len() == MAX_NESTING => {}
+            b'#' if innermost == Some(b')') && matches!(previous, Some(b' ' | b'\t' | b'\n')) => {
+                at += bytes[at..]
+                    .iter()
+                    .take_while(|&&byte| byte != b'\n')
+                    .count();
+            }
+            b'(' if previous == Some(b'=') && innermost.is_none() => open.push(b')'),
             b'(' if previous == Some(b'$') || innermost == Some(b')') => open.push(b')'),
             b'{' if previous == Some(b'$') => open.push(b'}'),
             b'"' | b'`' => open.push(byte),
@@ -153,6 +160,12 @@ impl<'a> Command<'a> {
         self.0[0].start..self.0[self.0.len() - 1].span().end
     }
 
+    /// Whether it hands the variables that it sets to other programs.
+    pub fn exports(&self) -> bool {
+        let is_option = |word: &Word| word.text.starts_with('-') && word.text.contains('x');
+        matches!(self.name(), "export" | "setenv" | "SETUVAR") || self.0.iter().any(is_option)
+    }
+
     pub fn assignments(&self) -> Vec<Assignment<'a>> {
         if SETTERS.contains(&self.name()) || self.name() == "SETUVAR" {
             return Vec::from_iter(self.setting());
@@ -168,7 +181,7 @@ impl<'a> Command<'a> {
             if let Some((name, value)) = split(word) {
                 assignments.push(Assignment {
                     name,
-                    values: vec![value],
+                    values: elements(value),
                     span: word.span(),
                     is_whole_command: false,
                 });
@@ -203,6 +216,20 @@ fn split<'a>(word: &Word<'a>) -> Option<(&'a str, &'a str)> {
     // `export "NAME=VALUE"` is an assignment too.
     let name = name.trim_start_matches(['"', '\'']).trim_end_matches('+');
     is_name(name).then_some((name, value))
+}
+
+/// The words of an array, as in `path=(a b)`, or else just `value`.
+fn elements(value: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    if value.starts_with('(') {
+        for command in Script::parse(value).commands {
+            words.extend(command.0.iter().map(|word| word.text));
+        }
+    }
+    if words.is_empty() {
+        words.push(value);
+    }
+    words
 }
 
 fn is_name(text: &str) -> bool {

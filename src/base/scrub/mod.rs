@@ -138,6 +138,8 @@ mod tests {
         for text in [
             "token=${A:-DUMMY}\n",
             "token=${A}DUMMY\n",
+            "registry=https://npm.fury.io/DUMMY/me/\n",
+            "[env]\nGITHUB_TOKEN_WORK=\"DUMMY\"\n",
             "password=true DUMMY\n",
             "password=on#DUMMY\n",
             "# password: DUMMY\n",

@@ -70,6 +70,11 @@ mod tests {
             "alias x='curl -H \"Authorization: Bearer DUMMY\" -u me:DUMMY https://h/?key=DUMMY'",
             "alias db='PGPASSWORD=DUMMY psql --password DUMMY'",
             "  password: DUMMY\r\n",
+            ": ${MY_TOKEN:=DUMMY} \"${DB_PASS:-DUMMY}\"",
+            "alias db='mysql -u me -pDUMMY app'; mysqldump -p'DUMMY'",
+            "sshpass -p DUMMY ssh -p 70000 host",
+            "GITHUB_TOKEN_WORK = \"DUMMY\"",
+            "let g:chat_gpt_key='DUMMY'",
         ] {
             let expected = text.replace("DUMMY-x", "").replace("DUMMY", "");
             assert_eq!(without_secrets(text), expected);
@@ -94,6 +99,12 @@ mod tests {
             "Set GITHUB_TOKEN before you start.",
             "docker run -u 1000:1000 postgres://app@localhost/db",
             "PasswordAuthentication no",
+            "alias token='gh auth token'",
+            "Run `API_KEY=test make`.",
+            r#"{"csrf-token":"1.0.0-beta.1","generate-password":"workspace:^","a-token":">=1 <3"}"#,
+            "mysql -p app; mkdir -p dir; echo ${TOKEN:-} ${TOKEN:?unset}",
+            "let g:leader_key='<C-a>' TOKEN_TYPE='word'",
+            "https://npm.fury.io/me/",
         ] {
             assert_eq!(without_secrets(text), text);
         }

@@ -4,15 +4,18 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::{has_login, script};
-use crate::base::secrets::{is_ordinary_value, line_may_hold_secret, variable_is_secret};
-use crate::base::shell_script::{Assignment, Script, is_in_name, unquoted};
+use crate::base::secrets::{
+    describes_secret, is_key_id, is_ordinary_value, is_placeholder, line_may_hold_secret,
+    variable_is_secret,
+};
+use crate::base::shell_script::{Assignment, Command, Script, is_in_name, unquoted};
 
 /// A command that does nothing, in every shell. A block may not be empty.
 const NOTHING: &str = "true";
 /// Scripts use these names for other things than secrets.
 const ORDINARY_NAMES: &[&str] = &["key", "pwd", "pass", "auth"];
 /// What is put before the name of a variable that the launcher has set.
-const RENAMED: &str = "OUTSIDE_";
+pub const RENAMED: &str = "OUTSIDE_";
 
 /// What a launch does with a variable of the environment.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,6 +27,8 @@ pub enum Treatment {
     Withheld,
     /// It leads to a private directory.
     Redirected,
+    /// It is set in a file of secrets, so any value that is written out is one.
+    Suspect,
 }
 
 pub struct Scrubbed {
@@ -31,6 +36,8 @@ pub struct Scrubbed {
     pub had_secret: bool,
     /// The redirected variables that the original sets.
     pub overridden: BTreeSet<String>,
+    /// The dropped variables that the original sets, other than secrets.
+    pub restored: BTreeSet<String>,
 }
 
 /// A start-up file must not bring back a variable that the launch has dropped or redirected.
@@ -38,6 +45,7 @@ pub fn scrub(text: &str, treatment_of: &dyn Fn(&str, &str) -> Treatment) -> Scru
     let parsed = Script::parse(text);
     let mut had_secret = false;
     let mut overridden = BTreeSet::new();
+    let mut restored = BTreeSet::new();
     let mut edits = Vec::new();
     for command in &parsed.commands {
         let assignments = command.assignments();
@@ -46,8 +54,13 @@ pub fn scrub(text: &str, treatment_of: &dyn Fn(&str, &str) -> Treatment) -> Scru
             let treatment = treatment_of(assignment.name, &value_of(assignment));
             let is_secret = assigns_secret(assignment, treatment);
             had_secret |= is_secret;
-            if is_secret || (treatment != Treatment::Kept && is_unwanted(assignment, treatment)) {
+            if is_secret {
                 removed.push(assignment);
+            } else if is_unwanted(command, assignment, treatment) {
+                removed.push(assignment);
+                if !is_called_like_secret(assignment.name) {
+                    restored.insert(assignment.name.to_owned());
+                }
             } else if treatment == Treatment::Redirected && !keeps_present_value(assignment) {
                 overridden.insert(assignment.name.to_owned());
             }
@@ -75,6 +88,7 @@ pub fn scrub(text: &str, treatment_of: &dyn Fn(&str, &str) -> Treatment) -> Scru
         text,
         had_secret,
         overridden,
+        restored,
     }
 }
 
@@ -105,10 +119,16 @@ fn assigns_secret(assignment: &Assignment, treatment: Treatment) -> bool {
     let name = assignment.name;
     match treatment {
         Treatment::Withheld => true,
-        Treatment::Dropped if line_may_hold_secret(name) => !value.starts_with("unix:"),
+        _ if name.contains("GPG") && is_key_id(&value) => false,
+        Treatment::Suspect => true,
+        Treatment::Dropped if is_called_like_secret(name) => !value.starts_with("unix:"),
         _ if ORDINARY_NAMES.contains(&name) => false,
         _ => variable_is_secret(name, "value") || is_secret_as_a_whole(name, &value),
     }
+}
+
+fn is_called_like_secret(name: &str) -> bool {
+    line_may_hold_secret(name) && !describes_secret(name)
 }
 
 /// Whether the environment would lose this variable for its value. A secret that can be told from
@@ -131,16 +151,22 @@ fn literal_in(assignment: &Assignment) -> Option<String> {
     }
     let is_escaped_text = assignment.values[0].starts_with("$'");
     let is_computed = is_expanded && !is_escaped_text && value.starts_with(['$', '`']);
-    (!is_computed && !is_ordinary_value(&value)).then_some(value)
+    (!is_computed && !is_ordinary_value(&value) && !is_placeholder(&value)).then_some(value)
 }
 
 /// A dropped variable stays dropped. A value that is worked out may have words outside its span.
-fn is_unwanted(assignment: &Assignment, treatment: Treatment) -> bool {
-    treatment != Treatment::Redirected && !assignment.values[0].is_empty()
+fn is_unwanted(command: &Command, assignment: &Assignment, treatment: Treatment) -> bool {
+    // A function may call its own variable `TOKEN`.
+    let is_scripts_own = || is_called_like_secret(assignment.name) && !command.exports();
+    match treatment {
+        Treatment::Kept | Treatment::Redirected | Treatment::Suspect => false,
+        Treatment::Dropped if is_scripts_own() => false,
+        Treatment::Dropped | Treatment::Withheld => !assignment.values[0].is_empty(),
+    }
 }
 
 /// As `NAME=${NAME:-fallback}` does.
-fn keeps_present_value(assignment: &Assignment) -> bool {
+pub fn keeps_present_value(assignment: &Assignment) -> bool {
     value_of(assignment).contains(assignment.name)
 }
 
@@ -160,7 +186,7 @@ fn apply(text: &str, mut edits: Vec<(Range<usize>, &str)>) -> String {
 }
 
 /// Later lines still get the user's own value, as `PATH=$GOPATH/bin:$PATH` must.
-fn renamed(text: &str, name: &str) -> String {
+pub fn renamed(text: &str, name: &str) -> String {
     let mut edits = Vec::new();
     for (at, _) in text.match_indices(name) {
         if !text[..at].ends_with(is_in_name) && !text[at + name.len()..].starts_with(is_in_name) {
@@ -176,7 +202,8 @@ mod tests {
 
     fn scrubbed(text: &str) -> Scrubbed {
         scrub(text, &|name, _| match name {
-            "DISPLAY" | "SECRET_FOR_CI" | "SSH_AUTH_SOCK" => Treatment::Dropped,
+            "DISPLAY" | "SECRET_FOR_CI" | "SSH_AUTH_SOCK" | "TOKEN" => Treatment::Dropped,
+            "GPG_KEY" | "GCM_CREDENTIAL_STORE" | "PASSWORD_STORE_CLIP_TIME" => Treatment::Dropped,
             "MINE" => Treatment::Withheld,
             "GOPATH" => Treatment::Redirected,
             _ => Treatment::Kept,
@@ -211,6 +238,20 @@ mod tests {
         let expected = "true\ntrue\nOUTSIDE_GOPATH=~/go\nPATH=$OUTSIDE_GOPATH/bin";
         assert_eq!(outcome.text, expected);
         assert!(!outcome.had_secret);
+    }
+
+    #[test]
+    fn a_setting_about_secrets_is_none() {
+        for text in [
+            "export SSH_AUTH_SOCK=\"/run/user/$UID/gnupg/S.gpg-agent.ssh\"",
+            "export GCM_CREDENTIAL_STORE=gpg PASSWORD_STORE_CLIP_TIME=45",
+            "export GPG_KEY=0xDEADBEEF12345678; export GPG_KEY=DEADBEEF",
+            "# export TOKEN=<your token here>",
+        ] {
+            assert!(!scrubbed(text).had_secret, "{text}");
+        }
+        let function = "f() { local TOKEN=\"$3\"; TOKEN=$(pass x); }";
+        assert_eq!(scrubbed(function).text, function);
     }
 
     #[test]

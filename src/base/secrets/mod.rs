@@ -3,6 +3,7 @@
 //! A secret is known by the name that it is given, or by its own shape. No list of either is
 //! complete, so these checks add to the sandbox and never stand in for it.
 
+mod commands;
 mod names;
 mod shapes;
 mod spans;
@@ -11,11 +12,13 @@ mod values;
 use std::path::Path;
 
 use names::is_among;
-pub use names::{ends_in_any, is_bundler_login, names_secret};
+pub use names::{
+    describes_secret, ends_in_any, is_bundler_login, names_file_of_secrets, names_secret,
+};
 use shapes::{MIN_RANDOM_RUN, SWITCHES, is_base64, is_in_token, looks_random};
 pub use shapes::{holds_secret, is_secret_userinfo, userinfo};
 pub use spans::secrets_in;
-pub use values::{is_ordinary_value, is_reference, lists_public_keys};
+pub use values::{is_key_id, is_ordinary_value, is_placeholder, is_reference, lists_public_keys};
 
 /// A line of a file may hold a secret if it has one of these, in any case.
 const HINTS: &[&str] = &["webhook", "session", "connection", "seed", "phrase", "_sas"];
@@ -42,6 +45,10 @@ pub fn git_setting_holds_secret(key: &str, value: &str) -> bool {
     }
     let section = key.split('.').next().unwrap_or_default();
     let name = key.rsplit('.').next().unwrap_or_default();
+    // A proxy may be written without a scheme.
+    if ends_in_any(name, &["proxy"]) && userinfo(value).is_some_and(is_secret_userinfo) {
+        return true;
+    }
     names_secret(name)
         && !section.eq_ignore_ascii_case("alias")
         && !ends_in_any(name, ORDINARY_GIT_NAMES)
@@ -155,6 +162,8 @@ mod tests {
             ("remote.origin.url", "git@host:x", false),
             ("credential.helper", "!echo password=dummy", true),
             ("credential.helper", "store", false),
+            ("http.proxy", "me:dummy@proxy:8080", true),
+            ("http.proxy", "me@proxy:8080", false),
             ("sendemail.smtpPass", "dummy", true),
             ("user.signingKey", "ABCD1234", false),
             ("http.emptyAuth", "true", false),

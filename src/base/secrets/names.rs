@@ -73,6 +73,27 @@ const QUALIFIERS: &[&str] = &[
     "ro",
     "rw",
 ];
+/// These make a variable a secret wherever they stand in its name, as in `GITHUB_TOKEN_WORK`.
+const SECRET_INNER_WORDS: &[&str] = &["TOKEN", "SECRET", "PASSWORD", "PASSWD", "APIKEY"];
+/// Last words of a variable that says where a secret is kept, or how it is used.
+const DESCRIBING_WORDS: &[&str] = &[
+    "file", "path", "dir", "sock", "socket", "store", "backend", "provider", "helper", "cmd",
+    "command", "time", "timeout", "ttl", "type", "length", "limit", "name", "env", "opts",
+    "options", "prompt", "method", "mode",
+];
+/// The key of one of these is a secret. Most other keys in an editor's settings are on a keyboard.
+const SERVICES: &[&str] = &["gpt", "openai", "anthropic", "claude", "gemini", "license"];
+/// A file is kept for secrets if its name has one of these in it.
+const SECRET_FILE_WORDS: &[&str] = &[
+    "secret",
+    "token",
+    "credential",
+    "creds",
+    "passw",
+    "apikey",
+    "api_key",
+    "api-key",
+];
 /// Bundler's settings that have `__` in their names. Every other such name is a host's.
 const BUNDLER_SETTINGS: &[&str] = &["BUILD", "LOCAL", "MIRROR", "PATH"];
 
@@ -91,6 +112,36 @@ pub fn names_secret(name: &str) -> bool {
         }
         rest = without_trailing_marks(before);
     }
+}
+
+/// Whether the variable `name` is called after a secret, and is only about one.
+pub fn describes_secret(name: &str) -> bool {
+    is_among(split_last_word(name).1, DESCRIBING_WORDS) || name.starts_with("PASSWORD_STORE_")
+}
+
+/// Whether the variable `name` is a secret's, although it may not end like one.
+pub fn names_secret_variable(name: &str) -> bool {
+    let has_word = || {
+        name.split('_')
+            .any(|word| SECRET_INNER_WORDS.contains(&word))
+    };
+    let is_address = || ends_in_any(name, &["_url", "_uri", "_endpoint"]);
+    names_secret(name) || (has_word() && !describes_secret(name) && !is_address())
+}
+
+/// Whether `name` is that of a key to a service, as `chat_gpt_key` is.
+pub fn names_service_key(name: &str) -> bool {
+    let mut words = name.split(['_', '-', '.']);
+    ends_in_any(name, &["_key", "-key"]) && words.any(|word| ends_in_any(word, SERVICES))
+}
+
+/// Whether a file of this name is kept for secrets, whatever it calls them.
+pub fn names_file_of_secrets(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.starts_with(".env")
+        || name.ends_with(".env")
+        || name == ".keys"
+        || SECRET_FILE_WORDS.iter().any(|word| name.contains(word))
 }
 
 /// Whether `name` is that of the password manager's own tool, as in a list of versions.

@@ -2,20 +2,19 @@
 
 use std::ops::Range;
 
-use super::names::{is_among, names_secret};
+use super::commands::{after_password_option, token_in_path};
+use super::names::{ends_in_any, is_among, names_secret_variable, names_service_key};
 use super::shapes::{
-    MIN_RANDOM_RUN, is_assigned_name, is_in_token, is_secret_userinfo, is_token,
+    MIN_RANDOM_RUN, is_assigned_name, is_in_token, is_secret_userinfo, is_token, looks_random,
     starts_with_literal, userinfo,
 };
-use super::values::is_ordinary_value;
+use super::values::{is_ordinary_value, is_placeholder};
 use crate::base::text::prefix;
 
 const QUOTES: [char; 2] = ['"', '\''];
 const ENDS_BARE_VALUE: [char; 11] = [' ', '\t', '"', '\'', '`', ',', ';', '&', ')', '\r', '\n'];
 /// The first word of an `Authorization` header's value.
 const AUTH_SCHEMES: &[&str] = &["bearer", "basic", "token"];
-/// What documents write where the reader is to put a secret.
-const PLACEHOLDERS: &[&str] = &["<", "...", "xxx", "your", "YOUR", "***"];
 const MAX_CHAR_BYTES: usize = 4;
 const MIN_BARE_SECRET: usize = 8;
 /// The search for the end of a value goes no further than this. A longer one takes its whole line.
@@ -45,6 +44,7 @@ fn secret_at(line: &str, word: Range<usize>) -> Option<Range<usize>> {
     }
     let after = prefix(&line[word.end..], MAX_LOOK_AHEAD);
     let end = word.end + after.len();
+    let before = &line[..word.start];
     let secret = if let Some(authority) = after.strip_prefix("://") {
         // This search ends at the next slash, so it needs no limit.
         let authority = &line[end - authority.len()..];
@@ -58,8 +58,19 @@ fn secret_at(line: &str, word: Range<usize>) -> Option<Range<usize>> {
         let login = login.rsplit_once('@').map_or(login, |(login, _host)| login);
         let (_, password) = login.split_once(':')?;
         (is_literal(password) && !password.starts_with('/')).then_some(password)?
+    } else if let Some(rest) = after_password_option(before, &line[word.start..end]) {
+        let password = if rest.starts_with(QUOTES) {
+            quoted_value(rest, false)?
+        } else {
+            bare_value(rest)
+        };
+        (is_literal(password) && !password.starts_with('-')).then_some(password)?
+    } else if let Some(token) = token_in_path(name, after) {
+        token
+    } else if before.ends_with("${") && after.starts_with([':', '=']) {
+        default_secret(name, after)?
     } else {
-        assigned_secret(&line[..word.start], name, after)?
+        assigned_secret(before, name, after)?
     };
     let start = secret.as_ptr().addr() - line.as_ptr().addr();
     if start + secret.len() == end && end < line.len() {
@@ -76,6 +87,15 @@ fn takes_login(name: &str, after: &str) -> bool {
         "user" => after.starts_with([' ', '=']),
         _ => name.ends_with("proxy") && value().contains('@'),
     }
+}
+
+/// The fallback in `${NAME:=fallback}`, if `name` is a secret's.
+fn default_secret<'a>(name: &str, after: &'a str) -> Option<&'a str> {
+    let rest = after.trim_start_matches(':').strip_prefix(['=', '-'])?;
+    let fallback = rest.split_once('}')?.0.trim_matches(QUOTES);
+    let is_secrets_name = is_assigned_name(name)
+        || (!name.contains(char::is_lowercase) && names_secret_variable(name));
+    (is_secrets_name && is_literal(fallback)).then_some(fallback)
 }
 
 /// The value in `after`, if `name` is a secret's and is given one.
@@ -97,11 +117,12 @@ fn assigned_secret<'a>(before: &str, name: &str, after: &'a str) -> Option<&'a s
         "" => is_quoted || name.starts_with("--") || (is_variable() && sets_variable(before)),
         _ => false,
     };
-    if !is_assignment || before.ends_with(['$', '{']) && !is_quoted {
+    if !is_assignment || before.ends_with("alias ") || before.ends_with(['$', '{']) && !is_quoted {
         return None;
     }
     let is_secrets_name = is_assigned_name(name)
-        || (is_variable() && !name.starts_with('-') && names_secret(name))
+        || (is_variable() && !name.starts_with('-') && names_secret_variable(name))
+        || (is_quoted && is_key_to_service(name, value))
         || (name == "auth" && is_quoted)
         || (before.ends_with(['?', '&']) && matches!(name, "key" | "sig"));
     if !is_secrets_name {
@@ -124,6 +145,15 @@ fn assigned_secret<'a>(before: &str, name: &str, after: &'a str) -> Option<&'a s
     let is_meant = is_plain_assignment || is_alone || is_random || is_header;
     let is_code = text.contains(['(', '[']) || text.starts_with('-') || text == name;
     (is_meant && !is_code && is_literal(text)).then_some(text)
+}
+
+fn is_key_to_service(name: &str, quoted: &str) -> bool {
+    ends_in_any(name, &["_key", "-key"])
+        && !ends_in_any(
+            name,
+            &["public_key", "public-key", "signing_key", "signing-key"],
+        )
+        && (names_service_key(name) || looks_random(bare_value(&quoted[1..])))
 }
 
 /// Whether `before` ends with a command that takes a variable's name and then its value.
@@ -164,6 +194,5 @@ fn without_auth_scheme(text: &str) -> &str {
 }
 
 fn is_literal(value: &str) -> bool {
-    let is_placeholder = PLACEHOLDERS.iter().any(|start| value.starts_with(start));
-    starts_with_literal(value) && !is_ordinary_value(value) && !is_placeholder
+    starts_with_literal(value) && !is_ordinary_value(value) && !is_placeholder(value)
 }

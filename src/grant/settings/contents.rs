@@ -1,9 +1,13 @@
 //! What the command gets of a settings file.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
+use super::overrides::set_inside;
 use super::variables::Variables;
+use crate::base::scrub::shell::Treatment;
 use crate::base::scrub::{self, git, script, shell};
+use crate::base::secrets::names_file_of_secrets;
 use crate::policy::schema::settings::Syntax;
 
 pub struct Contents {
@@ -14,6 +18,8 @@ pub struct Contents {
     pub had_secret: bool,
     /// The variables of private directories that the original would point elsewhere.
     pub overridden: BTreeSet<String>,
+    /// The dropped variables that the original would bring back.
+    pub restored: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -47,21 +53,31 @@ impl Contents {
             encoding,
             had_secret: false,
             overridden: BTreeSet::new(),
+            restored: BTreeSet::new(),
         }
     }
 
-    pub fn without_secrets(self, variables: Variables) -> Self {
+    /// `paths` are the file as the tool names it, and as it is resolved.
+    pub fn without_secrets(self, variables: Variables, paths: [&Path; 2]) -> Self {
         let text = match self.syntax {
             Syntax::Entries => scrub::scrub(&self.text),
             Syntax::Text => script::without_secrets(&self.text),
             Syntax::Git => git::without_secrets(&self.text),
             Syntax::Shell => {
-                let script =
-                    shell::scrub(&self.text, &|name, value| variables.treatment(name, value));
+                let mut names = paths.iter().filter_map(|path| path.file_name()?.to_str());
+                let is_for_secrets = names.any(names_file_of_secrets);
+                let treatment = |name: &str, value: &str| match variables.treatment(name, value) {
+                    Treatment::Kept | Treatment::Dropped if is_for_secrets && name != "PATH" => {
+                        Treatment::Suspect
+                    }
+                    treatment => treatment,
+                };
+                let script = shell::scrub(&self.text, &treatment);
                 return Self {
                     text: script.text,
                     had_secret: script.had_secret,
                     overridden: script.overridden,
+                    restored: set_inside(&self.text, script.restored.iter().map(String::as_str)),
                     ..self
                 };
             }

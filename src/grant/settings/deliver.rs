@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
+use super::overrides::{advice_on_original, advice_on_stand_ins, rename_everywhere};
 use super::stand_ins::StandIns;
 use super::{Route, SettingsFile};
+use crate::base::scrub::shell::RENAMED;
 use crate::base::text::show;
 use crate::grant::admit::{Candidate, Checks, Purpose};
 use crate::grant::{Grant, Inputs, LauncherPath, Refusal, Substitute};
@@ -18,7 +20,21 @@ impl Grant {
     pub fn with_settings(mut self, inputs: &Inputs, kernel: &Kernel) -> Result<Self, Refusal> {
         let has_mounts = kernel.namespaces.are_usable();
         self.redirect_recorded_dirs(inputs, has_mounts);
-        let files = std::mem::take(&mut self.settings.files);
+        let mut files = std::mem::take(&mut self.settings.files);
+        // An empty copy costs time, which is spent only where git is sure to be used.
+        if !self.protection.watchlist.git_dirs.is_empty() {
+            files.append(&mut self.settings.absent);
+        }
+        for name in rename_everywhere(&mut files, has_mounts) {
+            // A shell may read a file that uses the variable, and not the one that sets it.
+            if let Some(own) = inputs.caller.env.get(&name)
+                && !inputs.policy.ceiling.forbids_variable(name.as_ref())
+            {
+                self.settings
+                    .variables
+                    .insert(format!("{RENAMED}{name}").into(), own.into());
+            }
+        }
         if has_mounts {
             for file in files {
                 self.substitutes.push(Substitute {
@@ -32,18 +48,23 @@ impl Grant {
 
         let stand_ins = StandIns::plan(inputs, &files, &self);
         for (index, file) in files.iter().enumerate() {
-            if !file.contents.had_secret {
+            if !file.contents.had_secret && file.found.exists() {
                 self.grant_original(file);
             }
+            let advice = advice_on_stand_ins(file, stand_ins.variables.keys());
+            self.settings.advice.extend(advice);
             let has_copy = |route: &Route| stand_ins.serves(index, route);
-            if let Some(notice) = closed_notice(file)
-                && is_opened_directly(file, inputs, has_copy)
-            {
-                self.notices.push(notice);
-            } else if let Some(advice) = override_advice(file)
-                && is_opened_directly(file, inputs, has_copy)
-            {
-                self.settings.advice.push(advice);
+            if let Some(notice) = closed_notice(file) {
+                if !self.rules.can_read(&file.found.path)
+                    && is_opened_directly(file, inputs, has_copy)
+                {
+                    self.notices.push(notice);
+                }
+                continue;
+            }
+            let advice = advice_on_original(file);
+            if !advice.is_empty() && is_opened_directly(file, inputs, has_copy) {
+                self.settings.advice.extend(advice);
             }
         }
         self.placements.extend(stand_ins.steps);
@@ -108,17 +129,6 @@ fn closed_notice(file: &SettingsFile) -> Option<String> {
     Some(format!(
         "{path} holds a secret, and stays closed on a host without mounts; {remedy}, or add --read \
          {path}"
-    ))
-}
-
-fn override_advice(file: &SettingsFile) -> Option<String> {
-    let names = Vec::from_iter(file.contents.overridden.iter().map(String::as_str));
-    let first = names.first()?;
-    Some(format!(
-        "{} sets {}, which leads a shell's tools away from the private cache; write \
-         {first}=${{{first}:-VALUE}} there",
-        show(&file.found.path),
-        names.join(" and ")
     ))
 }
 

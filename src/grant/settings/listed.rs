@@ -4,12 +4,16 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::Route;
-use super::finder::{Finder, Lead, Role};
+use super::contents::Contents;
+use super::finder::{Finder, MAX_FILES};
+use super::lead::{Expected, Lead, Role};
 use super::listings::Listings;
+use super::named::path_of;
+use super::{Route, SettingsFile, Use};
 use crate::base::paths::upwards;
 use crate::base::pattern::has_wildcard;
 use crate::policy::expand;
+use crate::policy::schema::settings::Syntax;
 
 pub const CONFIG_HOME: &str = "XDG_CONFIG_HOME";
 
@@ -22,6 +26,12 @@ impl Finder<'_, '_> {
             let lead = Lead::listed_by(index);
             for text in &tool.table.files {
                 self.visit_file_pattern(&text.value, lead, &mut listings);
+                if tool.table.syntax == Syntax::Shell {
+                    self.visit_moved_by_shell(&text.value, lead);
+                }
+            }
+            if tool.table.writable {
+                self.note_if_absent(lead);
             }
             if let Some(dir) = config_dir.as_ref().filter(|dir| dir.is_absolute()) {
                 let listing = listings.of(dir);
@@ -72,6 +82,57 @@ impl Finder<'_, '_> {
         }
     }
 
+    /// An earlier start-up file may have set the variable that `text` starts with, as `.zshenv` sets
+    /// `ZDOTDIR`.
+    fn visit_moved_by_shell(&mut self, text: &str, lead: Lead) {
+        let (start, rest) = split_start(text);
+        let values =
+            leading_variable(start).and_then(|name| self.shell_variables.get(name.as_bytes()));
+        let is_moved = true;
+        for mut path in values.cloned().into_iter().flatten().map(path_of) {
+            path.extend(Path::new(rest));
+            if path.is_absolute() {
+                self.visit(&path, Lead { is_moved, ..lead }, Route::Fixed);
+            }
+        }
+    }
+
+    /// If a tool has no settings yet, it may save its first outside during the run.
+    fn note_if_absent(&mut self, lead: Lead) {
+        let table = &self.tool(lead).table;
+        let Some(text) = table.files.last() else {
+            return;
+        };
+        let variable = leading_variable(&text.value);
+        let route = self.route_by(variable, |variable| Route::File { variable });
+        let mut uses = self.settings.files.iter().flat_map(|file| &file.uses);
+        let is_taken = |name| {
+            self.variables.get(name).is_some() || self.settings.fixed_variables.contains(name)
+        };
+        if uses.any(|each| each.route == route) || variable.is_none_or(is_taken) {
+            return;
+        }
+        if let Some(path) = self.expanded(&text.value).filter(|path| path.is_absolute())
+            && let Ok(found) = self.builder.resolver.resolve(&path)
+            && !found.exists()
+            && found.links.is_empty()
+            && found
+                .path
+                .parent()
+                .is_some_and(|dir| dir.is_dir() && self.builder.rules.on(dir).is_empty())
+            && !self.builder.rules.can_read(&found.path)
+        {
+            let tool = lead.tool;
+            self.settings.absent.push(SettingsFile {
+                found,
+                origin: self.origin(lead),
+                contents: Contents::as_they_are(Vec::new(), table.syntax),
+                uses: vec![Use { tool, route }],
+                includes: Vec::new(),
+            });
+        }
+    }
+
     /// Visits the `paths` that fit `pattern` in `dir`, which `variable` can move.
     fn visit_in(
         &mut self,
@@ -81,7 +142,7 @@ impl Finder<'_, '_> {
         variable: Option<&str>,
         lead: Lead,
     ) {
-        for path in &paths {
+        for path in paths.iter().take(MAX_FILES) {
             let route = self.route_by(variable, |variable| Route::Dir {
                 variable,
                 dir: dir.to_owned(),
@@ -108,6 +169,7 @@ impl Finder<'_, '_> {
         };
         let lead = Lead {
             role: Role::Named,
+            expected: Expected::by(name),
             ..lead
         };
         if !self.keys(lead).are_none() {
@@ -130,18 +192,13 @@ impl Finder<'_, '_> {
         let policy = self.builder.policy;
         let mut dirs = Vec::from_iter(upwards(workspace).skip(1));
         dirs.reverse();
-        let mut repository = None;
         for dir in dirs {
             let listing = listings.of(dir);
-            // A home may be a repository of dotfiles, which are the user's own.
-            if repository.is_none() && !self.builder.blocked.is_home(dir) {
-                let is_repository = listing.search(".git").iter().any(|path| path.exists());
-                repository = is_repository.then_some(dir);
-            }
+            let project = (!self.builder.blocked.is_home(dir)).then_some(dir);
             for (index, tool) in policy.settings.iter().enumerate() {
                 let lead = Lead {
                     is_moved: true,
-                    repository,
+                    project,
                     ..Lead::listed_by(index)
                 };
                 for text in &tool.table.above {
@@ -159,7 +216,7 @@ impl Finder<'_, '_> {
                 .filter(|_| tool.table.needs_variables)
             {
                 let lead = Lead {
-                    repository: Some(workspace),
+                    project: Some(workspace),
                     ..Lead::listed_by(index)
                 };
                 self.visit(&workspace.join(&text.value), lead, Route::Fixed);

@@ -5,13 +5,20 @@
 
 mod contents;
 mod deliver;
+mod directories;
 mod finder;
+mod guards;
+mod lead;
 mod listed;
 mod listings;
 mod named;
+mod overrides;
+mod reading;
 mod recorded_dirs;
 mod stand_ins;
+mod start_up;
 mod variables;
+mod watched;
 mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,14 +27,21 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::builder::Builder;
+use crate::base::os_text::OsText;
 use crate::base::resolve::Resolved;
 use crate::model::Origin;
+use crate::state::review::WatchedSet;
 use contents::Contents;
 use finder::Finder;
 
 #[derive(Default)]
 pub struct UserSettings {
     files: Vec<SettingsFile>,
+    /// Empty files for those that a tool may make outside during the run.
+    absent: Vec<SettingsFile>,
+    /// What the command can write of the settings, for `review` to watch.
+    watched: BTreeSet<OsText>,
+    watched_sets: Vec<WatchedSet>,
     /// Variables that also lead to a file of which there is no copy, so they must not be changed.
     fixed_variables: BTreeSet<String>,
     /// The variables that lead tools to copies.

@@ -7,7 +7,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use super::contents::{Contents, Encoding};
-use super::finder::{Finder, Lead, Role};
+use super::finder::Finder;
+use super::lead::{Expected, Lead, Role};
 use super::words::{Context, Value};
 use super::{Include, Route};
 use crate::base::git::named::expand as expand_as_git;
@@ -16,26 +17,23 @@ use crate::base::paths::has_extension;
 use crate::base::pattern::has_wildcard;
 use crate::base::resolve::Resolved;
 use crate::base::scrub::git;
-use crate::base::shell_script::{Command, Script, is_in_name, unquoted};
+use crate::base::shell_script::is_in_name;
 use crate::base::text::show;
-use crate::model::report::LAUNCH_VARIABLE;
 use crate::policy::schema::settings::Syntax;
 
 /// How many paths one file may name.
-const MAX_NAMED: usize = 256;
-/// How much of a line is searched for a test before a command.
-const MAX_TEST_BYTES: usize = 256;
+pub const MAX_NAMED: usize = 256;
 
 /// The file whose settings are followed.
-struct Naming<'a> {
+pub struct Naming<'a> {
     path: &'a Path,
     found: &'a Resolved,
     encoding: Encoding,
-    lead: Lead<'a>,
+    pub lead: Lead<'a>,
     /// Its index, if it has a copy.
     index: Option<usize>,
     /// No command and no other user could have written it.
-    is_believed: bool,
+    pub is_believed: bool,
     named: usize,
     includes: Vec<Include>,
 }
@@ -90,6 +88,7 @@ impl Finder<'_, '_> {
                     &path,
                     Lead {
                         role,
+                        expected: Expected::by(&mention.key),
                         is_moved: true,
                         ..lead
                     },
@@ -119,7 +118,8 @@ impl Finder<'_, '_> {
                 // A bare word such as `true` must not be taken for a directory beside the file.
                 let is_bare = path.components().count() < 2 && path.extension().is_none();
                 if mention.is_include || !is_bare {
-                    self.visit_named(path, mention.is_include, Some(mention.span.clone()), naming);
+                    let span = Some(mention.span.clone());
+                    self.visit_named(&mention.key, path, span, naming);
                 }
             }
         }
@@ -147,84 +147,12 @@ impl Finder<'_, '_> {
             if is_include || path.is_absolute() {
                 let value = line.body.split_once('=').map_or("", |(_, value)| value);
                 let span = line.span.end - value.len()..line.span.end;
-                self.visit_named(path, is_include, Some(span), naming);
+                self.visit_named(&setting.key, path, Some(span), naming);
             }
         }
     }
 
-    fn follow_shell(&mut self, text: &str, naming: &mut Naming) {
-        let keys = self.keys(naming.lead);
-        for command in Script::parse(text).commands {
-            if naming.is_believed {
-                self.note_variables(&command, naming);
-            }
-            let (Some(is_include), Some(word)) =
-                (keys.is_include(command.name()), command.operands().next())
-            else {
-                continue;
-            };
-            if is_only_for_outside(&text[..word.start]) {
-                continue;
-            }
-            let values = self.expand(&unquoted(word.text), naming);
-            // A loop's variable cannot be replaced with one path.
-            let is_single = values.len() == 1 && !is_variable(word.text);
-            // A relative path is from wherever the shell starts.
-            for path in values
-                .into_iter()
-                .map(path_of)
-                .filter(|path| path.is_absolute())
-            {
-                self.visit_named(path, is_include, is_single.then(|| word.span()), naming);
-            }
-        }
-    }
-
-    /// Keeps track of the variables that `command` sets. It also grants what that adds to PATH.
-    fn note_variables(&mut self, command: &Command, naming: &Naming) {
-        let operands = || command.operands().map(|word| word.text);
-        match command.name() {
-            "for" => {
-                let name = operands().next().unwrap_or_default();
-                let values = self.expand_all(operands().skip(2), naming);
-                self.shell_variables.insert(name.into(), values);
-            }
-            "fish_add_path" => self.add_to_path(operands(), naming),
-            _ => {}
-        }
-        for assignment in command.assignments() {
-            let words = assignment.values.into_iter();
-            if assignment.name == "PATH" {
-                self.add_to_path(words, naming);
-            } else {
-                let values = self.expand_all(words, naming);
-                // What only a program could tell is likely to be what the caller's shell found.
-                if !values.is_empty() {
-                    self.shell_variables.insert(assignment.name.into(), values);
-                }
-            }
-        }
-    }
-
-    fn add_to_path<'w>(&mut self, words: impl Iterator<Item = &'w str>, naming: &Naming) {
-        for word in words.map(unquoted) {
-            for part in word
-                .split(':')
-                .filter(|part| !part.contains("PATH}") && *part != "$PATH")
-            {
-                for dirs in self.expand(part, naming) {
-                    self.builder.grant_dir_on_path(&path_of(dirs));
-                }
-            }
-        }
-    }
-
-    fn expand_all<'w>(&self, words: impl Iterator<Item = &'w str>, naming: &Naming) -> Vec<Value> {
-        let values = words.flat_map(|word| self.expand(&unquoted(word), naming));
-        values.take(MAX_NAMED).collect()
-    }
-
-    fn expand(&self, word: &str, naming: &Naming) -> Vec<Value> {
+    pub fn expand(&self, word: &str, naming: &Naming) -> Vec<Value> {
         let context = Context {
             variables: self.variables,
             shell_variables: &self.shell_variables,
@@ -234,22 +162,24 @@ impl Finder<'_, '_> {
         context.expand(&naming.encoding.encode(word))
     }
 
-    fn visit_named(
+    /// Visits the path that is `written` after `key`.
+    pub fn visit_named(
         &mut self,
+        key: &str,
         written: PathBuf,
-        is_include: bool,
         span: Option<Range<usize>>,
         naming: &mut Naming,
     ) {
         naming.named += 1;
-        if naming.named > MAX_NAMED || written.as_os_str().is_empty() {
+        if naming.named > MAX_NAMED
+            || written.as_os_str().is_empty()
+            || self.steps.spend(&written).is_err()
+        {
             return;
         }
         let is_relative = written.is_relative();
         let path = self.as_tool_finds(written, Some(naming.path));
-        if !naming.is_believed {
-            return self.point_out_unbelieved(&path, naming);
-        }
+        let is_include = self.keys(naming.lead).is_include(key) == Some(true);
         let blocked = &self.builder.blocked;
         let lead = Lead {
             role: if is_include {
@@ -257,11 +187,16 @@ impl Finder<'_, '_> {
             } else {
                 Role::Named
             },
+            expected: Expected::by(key),
             // A policy that opens ssh's settings means those that they include too.
             is_moved: naming.lead.is_moved || !blocked.is_credential(naming.path),
             depth: naming.lead.depth + 1,
             ..naming.lead
         };
+        if !naming.is_believed {
+            self.watch_named(&path, lead);
+            return self.point_out_unbelieved(&path, naming);
+        }
         if has_wildcard(&path) {
             return self.visit_pattern(&path, lead);
         }
@@ -322,28 +257,6 @@ impl Finder<'_, '_> {
     }
 }
 
-/// Whether the line that `before` ends in starts as `[ -n "$INBOUNDS_LAUNCH" ] ||` does.
-fn is_only_for_outside(before: &str) -> bool {
-    let start = before
-        .bytes()
-        .rev()
-        .take(MAX_TEST_BYTES)
-        .position(|byte| byte == b'\n');
-    let length = start.unwrap_or(before.len().min(MAX_TEST_BYTES));
-    let line = before.get(before.len() - length..).unwrap_or_default();
-    let Some((test, after)) = line.split_once(LAUNCH_VARIABLE) else {
-        return false;
-    };
-    let asks_if_unset = test.contains("-z ");
-    after.contains(if asks_if_unset { "&&" } else { "||" })
-}
-
-/// Whether `word` is just one variable, as in a loop over files.
-fn is_variable(word: &str) -> bool {
-    let name = word.trim_matches(['"', '$', '{', '}']);
-    name.chars().all(is_in_name)
-}
-
-fn path_of(value: Value) -> PathBuf {
+pub fn path_of(value: Value) -> PathBuf {
     OsString::from_vec(value).into()
 }

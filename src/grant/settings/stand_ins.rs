@@ -14,7 +14,7 @@ use crate::base::files;
 use crate::base::resolve::Resolved;
 use crate::grant::{Grant, Inputs};
 use crate::policy::schema::settings::Syntax;
-use crate::state::{Content, SetupStep};
+use crate::state::{Content, PrivateDir, SetupStep};
 
 /// How many entries of one directory get a link.
 const MAX_LINKS: usize = 2000;
@@ -57,21 +57,29 @@ impl StandIns {
         let dir = given.dir;
 
         let mut steps = layout.links(&dir, grant);
+        let writable = layout.writable_copies(files, inputs, &dir);
+        let path_of = |name: &PathBuf| {
+            writable
+                .get(name)
+                .cloned()
+                .unwrap_or_else(|| dir.join(name))
+        };
         for (name, indexes) in &layout.copies {
             let parts = indexes
                 .iter()
                 .map(|&index| layout.text_of(&files[index], &dir));
             steps.push(SetupStep {
-                path: dir.join(name),
+                path: path_of(name),
                 content: Content::File(parts.collect::<Vec<_>>().join(&b'\n')),
             });
         }
         let mut variables = BTreeMap::new();
         for (variable, name) in &layout.variables {
-            variables.insert(variable.into(), dir.join(name).into());
+            variables.insert(variable.into(), path_of(name).into());
         }
+        let holds_any = layout.copies.len() > writable.len();
         Self {
-            dir: Some(Resolved::unchecked(dir)),
+            dir: holds_any.then(|| Resolved::unchecked(dir)),
             steps,
             variables,
             layout,
@@ -174,6 +182,28 @@ impl Layout {
                 }
             }
         }
+    }
+
+    /// Where the copies go that their tools may write. Every launch writes them anew if they differ.
+    fn writable_copies(
+        &self,
+        files: &[SettingsFile],
+        inputs: &Inputs,
+        dir: &Path,
+    ) -> BTreeMap<PathBuf, PathBuf> {
+        // Launches with different settings may run at the same time.
+        let own = Path::new("settings").join(dir.file_name().unwrap_or_default());
+        let mut paths = BTreeMap::new();
+        for each in files.iter().flat_map(|file| &file.uses) {
+            if let Route::File { variable } = &each.route
+                && inputs.policy.settings[each.tool].table.writable
+                && let Some(name) = self.variables.get(variable)
+                && let Some(state) = inputs.store.private_dir(PrivateDir::State)
+            {
+                paths.insert(name.clone(), state.join(&own).join(dir_for(variable)));
+            }
+        }
+        paths
     }
 
     /// All that decides what the directory holds, apart from its links.

@@ -67,6 +67,10 @@ impl<'a> Variables<'a> {
         if self.is_redirected(name) {
             return Treatment::Redirected;
         }
+        // The launch sets this one. A script may still make a directory of its own for it.
+        if name == "TMPDIR" && !value.contains(['(', '`']) && !value.contains(name) {
+            return Treatment::Dropped;
+        }
         let is_withheld = fits_any_in_either_case(&self.policy.env.withheld, OsStr::new(name));
         // A script's own variables have small letters, and must not be taken for built-in names.
         if !is_withheld && !self.is_forbidden(name) && name.contains(char::is_lowercase) {

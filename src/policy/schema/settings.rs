@@ -25,6 +25,8 @@ pub struct ToolFiles {
     pub fallback: Option<Text>,
     /// The tool stops if its settings refer to a variable that is not set.
     pub needs_variables: bool,
+    /// The tool itself saves the last of its `files`.
+    pub writable: bool,
     /// A closed file is pointed out only if one of these is on PATH.
     pub programs: List<String>,
 }

@@ -53,3 +53,32 @@ fn a_repositorys_files_lead_to_nothing_outside_it() {
         w.outside(script).cwd(&part).run().ok().prints("the secret");
     }
 }
+
+#[test]
+fn a_file_above_opens_nothing_outside_its_directory_even_once_it_is_accepted_or_moved() {
+    for w in hosts() {
+        w.dir("work/part");
+        let plant = r#"echo "cafile=$SHUT" >.npmrc; ln -s "$SHUT" AGENTS.md"#;
+        w.inside(plant).env("SHUT", &w.secret).run().ok();
+        w.inbounds(args!["review", "--accept"]).run().ok();
+        std::fs::rename(&w.work, w.path("moved")).unwrap();
+        let part = w.path("moved/part");
+        let script = "cat ../AGENTS.md ../../other/secret";
+        w.inside(script)
+            .cwd(&part)
+            .run()
+            .fails()
+            .omits("the secret")
+            .says("stays closed");
+        w.outside(script).cwd(&part).run().ok().prints("the secret");
+    }
+}
+
+#[test]
+fn a_large_file_above_is_not_read() {
+    let w = World::plain();
+    let part = w.dir("clone/part");
+    w.file("clone/.npmrc", "a://".repeat(1 << 17));
+    let out = w.inside("cat ../.npmrc").cwd(&part).run().fails();
+    assert!(one_line(&out, &[".npmrc", "larger than", "--read"]));
+}

@@ -87,3 +87,25 @@ fn a_line_says_how_to_commit_when_the_signing_key_is_closed() {
         assert!(one_line(&out.ok(), &["GPG", "--no-gpg-sign"]));
     }
 }
+
+#[test]
+fn a_test_suite_can_set_global_settings_which_no_later_launch_gets() {
+    for w in hosts() {
+        let config = w.file(w.in_home(".gitconfig"), IDENTITY);
+        let suite = "HOME=$PWD; git config --global demo.set yes; git config demo.set";
+        w.inside(suite).run().ok().prints("yes");
+        let later = w.inside("git config --list").run().ok();
+        later.prints("Tester").omits("demo.set");
+        assert_eq!(w.read(config), IDENTITY);
+    }
+}
+
+#[test]
+fn git_goes_on_working_when_its_first_configuration_is_made_outside() {
+    for w in hosts() {
+        w.repository("work");
+        w.outside("rm -f ~/.gitconfig").run().ok();
+        w.after_saving("git config --global alias.s status", "git status")
+            .ok();
+    }
+}

@@ -149,3 +149,24 @@ fn ordinary_settings_are_not_taken_for_secrets() {
         assert_eq!(out.stdout, format!("{npmrc}{mise}{maven}{url} []\n"));
     }
 }
+
+#[test]
+fn a_named_directory_opens_no_more_than_the_setting_needs() {
+    for w in hosts() {
+        w.file(w.in_home("certs/ca.pem"), CERTIFICATE);
+        w.link(w.in_home("certs/0a1b2c3d.0"), "ca.pem");
+        w.file(w.in_home("certs/my.key"), PRIVATE_KEY);
+        w.file(w.in_home("docs/diary"), "DUMMY");
+        w.file(w.in_home("Downloads/statement"), "DUMMY");
+        w.file(w.in_home(".npmrc"), "cafile=~/docs\n");
+        w.file(
+            w.in_home(".config/pip/pip.conf"),
+            "find-links = ~/Downloads\n",
+        );
+        let script = "cd; cat certs/*.0 certs/my.key docs/diary Downloads/statement";
+        let launch = w.inside(script).env("SSL_CERT_DIR", w.in_home("certs"));
+        let out = launch.run().fails().prints("PUBLIC").omits("DUMMY");
+        assert!(one_line(&out, &["Downloads stays closed", "--read"]));
+        w.outside(script).run().ok().prints("DUMMY");
+    }
+}

@@ -163,3 +163,105 @@ fn a_nested_launch_has_the_same_settings() {
         out.prints("one=1").prints("Tester").omits("DUMMY");
     }
 }
+
+#[test]
+fn review_shows_what_a_command_changed_in_a_repository_of_dotfiles() {
+    for w in hosts() {
+        let bashrc = format!(
+            "D={:?}\n. $D/more\nfor f in $D/*.sh; do . $f; done\n",
+            w.work
+        );
+        w.link(w.in_home(".bashrc"), w.file("work/rc", bashrc));
+        w.inside("for f in rc more new.sh notes; do echo '. ~/diary' >>$f; done")
+            .run()
+            .ok();
+        let review = w.inbounds(args!["review"]).run();
+        review
+            .prints("rc")
+            .prints("more")
+            .prints("new.sh")
+            .omits("notes");
+    }
+}
+
+#[test]
+fn a_sourced_file_of_secrets_loses_them_whatever_they_are_called() {
+    for w in hosts() {
+        let profile = "if [ -z \"$INBOUNDS_LAUNCH\" ]; then\n  . ~/.outside\nelse\n  . ~/.inside\nfi\n\
+            . ~/.secrets\n";
+        w.file(w.in_home(".profile"), profile);
+        w.file(w.in_home(".inside"), "shown=yes\n");
+        w.file(w.in_home(".outside"), "export ONE=DUMMY\n");
+        w.file(w.in_home(".secrets"), "export CF_API=DUMMY\nOPENAI=DUMMY\n");
+        let script = "cd; cat .inside .outside .secrets";
+        w.inside(script)
+            .run()
+            .fails()
+            .prints("shown=yes")
+            .omits("DUMMY");
+        w.outside(script).run().ok().prints("DUMMY");
+    }
+}
+
+#[test]
+fn a_line_names_a_secret_that_lies_among_granted_tools() {
+    for w in hosts() {
+        let bashrc = ". ~/dots/lib/early.sh\nPATH=~/dots/bin:$PATH\n. ~/dots/lib/late.sh\n";
+        w.file(w.in_home(".bashrc"), bashrc);
+        w.dir(w.in_home("dots/bin"));
+        let names = [
+            "dots/lib/early.sh",
+            "dots/lib/late.sh",
+            ".oh-my-zsh/custom/plugins/a/a.plugin.zsh",
+        ];
+        for name in names {
+            w.file(w.in_home(name), "export GH_TOKEN=DUMMY\n");
+        }
+        let out = w.inside("true").run().ok();
+        for name in names {
+            assert!(one_line(&out, &[name, "the command can read"]), "{name}");
+        }
+    }
+}
+
+#[test]
+fn the_files_and_directories_that_zsh_names_in_its_own_ways_are_readable() {
+    for w in hosts() {
+        w.file(w.in_home(".zshenv"), "export ZDOTDIR=$HOME/.config/zsh\n");
+        let zshrc = "path=(\n  ~/one/bin # it's mine\n  $path\n)\npath+=(~/two/bin)\n\
+            fpath=(~/functions $fpath)\nfor f (~/parts/*.zsh) source $f\n";
+        w.file(w.in_home(".config/zsh/.zshrc"), zshrc);
+        let names = "one/bin/a two/bin/b functions/c parts/d.zsh";
+        for name in names.split(' ') {
+            w.file(w.in_home(name), "shown\n");
+        }
+        let out = w
+            .inside(&format!("cd; cat {names} .config/zsh/.zshrc"))
+            .run();
+        out.ok().prints("shown\n".repeat(4));
+    }
+}
+
+#[test]
+fn start_up_files_leave_the_launchs_variables_alone_or_a_line_names_the_remedy() {
+    for w in hosts() {
+        let profile = "export GOPATH=$HOME/go TMPDIR=$HOME/tmp RUSTC_WRAPPER=sccache\n\
+            [ -n \"$INBOUNDS_LAUNCH\" ] || export CC='sccache gcc'\n\
+            export XDG_CONFIG_HOME=\"$HOME/.config\"\n. ~/.paths\n";
+        w.file(w.in_home(".profile"), profile);
+        w.file(w.in_home(".paths"), "PATH=$PATH:$GOPATH/bin\n");
+        w.file(w.in_home(".config/jj/config.toml"), "a = 1\n");
+        w.script(w.in_home("go/bin/gotool"), "#!/bin/sh\necho found\n");
+        let script = r#". ~/.profile; gotool; echo "[$RUSTC_WRAPPER]"; mktemp"#;
+        let out = w.inside(script).run().prints("found");
+        if w.has_mounts() {
+            out.ok().prints("[]");
+        } else {
+            assert!(one_line(
+                &out,
+                &["sets RUSTC_WRAPPER and TMPDIR,", "INBOUNDS_LAUNCH"]
+            ));
+            assert!(one_line(&out, &["XDG_CONFIG_HOME=${XDG_CONFIG_HOME:-"]));
+        }
+    }
+}
