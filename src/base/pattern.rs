@@ -69,10 +69,19 @@ pub fn matches(dir: &Path, pattern: &Path) -> Result<Vec<PathBuf>, Unexamined> {
 /// A directory that cannot be listed is added to `unexamined`, unless it is out of every command's
 /// reach.
 pub fn search(dir: &Path, pattern: &Path, unexamined: &mut Vec<Unexamined>) -> Vec<PathBuf> {
+    search_within(dir, pattern, &Budget::of(MAX_ENTRIES), unexamined)
+}
+
+/// The same, for searches that share a `budget`.
+pub fn search_within(
+    dir: &Path,
+    pattern: &Path,
+    budget: &Budget,
+    unexamined: &mut Vec<Unexamined>,
+) -> Vec<PathBuf> {
     if !has_wildcard(pattern) {
         return vec![dir.join(pattern)];
     }
-    let budget = Budget::of(MAX_ENTRIES);
     let mut found = vec![dir.to_owned()];
     for part in pattern {
         let mut next = Vec::new();
@@ -81,7 +90,7 @@ pub fn search(dir: &Path, pattern: &Path, unexamined: &mut Vec<Unexamined>) -> V
                 next.push(dir.join(part));
                 continue;
             }
-            match entries_that_fit(dir, part, &budget) {
+            match entries_that_fit(dir, part, budget) {
                 Ok(paths) => next.extend(paths),
                 Err(obstacle) if obstacle.is_out_of_reach() => {}
                 Err(obstacle) => unexamined.push(obstacle),

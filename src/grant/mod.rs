@@ -127,12 +127,13 @@ impl Grant {
 
         // What is readable by now needs no copy.
         let hidden = placements::hidden_paths(&builder)?;
-        let settings = settings::find(&mut builder, &hidden);
+        let mut settings = settings::find(&mut builder, &hidden);
         let mut placements = agent_names.steps;
         placements.extend(placements::plan(&mut builder, hidden, &settings)?);
         builder.point_out_dead_links();
         git::point_out_obstacles(&mut builder, &git);
-        let protection = Protection::plan(&builder, &mut git)?;
+        let mut protection = Protection::plan(&builder, &mut git)?;
+        settings.add_to_watchlist(&mut protection.watchlist);
         let token = git::exposed_token(&builder, &git, &protection);
         builder.notices.extend(token);
 
