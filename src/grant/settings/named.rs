@@ -1,5 +1,6 @@
 //! Following the settings that name a file.
 
+use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
 use std::ops::Range;
@@ -32,8 +33,9 @@ pub struct Naming<'a> {
     pub lead: Lead<'a>,
     /// Its index, if it has a copy.
     index: Option<usize>,
-    /// No command and no other user could have written it.
-    pub is_believed: bool,
+    meta: &'a Metadata,
+    /// Most files name nothing, so this is worked out only when it is needed.
+    is_believed: OnceCell<bool>,
     named: usize,
     includes: Vec<Include>,
 }
@@ -61,7 +63,8 @@ impl Finder<'_, '_> {
             encoding: contents.encoding,
             lead,
             index,
-            is_believed: self.is_users(meta) && self.builder.trust.believes(found),
+            meta,
+            is_believed: OnceCell::new(),
             named: 0,
             includes: Vec::new(),
         };
@@ -71,6 +74,12 @@ impl Finder<'_, '_> {
             Syntax::Entries | Syntax::Text => self.follow_entries(&contents.text, &mut naming),
         }
         naming.includes
+    }
+
+    /// Whether no command and no other user could have written the file.
+    pub fn believes(&self, naming: &Naming) -> bool {
+        let ask = || self.is_users(naming.meta) && self.builder.trust.believes(naming.found);
+        *naming.is_believed.get_or_init(ask)
     }
 
     /// Visits what the options in a variable's `value` name.
@@ -193,7 +202,7 @@ impl Finder<'_, '_> {
             depth: naming.lead.depth + 1,
             ..naming.lead
         };
-        if !naming.is_believed {
+        if !self.believes(naming) {
             self.watch_named(&path, lead);
             return self.point_out_unbelieved(&path, naming);
         }

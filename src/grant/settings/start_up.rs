@@ -10,7 +10,7 @@ use crate::base::shell_script::{Command, is_in_name, unquoted};
 impl Finder<'_, '_> {
     pub fn follow_shell(&mut self, text: &str, naming: &mut Naming) {
         // What a command may have set must not choose what another file opens.
-        let believed_variables = (!naming.is_believed).then(|| self.shell_variables.clone());
+        let believed_variables = (!self.believes(naming)).then(|| self.shell_variables.clone());
         let commands = commands_inside(text);
         for (at, command) in commands.iter().enumerate() {
             if command.name() == "for" {
@@ -84,7 +84,7 @@ impl Finder<'_, '_> {
     }
 
     fn add_to_path<'w>(&mut self, words: impl Iterator<Item = &'w str>, naming: &Naming) {
-        if !naming.is_believed {
+        if !self.believes(naming) {
             return;
         }
         for word in words.map(unquoted) {
