@@ -165,7 +165,7 @@ impl Finder<'_, '_> {
                 let path = show(path);
                 self.builder.notices.push(format!(
                     "{path} holds a secret, which the command can read, as the file lies among \
-                     your tools; move the secret out of it, or add --hide {path}"
+                     your tools; move the secret out of it"
                 ));
             }
         }
