@@ -61,11 +61,3 @@ pub fn place<'v>(settings: &'v mut Value, names: &[&str]) -> Option<&'v mut Valu
     }
     Some(reached)
 }
-
-pub fn remove(settings: &mut Value, names: &[&str]) -> Option<Value> {
-    let (last, tables) = names.split_last()?;
-    let table = tables
-        .iter()
-        .try_fold(settings, |table, name| table.get_mut(name))?;
-    table.as_object_mut()?.remove(*last)
-}

@@ -70,6 +70,9 @@ fn obstacle(
     }
     let is_replaced = |path| places.replaced_dirs.iter().any(|dir| dir == path);
     let is_granted = match named.need {
+        Need::Unknown => {
+            return Some("which the launcher cannot work out; write the path itself".to_owned());
+        }
         Need::Write => grant.rules.can_write(path) || path.parent().is_some_and(is_replaced),
         Need::Read | Need::WorkIn => grant.rules.can_read(path) || is_replaced(path),
     };
@@ -78,7 +81,7 @@ fn obstacle(
 
 fn remedy(named: &NamedPath) -> String {
     let (option, saved_as) = match named.need {
-        Need::Read => ("--read", ""),
+        Need::Read | Need::Unknown => ("--read", ""),
         Need::WorkIn => ("--add-dir", " --write"),
         Need::Write => ("--write", " --write"),
     };

@@ -8,7 +8,11 @@ use nix::unistd::{AccessFlags, access};
 
 use crate::base::files::{self, SMALL_FILE};
 use crate::base::paths::has_extension;
+use crate::base::pattern::fits_any_in_either_case;
 use crate::base::resolve::Resolved;
+use crate::base::secrets::{holds_secret, variable_is_secret};
+use crate::base::shell_script::{Assignment, Script, unquoted};
+use crate::base::text::show;
 use crate::grant::ProgramError;
 use crate::grant::admit::{Candidate, Purpose};
 use crate::grant::builder::Builder;
@@ -18,6 +22,17 @@ const NODE_EXTENSIONS: [&str; 5] = ["js", "mjs", "cjs", "ts", "mts"];
 const OTHER_EXTENSIONS: [&str; 12] = [
     "sh", "bash", "zsh", "fish", "py", "rb", "pl", "lua", "php", "jq", "awk", "jar",
 ];
+const SECRET_NAMES: [&str; 7] = [
+    ".env*",
+    "secret.*",
+    "*secrets.*",
+    "*token.*",
+    "*tokens.*",
+    "*credentials.*",
+    "*keys.*",
+];
+/// The subdirectories of a Node package that hold only its code.
+const CODE_DIRS: [&str; 6] = ["bin", "build", "dist", "lib", "out", "src"];
 /// How many entries beside a script are looked at.
 const MAX_NEIGHBOURS: usize = 256;
 const MAX_SCRIPT_BYTES: u64 = 128 << 10;
@@ -29,22 +44,53 @@ pub fn is_program(file: &Path) -> bool {
     is_script(file) || (file.extension().is_none() && access(file, AccessFlags::X_OK).is_ok())
 }
 
-fn is_script(file: &Path) -> bool {
+pub fn is_script(file: &Path) -> bool {
     let mut extensions = NODE_EXTENSIONS.iter().chain(&OTHER_EXTENSIONS);
     extensions.any(|extension| has_extension(file, extension))
 }
 
-/// The text of `file`, if it is a shell script of the user's. The system's need nothing granted.
-pub fn shell_script_in(file: &Resolved) -> Option<String> {
-    if file.path.starts_with("/usr") {
-        return None;
+pub struct ScriptText {
+    pub text: String,
+    pub is_shell: bool,
+}
+
+impl ScriptText {
+    /// `None` unless `file` is a short script of the user's. The system's need nothing granted.
+    pub fn of(file: &Resolved) -> Option<Self> {
+        if file.path.starts_with("/usr") {
+            return None;
+        }
+        let text = String::from_utf8_lossy(&file.read(MAX_SCRIPT_BYTES).ok()?).into_owned();
+        let is_shell = match text.lines().next()?.strip_prefix("#!") {
+            Some(line) => line.split_whitespace().any(|word| word.ends_with("sh")),
+            None if is_script(&file.path) => file.path.to_string_lossy().ends_with("sh"),
+            None => return None,
+        };
+        Some(Self { text, is_shell })
     }
-    let text = String::from_utf8(file.read(MAX_SCRIPT_BYTES).ok()?).ok()?;
-    let is_shell = match text.lines().next()?.strip_prefix("#!") {
-        Some(line) => line.split_whitespace().any(|word| word.ends_with("sh")),
-        None => has_extension(&file.path, "sh") || has_extension(&file.path, "bash"),
-    };
-    is_shell.then_some(text)
+
+    pub fn holds_secret(&self) -> bool {
+        let sets_secret = |assignment: &Assignment| {
+            let value = unquoted(&assignment.values.concat());
+            !value.contains(['$', '`']) && variable_is_secret(assignment.name, &value)
+        };
+        let commands = if self.is_shell {
+            Script::parse(&self.text).commands
+        } else {
+            Vec::new()
+        };
+        self.text.lines().any(holds_secret)
+            || commands
+                .iter()
+                .any(|command| command.assignments().iter().any(sets_secret))
+    }
+}
+
+/// Whether a script that only another one names must stay closed.
+pub fn may_be_secret(script: &Resolved) -> bool {
+    let name = script.path.file_name().unwrap_or_default();
+    fits_any_in_either_case(&SECRET_NAMES, name)
+        || ScriptText::of(script).is_some_and(|text| text.holds_secret())
 }
 
 impl Builder<'_> {
@@ -67,6 +113,12 @@ impl Builder<'_> {
         ) = self.grant_with_interpreters(path.as_os_str(), path, Path::new("/"))
         {
             needed.push(closed.to_path_buf());
+        }
+        if !was_readable && ScriptText::of(file).is_some_and(|text| text.holds_secret()) {
+            self.notices.push(format!(
+                "{} seems to hold a secret, and is readable because the agent's settings run it",
+                show(&file.path)
+            ));
         }
         if !was_readable && self.trust.believes(file) {
             self.grant_package_of(file, source);
@@ -91,7 +143,10 @@ impl Builder<'_> {
             let manifest = dir.join("package.json");
             if manifest.is_file() {
                 self.grant_listing(dir, source);
-                for path in [part.to_owned(), manifest, dir.join("node_modules")] {
+                let is_code = CODE_DIRS.iter().any(|name| part.ends_with(name))
+                    && !part.join(".env").exists();
+                let code = is_code.then(|| part.to_owned());
+                for path in code.into_iter().chain([manifest, dir.join("node_modules")]) {
                     if let Some(found) = Resolved::unless_link(path) {
                         self.derive(&found, source.clone());
                     }
@@ -128,7 +183,11 @@ impl Builder<'_> {
                     continue;
                 };
                 needed.push(other.path.clone());
-                if other.is_file() && is_script(&path) && is_script(&other.path) {
+                if other.is_file()
+                    && is_script(&path)
+                    && is_script(&other.path)
+                    && !may_be_secret(&other)
+                {
                     self.derive(&other, source.clone());
                     if self.rules.can_read(&other.path) && self.trust.believes(&other) {
                         pending.push(other);

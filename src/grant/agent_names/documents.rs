@@ -10,6 +10,7 @@ use super::words::{self, Word};
 use crate::agent::Invocation;
 use crate::base::examine::{self, Unexamined};
 use crate::base::files::{self, FileError, LARGE_SETTINGS, SMALL_FILE};
+use crate::base::key_paths;
 use crate::base::paths::{has_extension, within};
 use crate::base::pattern;
 use crate::base::resolve::Resolved;
@@ -23,7 +24,7 @@ use crate::policy::schema::agent::Names;
 use crate::state::{Content, PlantedPath, Reliance, SetupStep};
 
 /// How many files may fit one pattern.
-const MAX_FILES: usize = 64;
+const MAX_FILES: usize = 256;
 
 pub struct Document {
     /// The file, or the option whose value this is.
@@ -105,6 +106,11 @@ impl Builder<'_> {
         for pattern in &naming.users {
             for path in files_that_fit(pattern) {
                 documents.extend(self.read_users(&path, &naming.agent)?);
+            }
+        }
+        if let Some((key, name)) = &naming.keys.follow {
+            for path in followed_files(&documents, key, name) {
+                documents.extend(self.read_projects(&path));
             }
         }
         for name in &naming.keys.project_files {
@@ -207,7 +213,7 @@ impl Builder<'_> {
     fn parse(&mut self, path: &Path, file: &mut Resolved, limit: u64) -> Option<Value> {
         let opened = file.open_and_update().map_err(FileError::from);
         let problem = match opened.and_then(|opened| files::read_opened(&opened, limit)) {
-            Ok(text) if has_extension(path, "md") => return Some(imports_in(&text)),
+            Ok(text) if has_extension(path, "md") => return Some(keys_of_markdown(&text)),
             Ok(text) => match Format::of(path, &text).parse(&text) {
                 Ok(settings) => return Some(settings),
                 Err(malformed) => malformed.to_string(),
@@ -232,6 +238,17 @@ fn files_that_fit(pattern: &Path) -> Vec<PathBuf> {
     paths
 }
 
+fn followed_files(documents: &[Document], key: &str, name: &str) -> Vec<PathBuf> {
+    let found = documents
+        .iter()
+        .flat_map(|each| key_paths::find(&each.settings, key));
+    let dirs = found
+        .filter_map(|found| found.value.as_str())
+        .map(Path::new);
+    let dirs = dirs.filter(|dir| dir.is_absolute()).take(MAX_FILES);
+    dirs.map(|dir| dir.join(name)).collect()
+}
+
 /// The agent itself reports a value that is not valid.
 fn read_option(
     option: &str,
@@ -253,11 +270,31 @@ fn read_option(
     documents
 }
 
-/// Instructions in Markdown import a file as `@PATH`. They are read as `{"imports": [PATH]}`.
-fn imports_in(text: &[u8]) -> Value {
+/// Markdown has two keys: its `imports`, written `@PATH`, and the `commands` of its front matter.
+fn keys_of_markdown(text: &[u8]) -> Value {
     let text = String::from_utf8_lossy(without_bom(text));
     let outside_code = text.split("```").step_by(2);
     let words = outside_code.flat_map(str::split_whitespace);
     let imports: Vec<&str> = words.filter_map(|word| word.strip_prefix('@')).collect();
-    serde_json::json!({ "imports": imports })
+
+    let front_matter = text
+        .strip_prefix("---")
+        .and_then(|rest| rest.split("\n---").next());
+    let mut commands = Vec::new();
+    for line in front_matter.unwrap_or_default().lines() {
+        let line = line.trim_start_matches([' ', '-']);
+        commands.extend(line.strip_prefix("command:").map(yaml_string));
+    }
+    serde_json::json!({ "imports": imports, "commands": commands })
+}
+
+fn yaml_string(written: &str) -> String {
+    let written = written.trim();
+    match written
+        .strip_prefix('\'')
+        .and_then(|rest| rest.strip_suffix('\''))
+    {
+        Some(quoted) => quoted.replace("''", "'"),
+        None => serde_json::from_str(written).unwrap_or_else(|_| written.to_owned()),
+    }
 }

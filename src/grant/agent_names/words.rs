@@ -1,9 +1,13 @@
 //! The words in an agent's settings that may be paths, and what the agent does with each.
 
+use std::path::Path;
+
 use serde_json::Value;
 
+use super::companions::ScriptText;
 use crate::base::digest::fingerprint;
 use crate::base::key_paths;
+use crate::base::shell_script::is_in_name;
 use crate::base::shell_words::{self, Position};
 use crate::policy::schema::agent::Names;
 
@@ -18,7 +22,8 @@ pub enum Use {
     Program,
     /// It is granted only if it is a program too, such as an interpreter's script.
     Argument,
-    /// A word of a script that the settings run. It counts only if it is a program.
+    /// A word of a script that the settings run. It is granted only if it is a program without a
+    /// secret. A file that a command line sources is one too.
     InScript,
     Output,
     /// A file or directory that the agent loads.
@@ -37,6 +42,25 @@ pub struct Word {
 }
 
 impl Word {
+    /// Replaces the variables that `settings` set for their commands. Returns whether it had any.
+    pub fn fill_in_variables_of(&mut self, settings: &Value) -> bool {
+        let own = |name: &str| settings["env"][name].as_str();
+        let mut names = self.text.split('$').skip(1).filter_map(|rest| {
+            rest.trim_start_matches('{')
+                .split(|each| !is_in_name(each))
+                .next()
+        });
+        if !names.any(|name| own(name).is_some()) {
+            return false;
+        }
+        let look_up =
+            |name: &str| Some(own(name).map_or(format!("${{{name}}}"), Into::into).into());
+        if let Some(text) = shell_words::expand(&self.text, &look_up) {
+            self.text = text.to_string_lossy().into_owned();
+        }
+        true
+    }
+
     /// Settings may hold keys, so a word is never recorded as it is.
     pub fn fingerprint(&self) -> String {
         fingerprint(format!("{:?} {}", self.usage, self.text).as_bytes())
@@ -70,25 +94,51 @@ pub fn in_settings(settings: &Value, keys: &Names, is_project: impl Fn(&str) -> 
         collector.key = format!("{opening}...{closing}");
         collector.add_inline_files(settings, opening, closing);
     }
+    for word in &mut collector.words {
+        word.fill_in_variables_of(settings);
+    }
     collector.words
 }
 
-/// The words of a shell `script`, which is run for the word `named`.
-pub fn in_script(script: &str, named: &Word) -> Vec<Word> {
+/// The words of a `script` in `dir`, which is run for the word `named`.
+pub fn in_script(script: &ScriptText, dir: &Path, named: &Word) -> Vec<Word> {
     let mut collector = Collector {
         words: Vec::new(),
         key: named.key.clone(),
         is_for_guard: named.is_for_guard,
     };
-    collector.add_line(script, 0);
-    let mut words = collector.words;
-    // A script may stop at a log that it cannot write, which matters if it is a guard.
-    words
-        .retain(|word| word.text.contains('/') && (word.usage != Use::Output || word.is_for_guard));
-    for word in words.iter_mut().filter(|word| word.usage != Use::Output) {
-        word.usage = Use::InScript;
+    if script.is_shell {
+        collector.add_line(&script.text, 0);
+    } else {
+        let strings = script.text.split(['"', '\'', '`', '\n']);
+        for path in strings.filter(|text| text.starts_with('/') || text.starts_with("~/")) {
+            collector.add(path, Use::InScript);
+        }
     }
-    words
+    // A script may stop at a log that it cannot write, which matters if it is a guard.
+    let (outputs, others): (Vec<_>, Vec<_>) = std::mem::take(&mut collector.words)
+        .into_iter()
+        .partition(|word| word.usage == Use::Output);
+    for word in others.iter().filter(|word| word.text.contains('/')) {
+        collector.add(&word.text, Use::InScript);
+        if let Some((dir, rest)) = dir.to_str().zip(after_computed_dir(&word.text)) {
+            collector.add(&format!("{dir}/{rest}"), Use::InScript);
+        }
+    }
+    collector
+        .words
+        .extend(outputs.into_iter().filter(|word| word.is_for_guard));
+    collector.words
+}
+
+/// The `lib/a.sh` of `$(dirname $0)/lib/a.sh` or `$DIR/lib/a.sh`. Such a directory is usually the
+/// script's own.
+fn after_computed_dir(word: &str) -> Option<&str> {
+    let computed = word
+        .strip_prefix('$')
+        .filter(|rest| !rest.contains("HOME"))?;
+    let end = computed.rfind([')', '}']).unwrap_or(0);
+    Some(computed[end..].split_once('/')?.1)
 }
 
 #[derive(Default)]
@@ -131,16 +181,20 @@ impl Collector {
         }
         let words = shell_words::split(line);
         // Where no shell reads the line, it is one path that may have spaces.
-        if words.len() > 1 && line.starts_with(['/', '~', '$']) {
+        if words.len() > 1 && line.starts_with(['/', '~', '$']) && !line[1..].contains('$') {
             self.add(line, Use::Program);
         }
         let mut arguments = Vec::new();
+        let mut is_sourced = false;
         for word in &words {
             match word.position {
+                Position::Argument if is_sourced => self.add(&word.text, Use::InScript),
                 Position::Program => self.add(&word.text, Use::Program),
                 Position::Output => self.add(&word.text, Use::Output),
                 Position::Argument => arguments.push(word.text.as_str()),
             }
+            is_sourced =
+                word.position == Position::Program && matches!(&*word.text, "." | "source");
             if let Some(inner) = shell_words::substituted_line(&word.text) {
                 self.add_line(inner, depth + 1);
             }

@@ -57,6 +57,8 @@ pub struct Names {
     pub project_files: List<String>,
     /// Options whose value is such settings, or a file of them. Nothing is granted for them either.
     pub options: List<String>,
+    /// A key that holds directories, and the name of more settings in each, which grant nothing.
+    pub follow: Option<(String, String)>,
     /// Commands that can refuse one of the agent's calls.
     pub guards: List<String>,
     /// Other commands: a shell's line, a list of words, or a table with `command` and `args`.
@@ -69,7 +71,7 @@ pub struct Names {
     pub mentions: List<String>,
     /// What comes before and after the path of a file whose text is put into any string.
     pub inline: Option<(String, String)>,
-    /// Variables that the agent sets to the workspace for its commands.
+    /// Variables that the agent sets for its commands, to the workspace or a directory it has.
     pub workspace_env: List<String>,
 }
 

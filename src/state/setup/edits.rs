@@ -8,7 +8,6 @@ use serde_json::Value;
 
 use crate::base::digest::fingerprint;
 use crate::base::key_paths::{self, Found};
-use crate::base::pattern::fits;
 use crate::base::resolve::existing;
 use crate::base::settings::Format;
 use crate::base::text::without_bom;
@@ -111,40 +110,21 @@ impl Editor<'_> {
         }
     }
 
-    /// `copy`, in which whatever the agent may not change is as in `fresh` again.
+    /// What takes the place of `copy` while the original has not changed. An agent has many keys
+    /// that weaken a deny rule or a hook, so beside one of those only the carried keys are kept.
     pub fn restored(&self, fresh: &[u8], copy: &[u8], inherited: &Inherited) -> Vec<u8> {
-        if self.edits.restore.is_empty() || copy == fresh {
-            return copy.to_vec();
-        }
-        if self.edits.restore.iter().any(|key| key == "*") {
+        if copy != fresh && (self.is_restored(fresh) || self.is_restored(copy)) {
             return self.with_additions(fresh, copy, inherited);
         }
-        let original = self.parse(fresh).unwrap_or_default();
-        // A copy that is no table has none of the keys.
-        let before = self
-            .parse(copy)
-            .filter(Value::is_object)
-            .unwrap_or_default();
-        let mut settings = before.clone();
-        for key in &self.edits.restore {
-            for found in key_paths::find(&before, key) {
-                key_paths::remove(&mut settings, &found.names);
-            }
-            for found in key_paths::find(&original, key) {
-                match key_paths::place(&mut settings, &found.names) {
-                    Some(place) => *place = found.value.clone(),
-                    None => return self.with_additions(fresh, copy, inherited),
-                }
-            }
-        }
-        self.add(&mut settings, &before, inherited);
-        if settings == before {
-            return copy.to_vec();
-        }
-        if before.is_null() {
-            return fresh.to_vec();
-        }
-        self.format().write(&settings).unwrap_or(fresh.to_vec())
+        copy.to_vec()
+    }
+
+    fn is_restored(&self, text: &[u8]) -> bool {
+        let settings = self.parse(text).unwrap_or_default();
+        let is_in_use = |found: &Found| found.value.as_array().is_none_or(|list| !list.is_empty());
+        let keys = &self.edits.restore;
+        keys.iter()
+            .any(|key| key == "*" || key_paths::find(&settings, key).iter().any(is_in_use))
     }
 
     /// Adds the items that are new in `copy`. A value that `settings` has already stays.
@@ -212,7 +192,7 @@ impl Editor<'_> {
         let lines = without_bom(text).split(|&byte| byte == b'\n');
         lines.map(<[u8]>::trim_ascii_end).filter(move |line| {
             let line = String::from_utf8_lossy(line);
-            patterns.iter().any(|pattern| fits(pattern, &*line))
+            patterns.iter().any(|pattern| has_form(pattern, &line))
         })
     }
 
@@ -245,6 +225,19 @@ impl Item<'_> {
                 .as_bytes(),
         )
     }
+}
+
+/// Whether `line` is `form` with a list of strings in place of its `*`. One line that the agent
+/// cannot parse would make it drop the user's own lines too.
+fn has_form(form: &str, line: &str) -> bool {
+    let list = form
+        .split_once('*')
+        .and_then(|(start, end)| line.strip_prefix(start)?.strip_suffix(end));
+    let Some(list) = list.filter(|list| !list.contains("\\u") && !list.contains("\\/")) else {
+        return false;
+    };
+    let words: Vec<String> = serde_json::from_str(list).unwrap_or_default();
+    !words.is_empty() && words.iter().all(|word| !word.trim().is_empty())
 }
 
 /// Agents write `false` for a question that has not been asked yet.

@@ -82,7 +82,6 @@ fn deny_rules_and_hooks_are_back_at_the_next_launch() {
         save_inside(&w, "settings.json", &inside);
         let mut restored = own.clone();
         restored["permissions"]["allow"] = json!(["a"]);
-        restored["tui"] = json!("x");
         assert_eq!(copy(&w, "settings.json"), restored);
 
         for broken in [json!([]), json!({"permissions": 1}), json!("{")] {
@@ -105,15 +104,16 @@ fn codex_keeps_its_trust_and_approvals_and_gets_the_users_rules_back() {
         "prefix_rule(forbidden)",
     );
     codex(
-        "echo \"projects.'/a'.trust_level = 'trusted'\" >>config.toml; \
-         printf 'broken(\\nprefix_rule(allowed)\\n' >rules/default.rules",
+        r#"echo "projects.'/a'.trust_level = 'trusted'" >>config.toml
+        form='prefix_rule(pattern=%s, decision="allow")\n'
+        printf "$form" 'broken((' '["ls"]' >rules/default.rules"#,
     );
     w.file(config, "\u{feff}model = 'second'\r\n");
     let out = codex("cat config.toml rules/*")
         .says("second")
         .says("trusted");
-    out.says("prefix_rule(forbidden)\nprefix_rule(allowed)\n")
-        .omits("broken");
+    assert!(!out.stderr.contains("broken"));
+    out.says("prefix_rule(forbidden)\nprefix_rule(pattern=[\"ls\"]");
 }
 
 #[test]
@@ -151,4 +151,32 @@ fn a_hook_that_codex_trusts_outside_is_trusted_under_its_path_inside() {
     agent_runs(&w, "codex", args![], script)
         .run()
         .says("trusted_hash = \"a\"");
+}
+
+#[test]
+fn no_other_key_from_inside_outlasts_a_launch_beside_the_users_denials() {
+    let w = World::plain();
+    let shown = |agent, script| agent_runs(&w, agent, args!["-q"], script).run().stderr;
+    let config = "hooks.state.a.trusted_hash = 'a'\n";
+    w.file(w.home.join(".codex/config.toml"), config);
+    shown(
+        "codex",
+        "echo profiles.p.features.hooks=false >>$CODEX_HOME/config.toml",
+    );
+    assert_eq!(shown("codex", "cat $CODEX_HOME/config.toml"), config);
+
+    w.file(w.home.join(".gemini/policies/mine.toml"), "deny");
+    shown(
+        "gemini",
+        "cd $GEMINI_CLI_HOME/.gemini; rm policies; mkdir policies; echo a >policies/a",
+    );
+    assert_eq!(
+        shown("gemini", "cat $GEMINI_CLI_HOME/.gemini/policies/*"),
+        "deny"
+    );
+
+    let own = json!({"projects": {"/a": {"disabledMcpServers": ["a"]}}});
+    settings(&w, ".claude.json", own.clone());
+    save_inside(&w, ".claude.json", &json!({}));
+    assert_eq!(copy(&w, ".claude.json"), own);
 }

@@ -299,7 +299,7 @@ fn a_wrapper_leads_to_its_program_only_if_no_command_could_have_written_it() {
     let w = World::plain();
     let real = w.script(w.home.join("elsewhere/check"), GUARD);
     w.file(w.home.join("elsewhere/key"), "the-key");
-    let text = "#!/bin/sh\ncat ~/elsewhere/key\nexec \"$HOME/elsewhere/check\"\n";
+    let text = "#!/bin/sh\ncat ~/elsewhere/k*y\nexec \"$HOME/elsewhere/check\"\n";
     let own = w.script(w.home.join("tools/wrapper"), text);
     guard_in_claudes_settings(&w, "~/tools/wrapper");
     claude(&w, own.to_str().unwrap())
@@ -358,4 +358,65 @@ fn a_guard_that_cannot_write_its_log_is_named() {
     run(args!["--unprotect", log])
         .says("guard-ran")
         .omits(WARNING);
+}
+
+#[test]
+fn secrets_that_a_script_would_load_stay_closed() {
+    let w = World::plain();
+    let text = "export MY_API_TOKEN=the-key-1234567890\n";
+    let sourced = [
+        w.file(w.home.join("g/a.sh"), text),
+        w.file(w.home.join(".b.sh"), text),
+    ];
+    w.script(w.home.join("g/guard.sh"), "#!/bin/sh\n. ~/g/a.sh\n");
+    w.file(w.home.join("mcp/package.json"), "{}");
+    w.file(w.home.join("mcp/srv/.env"), text);
+    w.file(w.home.join("mcp/srv/index.js"), "");
+    let mut own = hook("PreToolUse", "~/g/guard.sh");
+    own["statusLine"] = json!({"command": "source ~/.b.sh; node ~/mcp/srv/index.js"});
+    settings(&w, ".claude/settings.json", own);
+    let out = claude(&w, "cat ~/g/a.sh ~/.b.sh ~/mcp/srv/.env").omits("the-key");
+    sourced.iter().fold(out, |out, path| {
+        out.says(format!("needs {}", path.display()))
+    });
+}
+
+#[test]
+fn a_guard_finds_its_library_and_its_settings_variables_and_its_data_is_named() {
+    let w = World::plain();
+    let list = w.file(w.home.join(".config/denylist"), "");
+    w.file(w.home.join("g/lib/common.sh"), GUARD);
+    let text =
+        "#!/bin/sh\n. \"$(dirname \"$0\")/lib/common.sh\"\ngrep -qf \"$HOME/.config/denylist\"\n";
+    w.script(w.home.join("g/f.sh"), text);
+    let mut own = hook("PreToolUse", "$GUARDS/f.sh");
+    own["env"] = json!({"GUARDS": w.home.join("g")});
+    settings(&w, ".claude/settings.json", own);
+    claude(&w, "~/g/f.sh")
+        .says("guard-ran")
+        .says(WARNING)
+        .says(format!("needs {}", list.display()));
+
+    guard_in_claudes_settings(&w, "$UNKNOWN/f.sh");
+    claude(&w, "").says(WARNING).says("$UNKNOWN/f.sh");
+}
+
+#[test]
+fn a_subagents_guard_is_granted_and_a_plugins_is_named() {
+    let w = World::plain();
+    w.script(w.home.join("a/guard.sh"), GUARD);
+    let text =
+        "---\nhooks:\n  PreToolUse:\n    - hooks:\n        - command: \"~/a/guard.sh\"\n---\n";
+    w.file(w.home.join(".claude/agents/one.md"), text);
+    let of_plugin = w.script(w.home.join("b/guard.sh"), GUARD);
+    let own = hook("PreToolUse", "${CLAUDE_PLUGIN_ROOT}/own.sh; ~/b/guard.sh");
+    settings(&w, ".claude/plugins/cache/p/hooks/hooks.json", own);
+    let installed =
+        json!({"plugins": {"p": [{"installPath": w.home.join(".claude/plugins/cache/p")}]}});
+    settings(&w, ".claude/plugins/installed_plugins.json", installed);
+    claude(&w, "~/a/guard.sh")
+        .says("guard-ran")
+        .says(WARNING)
+        .says(of_plugin)
+        .omits("own.sh");
 }
