@@ -132,10 +132,10 @@ pub struct CopiedFile {
     /// Dotted keys at which what was added to the copy is kept when the copy is renewed.
     #[serde(default)]
     pub carry: List<String>,
-    /// The same for a file of lines: patterns of the lines that are kept.
+    /// The same for a file of lines: the forms of the lines that are kept.
     #[serde(default)]
     pub carry_lines: List<String>,
-    /// Dotted keys that each launch sets back to the original's values. `*` is the whole file.
+    /// Each launch renews a copy if it or its original has one of these keys, or if one is `*`.
     #[serde(default)]
     pub restore: List<String>,
     /// Dotted keys of entries whose names start with the original's directory.
