@@ -9,6 +9,9 @@ SECTIONS {
         *(.text.*clap* .text.*toml* .text.*tracing_subscriber*)
         /* Agents' settings, and the daily sweep. */
         *(.text.*jsonc_parser* .text.*dotenvy* .text.*state*sweep*)
+        /* Changes to git's settings and to watched files, which most launches find none of. */
+        *(.text.*git*document* .text.*git*inert* .text.*git*surroundings* .text.*review*meaning*)
+        *(.text.*inert_settings* .text.*agent_names* .text.*policy*saved*edit*)
         /* The subcommands and the proxy. */
         *(.text.*inbounds*cli* .text.*similar* .text.*proxy* .text.*httparse*)
         *(.text.*review*walk* .text.*review*findings* .text.*running*search*)

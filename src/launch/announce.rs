@@ -28,27 +28,30 @@ pub fn announce(plan: &Plan, held: &[Held], alarm: Option<&Reminder>) {
     let is_watched = || plan.workspace().is_some() && is_at_terminal();
 
     let mut has_news = false;
+    let mut must_be_read = false;
     for notice in plan.report.notices.iter().chain(&about_held(held)) {
         // The program that runs a probe seldom shows what it prints.
         let is_given_once = plan.one_time_notices.contains(notice) && plan.workspace().is_some();
         let counts = is_given_once || (is_agent && is_watched());
         let is_new = counts && plan.store.is_told_for_first_time(notice);
         has_news |= is_new;
+        must_be_read |= is_new && plan.lost_guards.contains(notice);
         if is_new || !is_given_once {
             say(notice);
         }
     }
-
     if let Some(alarm) = alarm.map(Reminder::to_string) {
         say(&alarm);
         // An agent takes over the screen. Another command is held up only by an alarm that is new.
-        if is_watched() && (is_agent || plan.store.is_told_for_first_time(&alarm)) {
-            let seconds = TIME_FOR_ALARM.as_secs();
-            say(&format!(
-                "starting in {seconds} seconds; press Enter to start now, or Ctrl-C to stop"
-            ));
-            wait_for_enter(TIME_FOR_ALARM);
-        }
+        must_be_read |= is_watched() && (is_agent || plan.store.is_told_for_first_time(&alarm));
+    }
+
+    if must_be_read {
+        let seconds = TIME_FOR_ALARM.as_secs();
+        say(&format!(
+            "starting in {seconds} seconds; press Enter to start now, or Ctrl-C to stop"
+        ));
+        wait_for_enter(TIME_FOR_ALARM);
     } else if has_news && is_agent && is_watched() {
         std::thread::sleep(TIME_FOR_NOTICE);
     }

@@ -1,6 +1,7 @@
 //! Adding a section's `[[settings]]` and `[[redirect]]` tables to a policy.
 
 use std::path::{Component, Path, PathBuf};
+use std::rc::Rc;
 
 use super::layering::Layering;
 use super::reader::{IfUnset, Reader};
@@ -11,7 +12,7 @@ use crate::model::{Layer, Origin};
 
 /// A `[[settings]]` table. Its paths are expanded later, with the variables that the command gets.
 pub struct ToolSettings {
-    pub table: ToolFiles,
+    pub table: Rc<ToolFiles>,
     /// Where its relative `files` start. A built-in policy has none.
     pub base: Option<PathBuf>,
     pub origin: Origin,
@@ -33,14 +34,14 @@ impl Layering<'_> {
     pub fn add_settings(
         &mut self,
         reader: Reader,
-        tables: &[ToolFiles],
+        tables: &[Rc<ToolFiles>],
     ) -> Result<(), PolicyError> {
         for table in tables {
             if reader.file.layer != Layer::BuiltIn {
                 check_paths(reader, table)?;
             }
             self.policy.settings.push(ToolSettings {
-                table: table.clone(),
+                table: Rc::clone(table),
                 base: reader.base_dir().map(Path::to_owned),
                 origin: Origin::new(reader.file.layer, reader.file.source()),
             });

@@ -15,6 +15,7 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +40,7 @@ pub struct Section {
     pub copy: List<CopiedFile>,
     pub link: List<LinkedFile>,
     pub home: List<AgentHome>,
-    pub settings: List<ToolFiles>,
+    pub settings: List<Rc<ToolFiles>>,
     pub redirect: List<RedirectedDir>,
     pub env: Env,
     pub network: Network,
