@@ -50,6 +50,8 @@ const DATA: &[&str] = &[
     "description",
     "EDIT_DESCRIPTION",
     "opencode",
+    // What lint-staged and the like set aside while a hook runs
+    "*.patch",
 ];
 
 const INDEX_FILES: [&str; 2] = ["index", "sharedindex.*"];

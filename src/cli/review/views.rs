@@ -1,5 +1,6 @@
 //! The part of `inbounds review` that is about private views: showing what they hold, and applying it.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 use super::diff;
@@ -81,9 +82,18 @@ impl Views {
 
     /// It returns whether anything is held that the user has not accepted.
     pub fn describe(&self, output: &mut Output) -> bool {
+        // Several worktrees often hold the same change.
+        let mut shown = BTreeSet::new();
         for held in self.held() {
             let remark = if held.is_accepted { ", accepted" } else { "" };
-            output.line(format!("only inside{remark}: {}", describe(held)));
+            let text = format!(
+                "only inside{remark}: {}{}",
+                describe(held),
+                what_it_names(held)
+            );
+            if shown.insert(text.clone()) {
+                output.line(text);
+            }
         }
         let has_news = self.held().any(|held| !held.is_accepted);
         if has_news {
@@ -107,7 +117,11 @@ fn title(held: &Held) -> String {
 fn describe(held: &Held) -> String {
     let outside = held.outside.clone().map(review::Snapshot::without_secrets);
     let diff = diff::between(outside.as_ref(), held.inside.as_ref());
-    let mut text = format!("{}\n{diff}", title(held));
+    format!("{}\n{diff}", title(held))
+}
+
+fn what_it_names(held: &Held) -> String {
+    let mut text = String::new();
     for named in &held.names {
         let path = show(named.path());
         text.push_str(&format!(

@@ -10,6 +10,19 @@ use crate::base::pattern::{fits, has_wildcard};
 /// tool settings, which nothing runs there.
 const PACKAGE_DIRS: [&str; 2] = ["node_modules", "site-packages"];
 
+/// Protected names that many packages come with, and that are read only at the top of a project that
+/// somebody has opened.
+const IDLE_IN_PACKAGES: [&str; 8] = [
+    ".devcontainer",
+    ".husky",
+    ".idea/startup.xml",
+    ".idea/workspace.xml",
+    ".pre-commit-config.yaml",
+    ".vscode/launch.json",
+    ".vscode/settings.json",
+    "lefthook.yml",
+];
+
 /// Relative patterns, found by their first name.
 #[derive(Default)]
 pub struct Names<'p> {
@@ -23,15 +36,18 @@ struct Name<'p> {
 }
 
 impl<'p> Names<'p> {
-    /// The `protected` names count everywhere, and the `watched` ones outside packages.
+    /// Most `protected` names count everywhere, and the `watched` ones outside packages.
     pub fn new(protected: &'p [PathBuf], watched: &'p [PathBuf]) -> Self {
         let mut names = Self::default();
-        for (patterns, counts_in_packages) in [(protected, true), (watched, false)] {
+        for (patterns, is_protected) in [(protected, true), (watched, false)] {
             for pattern in patterns.iter().filter(|pattern| pattern.is_relative()) {
                 let first = pattern.iter().next().unwrap_or_default();
+                let is_idle = IDLE_IN_PACKAGES
+                    .iter()
+                    .any(|idle| pattern == Path::new(idle));
                 let name = Name {
                     pattern,
-                    counts_in_packages,
+                    counts_in_packages: is_protected && !is_idle,
                 };
                 if has_wildcard(first) {
                     names.with_wildcard.push((first, name));

@@ -162,3 +162,15 @@ fn an_approval_of_a_command_that_runs_others_raises_an_alarm() {
         w.run_review(args![]).exits(1).prints("permissions.allow");
     }
 }
+
+#[test]
+fn what_an_install_and_a_commit_hook_leave_behind_raises_no_alarm() {
+    let w = World::new(User::Plain, Host::RESTRICTED);
+    w.repository("work");
+    let script = "sleep 0.02; touch .git/lint-staged_unstaged.patch
+        mkdir -p node_modules/a/.husky; echo 'npm test' >node_modules/a/.husky/pre-commit";
+    w.inside(script).run().ok();
+    w.run_review(args![]).ok();
+    w.inside("echo planted >node_modules/a/.envrc").run().ok();
+    w.run_review(args![]).exits(1).prints(".envrc");
+}

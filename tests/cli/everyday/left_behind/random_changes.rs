@@ -88,8 +88,10 @@ fn assert_no_wider_or_weaker(before: &Value, after: &Value, script: &str) {
         // A new repository gets a view, and a spoilt one a cache that it does not share.
         let is_own = path.iter().any(|name| name == "workspaces")
             && (path.ends_with("view") || path.ends_with("separate-cache"));
+        // Git also gets an empty file in the place of a configuration that the user does not have.
+        let is_empty_copy = path.ends_with(".gitconfig") && !path.exists();
         assert!(
-            granted.iter().any(covers) || is_own,
+            granted.iter().any(covers) || is_own || is_empty_copy,
             "{access} {path:?} after {script}"
         );
     }
