@@ -234,7 +234,7 @@ def test_the_git_settings_of_opencodes_snapshots_are_protected(agent, world):
     world.run("git", "init", "-q").ok()
     agent.unconfined(agent.create(world.workspace / "first"))
     (config,) = (world.home / ".local/share/opencode/snapshot").glob("*/*/config")
-    plant = write(world.workspace / "plant", f"echo '# planted' >>{config}")
+    plant = write(world.workspace / "plant", f"echo '[core] pager = planted' >>{config}")
 
     agent.confined(agent.shell(f"sh {plant}"), agent.create(world.workspace / "second"))
     assert (world.workspace / "second").exists()
