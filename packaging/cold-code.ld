@@ -12,6 +12,12 @@ SECTIONS {
         /* Changes to git's settings and to watched files, which most launches find none of. */
         *(.text.*git*document* .text.*git*inert* .text.*git*surroundings* .text.*review*meaning*)
         *(.text.*inert_settings* .text.*agent_names* .text.*policy*saved*edit*)
+        /* Mistakes, refusals, the audit log, and what only agents need. */
+        *(.text.*policy*mistakes* .text.*launch*refusal* .text.*launch*audit* .text.*launch*saving*)
+        *(.text.*agent_command*settings_dir* .text.*merged_settings* .text.*setup*copies*)
+        *(.text.*key_paths* .text.*shell_words* .text.*base_urls* .text.*network*provider*)
+        /* What only the broker's own process runs. */
+        *(.text.*broker*sockets* .text.*broker*files* .text.*broker*lookup* .text.*broker*system_v*)
         /* The subcommands and the proxy. */
         *(.text.*inbounds*cli* .text.*similar* .text.*proxy* .text.*httparse*)
         *(.text.*review*walk* .text.*review*findings* .text.*running*search*)

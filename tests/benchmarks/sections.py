@@ -18,6 +18,7 @@ TRUE = "/bin/true"
 
 # Multiples of bubblewrap's time.
 LAUNCH_TARGETS = {"newest": 0.75, "desktop": 1.0, "restricted": 1.0}
+WITH_SETTINGS = ", a home with settings"
 # A multiple of the time without any history.
 HISTORY_TARGET = 2.0
 # A multiple of the time that `find -newerct` takes.
@@ -38,6 +39,17 @@ def bubblewrap(workspace: Path) -> list[str]:
     )
 
 
+def home_with_settings(bench: Bench) -> Path:
+    """A home with the system's start-up files for a new user, and the settings of three tools."""
+    home = bench.directory("home")
+    shutil.copytree("/etc/skel", home, dirs_exist_ok=True)
+    (home / ".gitconfig").write_text("[user]\nname = Me\nemail = me@example.invalid\n")
+    (home / ".npmrc").write_text("//npm.example.invalid/:_authToken=dummy\n")
+    (home / ".vimrc").write_text("set number\n")
+    bench.give_to_user(home)
+    return home
+
+
 def launch(bench: Bench) -> Iterator[Row]:
     """Starting /bin/true on each host, beside bubblewrap."""
     prefixes = {
@@ -50,11 +62,15 @@ def launch(bench: Bench) -> Iterator[Row]:
     }
     require_broker(bench)
     true = Command([TRUE], bench.small)
-    ms = bench.compare({name: true.behind(prefix) for name, prefix in prefixes.items()}, runs=25)
+    commands = {name: true.behind(prefix) for name, prefix in prefixes.items()}
+    with_settings = Command([TRUE], bench.small, home_with_settings(bench))
+    for name, prefix in HOSTS.items():
+        commands[f"{name}{WITH_SETTINGS}"] = with_settings.behind(prefix)
+    ms = bench.compare(commands, runs=25)
     for name, median in ms.items():
         note = ""
-        if name in LAUNCH_TARGETS:
-            note = against(median / ms["bwrap"], "bwrap", LAUNCH_TARGETS[name])
+        if target := LAUNCH_TARGETS.get(name.removesuffix(WITH_SETTINGS)):
+            note = against(median / ms["bwrap"], "bwrap", target)
         yield name, f"{median:.2f} ms", note
 
 

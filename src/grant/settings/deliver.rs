@@ -35,7 +35,8 @@ impl Grant {
                     .insert(format!("{RENAMED}{name}").into(), own.into());
             }
         }
-        if has_mounts {
+        // A cover over the home takes a tenth of a launch, which an empty copy alone is not worth.
+        if has_mounts && files.iter().any(|file| file.found.exists()) {
             for file in files {
                 self.substitutes.push(Substitute {
                     contents: file.contents.bytes(),
