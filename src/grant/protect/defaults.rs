@@ -23,7 +23,9 @@ impl Planner<'_, '_> {
         let removable = self.removable_worktrees(&files.linked_worktrees);
         let builder = self.builder;
         let is_wanted = |path: &&PathBuf| {
-            !upwards(path).any(|dir| removable.contains(dir)) && !builder.is_in_outer_view(path)
+            !upwards(path).any(|dir| removable.contains(dir))
+                && !builder.is_in_outer_view(path)
+                && !builder.is_outer_copy_of_global_config(path)
         };
         for path in files.pointers.iter().filter(is_wanted) {
             self.add(path, Mode::ReadOnly, origin);
