@@ -193,7 +193,7 @@ fn after_mounting(w: &World, options: Args, dirs: &str, script: &str) -> Out {
         probe with-user "$OWNER" "$@" &
         until [ -e ready ]; do sleep 0.02; done
         for dir in $DIRS; do
-            mount -t tmpfs late "$dir"; install -o "$OWNER" /dev/null "$dir/late"
+            mount -t tmpfs late "$dir"; : >"$dir/late"; chown "$OWNER" "$dir/late"
         done
         : >go; wait $!"#;
     let inside = format!(": >ready; until [ -e go ]; do sleep 0.02; done; {script}");
