@@ -6,10 +6,12 @@
 
 #[path = "src/model"]
 mod model {
+    mod agent_dirs;
     mod broker_mode;
     mod guarantee;
     mod network_mode;
 
+    pub use agent_dirs::AgentDirs;
     pub use broker_mode::BrokerMode;
     pub use guarantee::Guarantee;
     pub use network_mode::NetworkMode;

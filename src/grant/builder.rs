@@ -9,7 +9,7 @@ use crate::base::paths::within;
 use crate::base::resolve::{Resolved, Resolver, existing};
 use crate::host::Caller;
 use crate::model::{Access, Layer, Origin, Source};
-use crate::policy::{Limits, Policy};
+use crate::policy::{Limits, NamedPath, Policy};
 use crate::state::{PrivateDir, Store, Trust};
 
 pub struct Builder<'a> {
@@ -29,6 +29,8 @@ pub struct Builder<'a> {
     pub roots: Vec<PathBuf>,
     /// The project directories that are only readable.
     pub read_only_roots: Vec<PathBuf>,
+    /// What the command line names as input only. It is protected if a writable grant holds it.
+    pub inputs_to_keep: Vec<NamedPath>,
     pub notices: Vec<String>,
 }
 
@@ -67,6 +69,7 @@ impl<'a> Builder<'a> {
             substitutes: Vec::new(),
             roots: Vec::new(),
             read_only_roots: Vec::new(),
+            inputs_to_keep: Vec::new(),
             notices: Vec::new(),
         }
     }

@@ -10,10 +10,12 @@ use super::builder::Builder;
 use super::{GrantError, Reason, Refusal};
 use crate::agent::{Invocation, Mention, Role, Word, Workspace};
 use crate::base::examine::{self, Budget, Unexamined};
+use crate::base::paths::within;
 use crate::base::resolve::Resolved;
 use crate::base::text::show;
 use crate::host::directory::{RefusedPath, directory};
-use crate::model::{Access, Options, Origin, Source};
+use crate::model::{Access, AgentDirs, Options, Origin, Source};
+use crate::policy::NamedPath;
 
 /// How many entries the home directory may have, when it is granted entry by entry.
 const MAX_ENTRIES_OF_HOME: usize = 100_000;
@@ -61,8 +63,47 @@ impl Builder<'_> {
         };
         let origin = Origin::option_with_value("--settings-dir", path);
         let dir = directory(&origin, &self.caller.absolute("--settings-dir", path)?)?;
-        self.grant_project(&dir, Access::Read, &origin, Purpose::ProjectFiles)?;
+        self.read_settings_in(&dir, &origin)?;
         Ok(Some(dir.path))
+    }
+
+    /// Grants a directory that settings come from. With `--agent-dirs read`, it is read-only also
+    /// inside a writable grant, unless that would take the workspace with it.
+    fn read_settings_in(&mut self, dir: &Resolved, origin: &Origin) -> Result<(), Refusal> {
+        self.grant_project(dir, Access::Read, origin, Purpose::ProjectFiles)?;
+        if self.policy.agent_dirs == AgentDirs::Write || self.read_only {
+            return Ok(());
+        }
+        match self.workspace.map(Workspace::path) {
+            Some(workspace) if within(workspace, &dir.path) => self.notices.push(format!(
+                "{origin}: the workspace, {}, stays writable although it is part of this",
+                show(workspace)
+            )),
+            _ => self.inputs_to_keep.push(NamedPath {
+                path: dir.path.clone(),
+                origin: origin.clone(),
+            }),
+        }
+        Ok(())
+    }
+
+    /// `--settings-dir` promises a read-only directory, which the agent's own option can undo.
+    pub fn point_out_writable_settings(&mut self, dir: Option<&Path>, given: &[GrantedMention]) {
+        let Some(dir) = dir.filter(|_| self.policy.agent_dirs == AgentDirs::Write) else {
+            return;
+        };
+        let adds_it =
+            |each: &&GrantedMention| each.role == Role::AddedDir && within(dir, &each.target.path);
+        if let Some(mention) = given.iter().find(adds_it)
+            && self.rules.can_write(dir)
+        {
+            self.notices.push(format!(
+                "the settings directory {} is writable, because `{}` grants it too; add \
+                 --agent-dirs read, or set INBOUNDS_AGENT_DIRS=read",
+                show(dir),
+                mention.source
+            ));
+        }
     }
 
     /// Grants a directory to work in. It is writable, unless the launch is read-only.
@@ -169,7 +210,11 @@ impl Builder<'_> {
             .map_err(GrantError::AgentPath)?;
         let dir =
             directory(&mention.origin, &base.join(path)).map_err(GrantError::AgentDirectory)?;
-        self.work_in(&dir, &mention.origin)?;
+        if mention.role == Role::AddedDir && self.policy.agent_dirs == AgentDirs::Read {
+            self.read_settings_in(&dir, &mention.origin)?;
+        } else {
+            self.work_in(&dir, &mention.origin)?;
+        }
         Ok(dir)
     }
 

@@ -26,10 +26,10 @@ mod user_database;
 
 use std::path::{Path, PathBuf};
 
-use crate::agent::{Invocation, Workspace};
+use crate::agent::{Invocation, Role, Workspace};
 use crate::base::resolve::Resolved;
 use crate::host::Caller;
-use crate::model::{Access, Options};
+use crate::model::{Access, AgentDirs, Options};
 use crate::policy::{Limits, Policy};
 use crate::state::{SetupStep, Store, Trust};
 pub use admit::Rule;
@@ -109,6 +109,7 @@ impl Grant {
         let added_dirs = builder.grant_added_dirs(&options.add_dir)?;
         let settings_dir = builder.grant_settings_dir(options)?;
         let mentions = builder.grant_mentions(invocation)?;
+        builder.point_out_writable_settings(settings_dir.as_deref(), &mentions);
 
         // What policies, git and an outer launch add.
         builder.grant_writable_requests()?;
@@ -191,9 +192,21 @@ impl Grant {
         self.workspace.as_ref().map(|workspace| &workspace.dir)
     }
 
+    /// The settings directory, or else the first that the agent's own arguments name for reading.
+    pub fn any_settings_dir(&self, agent_dirs: AgentDirs) -> Option<&PathBuf> {
+        let mut mentions = self.mentions.iter();
+        let is_for_settings =
+            |each: &&GrantedMention| each.role == Role::AddedDir && agent_dirs == AgentDirs::Read;
+        let mentioned = mentions.find(is_for_settings).map(|each| &each.target.path);
+        self.settings_dir.as_ref().or(mentioned)
+    }
+
     /// Whether the agent can write in `dir`. That includes the home directory, which is granted
     /// entry by entry.
     pub fn can_work_in(&self, dir: &Path) -> bool {
+        if self.protection.keeps_as_input(dir) {
+            return false;
+        }
         let is_by_entry = self
             .rules
             .on(dir)

@@ -7,27 +7,35 @@
 mod broker;
 mod process;
 mod proxy;
+mod recorder;
 
 use crate::model::Duty;
 use crate::plan::Plan;
 use crate::sandbox::Isolated;
 use broker::PendingBroker;
 pub use process::HelperError;
+use process::Starting;
 #[cfg(any(fuzzing, test))]
 pub use proxy::fuzzing::proxy_head;
 pub use proxy::{DecisionLog, ask_for_saved_hosts};
 use proxy::{Entrance, PendingProxy};
+pub use recorder::{NestedLog, send_to_recorder};
 
-/// The helpers of one launch. The proxy has been started, and is waiting for its descriptors.
+/// The helpers of one launch that have been started, and are not yet confined.
 #[must_use = "the command must not start before its helpers are confined"]
 pub struct Helpers<'a> {
     plan: &'a Plan,
     proxy: Option<PendingProxy<'a>>,
+    recorder: Option<Starting>,
 }
 
 impl<'a> Helpers<'a> {
-    /// Starts the proxy, if `plan` has one. It stays in the namespaces that the launcher is in now.
-    pub fn start(plan: &'a Plan, log: &impl DecisionLog) -> Result<Self, HelperError> {
+    /// Starts the proxy and the recorder, if `plan` has them. They stay in the namespaces that the
+    /// launcher is in now.
+    pub fn start(
+        plan: &'a Plan,
+        log: &(impl DecisionLog + NestedLog),
+    ) -> Result<Self, HelperError> {
         let entrance = if plan.broker_does(Duty::Network) {
             Entrance::Broker
         } else {
@@ -37,16 +45,27 @@ impl<'a> Helpers<'a> {
             Some(proxy) => Some(proxy::start(proxy, &plan.store, entrance, log)?),
             None => None,
         };
-        Ok(Self { plan, proxy })
+        let recorder = match &plan.recorder {
+            Some(socket) => Some(recorder::start(socket, log)?),
+            None => None,
+        };
+        Ok(Self {
+            plan,
+            proxy,
+            recorder,
+        })
     }
 
-    /// Gives the proxy what it needs from the command's namespaces, and waits until it is confined.
-    /// It then starts the broker in those namespaces, if the launch has one of its own.
+    /// Gives the proxy what it needs from the command's namespaces, and waits until it and the
+    /// recorder are confined. It then starts the broker in those namespaces, if the launch has one of its own.
     pub fn connect(self, isolated: &mut Isolated) -> Result<PendingBroker, HelperError> {
         let doors = match self.proxy {
             Some(proxy) => proxy.connect()?,
             None => Vec::new(),
         };
+        if let Some(recorder) = self.recorder {
+            recorder.complete(&[])?;
+        }
         broker::start(self.plan, isolated, doors)
     }
 }

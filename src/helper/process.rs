@@ -48,7 +48,7 @@ pub trait Helper {
     fn serve(self) -> !;
 }
 
-/// What a helper may do. It can never open a file for writing, run a program or reach a Unix
+/// What a helper may do. It can never open a file for writing, run a program or make a Unix
 /// socket.
 pub struct Confinement {
     pub readable: Vec<Resolved>,

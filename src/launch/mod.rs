@@ -114,6 +114,8 @@ fn run(request: &Request, refusal_log: &mut RefusalLog) -> Result<Infallible, Er
     // The baseline is on disk before the command can change anything.
     let reminder = record_for_review(&plan)?;
     announce::announce(&plan, &held, reminder.as_ref());
+    // A nested launch reports itself now, since it may be about to close every socket.
+    audit.report_launch(&plan.report)?;
 
     // The proxy starts before the namespaces, so that it stays in the host's. Its listeners are
     // opened after them, so that they lie in the command's network.

@@ -1,6 +1,7 @@
 //! The plain types that all stages of a launch share.
 
 mod access;
+mod agent_dirs;
 mod broker;
 mod broker_mode;
 mod guarantee;
@@ -19,6 +20,7 @@ mod upstream;
 mod url;
 
 pub use access::{Access, Operation};
+pub use agent_dirs::AgentDirs;
 pub use broker::{Bounds, BrokerReport, Duties, Duty, FREE_DIR, Position};
 pub use broker_mode::BrokerMode;
 pub use guarantee::{ABI_SCOPES, ABI_SOCKETS, ABI_TRUNCATE, Guarantee, Guarantees, Status};

@@ -7,8 +7,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ABI_SOCKETS, BrokerReport, Duty, GrantedPath, Guarantee, Guarantees, HostPattern, NetworkMode,
-    Permissions, ProtectedPath, SocketControl, SocketLimit, Source, Viewpoint,
+    ABI_SOCKETS, AgentDirs, BrokerReport, Duty, GrantedPath, Guarantee, Guarantees, HostPattern,
+    NetworkMode, Permissions, ProtectedPath, SocketControl, SocketLimit, Source, Viewpoint,
 };
 use crate::base::os_text::OsText;
 use crate::base::paths::within;
@@ -27,6 +27,9 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outer_cwd: Option<OsText>,
     pub settings_dir: Option<OsText>,
+    /// What an agent's own `--add-dir` grants, here and in nested launches.
+    #[serde(default, skip_serializing_if = "AgentDirs::is_default")]
+    pub agent_dirs: AgentDirs,
     pub agent: Option<String>,
     pub program: Option<OsText>,
     pub argv: Vec<OsText>,
@@ -44,7 +47,19 @@ pub struct Report {
     pub read_only: bool,
     /// Whether a nested launch may choose its own workspace.
     pub nested_cwd: bool,
+    /// Only the command's own copy of the report has this, since no two launches have the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recording: Option<Recording>,
     pub notices: Vec<String>,
+}
+
+/// How a nested launch reaches the audit logs of the launches around it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recording {
+    /// The socket of each one's recorder.
+    pub sockets: Vec<OsText>,
+    /// The process id of the innermost of those launches.
+    pub parent: u32,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -96,6 +111,9 @@ pub struct HostReport {
     /// The broker that serves this launch, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub broker: Option<BrokerReport>,
+    /// Nested launches reach an audit log, through a socket that `grants` does not list.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub records_nested: bool,
 }
 
 impl Report {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use clap::builder::{OsStringValueParser, PossibleValue, TypedValueParser};
 use clap::{ArgAction, Args, ValueEnum, ValueHint, value_parser};
 
-use super::{Guarantee, HostPattern};
+use super::{AgentDirs, Guarantee, HostPattern};
 use crate::base::text::is_blank;
 
 // These two structs have no doc comment, because clap would make it the program's help.
@@ -38,6 +38,9 @@ pub struct Options {
     /// Another read-write directory, told to the agent
     #[arg(long, value_name = "DIR", value_parser = path_parser(), value_hint = ValueHint::DirPath)]
     pub add_dir: Vec<PathBuf>,
+    /// What the agent's own --add-dir grants [default: write]
+    #[arg(long, env = "INBOUNDS_AGENT_DIRS", value_name = "ACCESS")]
+    pub agent_dirs: Option<AgentDirs>,
     /// Allow reading and executing, without telling the agent
     #[arg(short, long, value_name = "PATH", value_parser = path_parser())]
     pub read: Vec<PathBuf>,
@@ -135,6 +138,19 @@ impl SettingsLoad {
 pub enum NetOption {
     Open,
     None,
+}
+
+impl ValueEnum for AgentDirs {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Read, Self::Write]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(match self {
+            Self::Read => "read",
+            Self::Write => "write",
+        }))
+    }
 }
 
 impl ValueEnum for Guarantee {

@@ -10,8 +10,8 @@ use crate::grant::{Grant, Inputs, Rule};
 use crate::host::broker::{NoBroker, yama_is_on};
 use crate::host::{Kernel, Namespaces};
 use crate::model::{
-    ABI_SCOPES, ABI_SOCKETS, Access, Bounds, BrokerMode, BrokerReport, Duties, Duty, FREE_DIR,
-    Guarantee, Position, ProtectedPath, Report, Source,
+    ABI_SCOPES, ABI_SOCKETS, Access, AgentDirs, Bounds, BrokerMode, BrokerReport, Duties, Duty,
+    FREE_DIR, Guarantee, Position, ProtectedPath, Report, Source,
 };
 
 /// The broker that a launch will have, or why it has none.
@@ -162,7 +162,11 @@ impl Brokering {
 fn wanted(inputs: &Inputs, grant: &Grant, kernel: &Kernel) -> Duties {
     let policy = &inputs.policy;
     let has_mounts = kernel.namespaces.are_usable();
-    let asks_for_protection = policy.broker.protect || protection::needs_broker(grant, kernel);
+    // On any other command than an agent, `read` is meant for delegates, which can mount nothing.
+    let is_for_delegates =
+        policy.agent_dirs == AgentDirs::Read && inputs.invocation.agent().is_none();
+    let asks_for_protection =
+        policy.broker.protect || is_for_delegates || protection::needs_broker(grant, kernel);
 
     let mut wanted = Duties::new();
     let mut want = |duty, guarantee, is_wanted: bool| {
@@ -209,7 +213,13 @@ impl BrokerPlan {
             Vec::new()
         };
         let mut grants = report.grants.clone();
-        grants.retain(|granted| matches!(granted.access, Access::Write | Access::Socket));
+        grants.retain(|granted| granted.access == Access::Write);
+        // The report does not list a recorder's socket.
+        for rule in grant.rules.iter() {
+            if rule.access() == Access::Socket {
+                grants.push(rule.granted().clone());
+            }
+        }
 
         let holds_protected = |dir: &Path| {
             let mut paths = protected.iter();

@@ -12,6 +12,7 @@ pub mod network;
 mod notices;
 mod places;
 mod protection;
+mod recording;
 mod report;
 mod shared_tmp;
 pub mod substitutes;
@@ -19,7 +20,7 @@ pub mod substitutes;
 mod tests;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::base::resolve::Resolved;
 use crate::grant::{Grant, Inputs};
@@ -39,6 +40,7 @@ pub use error::PlanError;
 use mounts::MountPlan;
 use network::ProxyPlan;
 use places::Places;
+use recording::Recorders;
 
 #[non_exhaustive]
 pub struct Plan {
@@ -57,6 +59,8 @@ pub struct Plan {
     pub descriptors: Vec<KeptDescriptor>,
     /// The audit logs, resolved.
     pub logs: Vec<AuditLog>,
+    /// Where the recorder listens for nested launches. `None` unless this launch starts one.
+    pub recorder: Option<PathBuf>,
     /// The project policies that apply.
     pub projects: Vec<ProjectPolicy>,
     /// Where the command starts.
@@ -87,7 +91,8 @@ impl Plan {
         let guarantees = guarantees::assess(&inputs, &grant, &kernel, &broker)?;
         let network = network::plan(&inputs, &grant, &kernel, &broker)?;
 
-        let places = Places::choose(&inputs, &grant, &kernel)?;
+        let recorders = Recorders::choose(&inputs, &kernel, &broker, &guarantees);
+        let places = Places::choose(&inputs, &grant, &kernel, recorders)?;
         let mut grant = grant.with_launcher_paths(places.to_grant(&command))?;
         let mut private_views = Vec::new();
         if protection::mounts_defaults(&inputs.policy, &kernel) {
@@ -138,6 +143,7 @@ impl Plan {
             broker: BrokerPlan::new(&report, &protected, &grant, &kernel),
             env: environment::naming_report(env.variables, report_file.as_ref()),
             setup: places.setup_steps(&grant, command.given, report_file),
+            recorder: places.recorders.own,
             quiet: inputs.options.quiet,
             lost_guards: closed.guards,
             caller: inputs.caller,

@@ -52,7 +52,11 @@ pub fn given_once(
     enforced: &[ProtectedPath],
 ) -> Vec<String> {
     let mut notices = Vec::new();
-    let lacking = guarantees::lacking(guarantees, &inputs.policy);
+    let mut lacking = guarantees::lacking(guarantees, &inputs.policy);
+    // What the outer launch enforces binds a delegate too.
+    if let Some(outer) = &inputs.caller.outer {
+        lacking.retain(|&guarantee| !outer.guarantees.holds(guarantee));
+    }
     if !lacking.is_empty() {
         let names = guarantees::list(&lacking);
         let can_ask = broker

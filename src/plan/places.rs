@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::recording::Recorders;
 use super::{AgentCommand, PlanError, shared_tmp};
 use crate::base::digest::digest;
 use crate::base::paths::within;
@@ -33,6 +34,7 @@ pub struct Places {
     shared_tmp_notes: Vec<PathBuf>,
     /// Where the command's copy of the report goes.
     reports_dir: Option<PathBuf>,
+    pub recorders: Recorders,
 }
 
 #[derive(Clone)]
@@ -44,7 +46,12 @@ pub struct KeptDir {
 }
 
 impl Places {
-    pub fn choose(inputs: &Inputs, grant: &Grant, kernel: &Kernel) -> Result<Self, PlanError> {
+    pub fn choose(
+        inputs: &Inputs,
+        grant: &Grant,
+        kernel: &Kernel,
+        recorders: Recorders,
+    ) -> Result<Self, PlanError> {
         let store = &inputs.store;
         let mut private_tmp = None;
         let mut private_shm = None;
@@ -74,6 +81,7 @@ impl Places {
             replaced_dirs: private_tmp.into_iter().chain(private_shm).collect(),
             shared_memory,
             reports_dir: store.reports_dir(),
+            recorders,
         })
     }
 
@@ -110,6 +118,7 @@ impl Places {
         if let Some(dir) = &self.reports_dir {
             add(Resolved::unchecked(dir), Access::Read);
         }
+        paths.extend(self.recorders.to_grant());
         paths
     }
 
@@ -139,7 +148,9 @@ impl Places {
                 content: Content::File(Vec::new()),
             });
         }
-        for rule in grant.rules.iter().filter(|rule| !rule.target().exists()) {
+        let is_missing_dir =
+            |rule: &&Rule| !rule.target().exists() && rule.access() != Access::Socket;
+        for rule in grant.rules.iter().filter(is_missing_dir) {
             steps.push(SetupStep {
                 path: rule.path().to_owned(),
                 content: Content::Dir,

@@ -13,7 +13,7 @@ use crate::model::report::{EnvReport, HostReport, NetworkReport, VERSION};
 use crate::model::{Access, GrantedPath, Guarantees, NetworkMode, ProtectedPath, Report, Source};
 
 /// The report that the command can read. It has no arguments in it, which may be a prompt, and so
-/// it is the same from one launch to the next.
+/// it is the same from one launch to the next, unless it names a recorder.
 pub fn for_command(
     inputs: &Inputs,
     grant: &Grant,
@@ -28,7 +28,10 @@ pub fn for_command(
         version: VERSION,
         cwd: grant.workspace_dir().map(|dir| OsText::from(&dir.path)),
         outer_cwd: outer.and_then(Report::outermost_cwd).cloned(),
-        settings_dir: grant.settings_dir.as_ref().map(OsText::from),
+        settings_dir: grant
+            .any_settings_dir(inputs.policy.agent_dirs)
+            .map(OsText::from),
+        agent_dirs: inputs.policy.agent_dirs,
         agent: inputs.invocation.agent().map(|(name, _)| name.to_owned()),
         program: grant.program.as_ref().ok().map(OsText::from),
         argv: Vec::new(),
@@ -42,6 +45,7 @@ pub fn for_command(
         policies: inputs.policy.sources.clone(),
         read_only: grant.read_only,
         nested_cwd: lets_nested_launches_move(&inputs.caller),
+        recording: places.recorders.report(),
         notices: Vec::new(),
     }
 }
@@ -66,6 +70,7 @@ pub fn host(
         outer_closes_sockets: outer.is_some_and(Report::closes_sockets),
         outer_sockets: outer.map(Report::socket_limits).unwrap_or_default(),
         broker: broker.report(),
+        records_nested: places.recorders.report().is_some(),
     }
 }
 
@@ -79,6 +84,7 @@ pub fn for_user(
     Report {
         argv: command.argv.iter().map(OsText::from).collect(),
         env,
+        recording: None,
         notices,
         ..for_command
     }
@@ -88,6 +94,7 @@ fn granted_paths(grant: &Grant, places: &Places) -> Vec<GrantedPath> {
     let mut paths: Vec<_> = grant
         .rules
         .iter()
+        .filter(|rule| !places.recorders.has(rule.path()))
         .map(|rule| rule.granted().clone())
         .collect();
     // These have no rule yet. The sandbox allows each one once it has mounted it.

@@ -60,6 +60,11 @@ pub enum PolicyError {
          or ask its administrator"
     )]
     UnprotectUnderCeiling(Origin),
+    #[error(
+        "--agent-dirs write is more than the outer launch has; a nested launch can only narrow, so \
+         leave it out, or use `inbounds --add-dir`"
+    )]
+    AgentDirsBeyondOuter,
     #[error("--net open contradicts a policy or option that closes the network; leave one out")]
     OpenContradictsClosed,
     #[error("--allow-host and --allow-port contradict --net none (or a policy's); leave one out")]

@@ -121,6 +121,9 @@ impl<'a> Layering<'a> {
         if let Some(is_on) = section.agent_note {
             self.policy.agent_files.note_is_off = !is_on;
         }
+        if let Some(access) = section.agent_dirs {
+            self.policy.agent_dirs = access;
+        }
         self.add_restrictions(reader, &section.files)?;
         self.add_homes(reader, &section.home)?;
         self.add_settings(reader, &section.settings)?;

@@ -27,7 +27,8 @@ use std::path::{Path, PathBuf};
 
 use crate::host::Caller;
 use crate::model::{
-    Access, BrokerMode, Guarantee, HostPattern, Layer, NetworkMode, Origin, Saved, Source,
+    Access, AgentDirs, BrokerMode, Guarantee, HostPattern, Layer, NetworkMode, Origin, Saved,
+    Source,
 };
 use crate::state::review::ProjectPolicy;
 use crate::state::{CopyEdits, Store, Trust};
@@ -95,6 +96,7 @@ pub struct Policy {
     pub settings: Vec<ToolSettings>,
     pub recorded_dirs: Vec<RecordedDir>,
     pub agent_files: AgentFiles,
+    pub agent_dirs: AgentDirs,
     /// The workspace and added directories are readable, and not writable.
     pub read_only: bool,
     /// The repository that the workspace is a subdirectory of is granted too.
@@ -133,7 +135,7 @@ pub enum IfMissing {
     Create,
 }
 
-/// A path, and where a policy names it.
+/// A path, and where a policy or the command line names it.
 pub struct NamedPath {
     pub path: PathBuf,
     pub origin: Origin,

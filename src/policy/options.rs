@@ -8,7 +8,8 @@ use super::{AuditLog, IfMissing, PathPattern, PathRequest, PolicyError, Requirem
 use crate::base::text::{is_blank, show, split_at_equals};
 use crate::host::Caller;
 use crate::model::{
-    Access, BrokerMode, Guarantee, Layer, NetOption, NetworkMode, Options, Origin, Source,
+    Access, AgentDirs, BrokerMode, Guarantee, Layer, NetOption, NetworkMode, Options, Origin,
+    Source,
 };
 
 impl Layering<'_> {
@@ -41,10 +42,23 @@ impl Layering<'_> {
             policy.broker.mode = BrokerMode::Never;
         }
 
+        self.choose_agent_dirs(options.agent_dirs)?;
         for setting in &options.env {
             self.add_variable(setting)?;
         }
         self.add_network_options(options)
+    }
+
+    /// Once an outer launch has chosen `read`, that holds for every launch inside it.
+    fn choose_agent_dirs(&mut self, option: Option<AgentDirs>) -> Result<(), PolicyError> {
+        let outer = self.scope.caller.outer.as_ref();
+        let is_bound = outer.is_some_and(|outer| outer.agent_dirs == AgentDirs::Read);
+        self.policy.agent_dirs = match option {
+            Some(AgentDirs::Write) if is_bound => return Err(PolicyError::AgentDirsBeyondOuter),
+            _ if is_bound => AgentDirs::Read,
+            chosen => chosen.unwrap_or(self.policy.agent_dirs),
+        };
+        Ok(())
     }
 
     fn request_paths(

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::fs::{File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use nix::sys::stat::{Mode, mkdirat};
 
 use super::setup::Dirs;
+use super::store::name_for_this_launch;
 use super::{Store, modes};
 use crate::base::examine::{self, Budget, Unexamined};
 use crate::base::files::open_exact;
@@ -19,11 +19,9 @@ const MAX_KEPT: usize = 1_000_000;
 const MAX_SEARCHED: usize = 1000;
 
 impl Store {
-    /// A directory that no other launch has. The names sort by time.
+    /// A directory that no other launch has.
     pub fn new_kept_tmp(&self) -> Option<PathBuf> {
-        let time = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
-        let name = format!("{}-{}", time.replace(':', "-"), std::process::id());
-        Some(self.kept_tmp_parent()?.join(name))
+        Some(self.kept_tmp_parent()?.join(name_for_this_launch()))
     }
 
     /// Makes `dir` with the usual mode of /tmp. Its parent keeps other users out.

@@ -32,6 +32,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
+use std::time::SystemTime;
 
 use super::caches::Cache;
 use super::drafts::is_draft;
@@ -259,6 +260,11 @@ impl Store {
         Some(self.dir()?.join("given/launches"))
     }
 
+    /// A path that no other launch has. It lies among the reports, and is swept as they are.
+    pub fn new_recorder_socket(&self) -> Option<PathBuf> {
+        Some(self.reports_dir()?.join(name_for_this_launch() + ".socket"))
+    }
+
     /// Chooses a directory for files that the command is to read.
     pub fn place_given(&self, files: Vec<(PathBuf, Vec<u8>)>) -> Option<GivenFiles> {
         let mut contents: Vec<&[u8]> = Vec::new();
@@ -383,6 +389,12 @@ impl Store {
             ..self.with_cache(Cache::Own)
         }
     }
+}
+
+/// A name that no other launch has. Such names sort by time.
+pub(super) fn name_for_this_launch() -> String {
+    let time = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
+    format!("{}-{}", time.replace(':', "-"), std::process::id())
 }
 
 fn goes_up(path: &Path) -> bool {

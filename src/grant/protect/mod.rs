@@ -17,7 +17,7 @@ use super::builder::Builder;
 use super::git::{Git, unvouched_hidden_file};
 use crate::base::examine::Unexamined;
 use crate::base::os_text::OsText;
-use crate::base::paths::{split_last, upwards};
+use crate::base::paths::{split_last, upwards, within};
 use crate::base::resolve::Resolved;
 use crate::model::{Layer, Origin, ProtectedPath, Source};
 use crate::state::review::Watchlist;
@@ -55,6 +55,8 @@ pub struct Protection {
     /// A directory comes before what lies in it.
     paths: BTreeMap<PathBuf, Protected>,
     reserved: Vec<Reserved>,
+    /// Those of `paths` that the command line names as input only.
+    inputs: Vec<PathBuf>,
     /// A reserved name that an option asks for. Without the broker, the launch is refused.
     pub absent: Option<Absent>,
     pub watchlist: Watchlist,
@@ -75,6 +77,9 @@ impl Protection {
         planner.protect_launcher();
         for pattern in &policy.protect {
             planner.protect_pattern(pattern)?;
+        }
+        for input in &builder.inputs_to_keep {
+            planner.protect_input(input);
         }
         for pattern in &policy.tracked {
             planner.protect_tracked_pattern(pattern)?;
@@ -123,6 +128,10 @@ impl Protection {
 
     pub fn reserved(&self) -> impl Iterator<Item = &Reserved> {
         self.reserved.iter()
+    }
+
+    pub fn keeps_as_input(&self, path: &Path) -> bool {
+        self.inputs.iter().any(|input| within(path, input))
     }
 
     pub fn hides(&self, path: &Path) -> bool {

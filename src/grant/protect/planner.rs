@@ -11,6 +11,7 @@ use crate::grant::GrantError;
 use crate::grant::builder::Builder;
 use crate::grant::git::Git;
 use crate::model::{Access, Guarantee, Origin};
+use crate::policy::NamedPath;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -92,6 +93,16 @@ impl<'p, 'b> Planner<'p, 'b> {
     pub fn protect_and_watch(&mut self, path: &Path, origin: &Origin) {
         let writable = self.add(path, Mode::ReadOnly, origin);
         self.protection.watchlist.paths.extend(writable);
+    }
+
+    /// A directory that no writable grant holds is read-only already. What the user has made
+    /// writable beneath it stays so.
+    pub fn protect_input(&mut self, input: &NamedPath) {
+        if input.path.is_dir() && !self.builder.rules.can_write(&input.path) {
+            return;
+        }
+        self.add(&input.path, Mode::ReadOnly, &input.origin);
+        self.protection.inputs.push(input.path.clone());
     }
 
     pub fn watch(&mut self, path: &Path, origin: &Origin) {

@@ -4,6 +4,7 @@
 //! No argument and no variable's value is ever written, since either may be a prompt or a secret.
 
 mod log_file;
+mod nested;
 
 use std::io;
 use std::os::fd::RawFd;
@@ -11,7 +12,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use nix::unistd::{User, geteuid};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::base::json;
 use crate::base::os_text::OsText;
@@ -26,6 +27,8 @@ use crate::policy::AuditLog;
 use crate::state::refused_log;
 use crate::sys::capabilities::as_caller;
 use log_file::LogFile;
+use nested::FromInside;
+pub use nested::OuterLogs;
 
 const VERSION: u32 = 1;
 
@@ -40,10 +43,16 @@ pub enum AuditError {
     Open { path: OsText, cause: io::Error },
     #[error("cannot write the audit log: {0}")]
     Write(io::Error),
+    #[error("cannot add this launch to the outer launch's audit log: {0}")]
+    Report(io::Error),
+    #[error(
+        "the outer launch has ended, so its audit log cannot record this one; launch from outside"
+    )]
+    OuterHasEnded,
 }
 
 /// Which launch a line is about.
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Subject {
     pub cwd: Option<OsText>,
     pub settings_dir: Option<OsText>,
@@ -52,7 +61,7 @@ pub struct Subject {
 }
 
 /// Who launched. The proxy writes its lines under the launcher's pid, and can look up no user.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 struct Identity {
     uid: u32,
     user: String,
@@ -70,9 +79,10 @@ enum Event<'a> {
         policies: &'a [Source],
         #[serde(skip_serializing_if = "Option::is_none")]
         broker: Option<&'a BrokerReport>,
+        records_nested: bool,
     },
     Refusal {
-        reason: String,
+        reason: &'a str,
         status: u8,
     },
     Proxy(&'a ProxyDecision),
@@ -80,6 +90,20 @@ enum Event<'a> {
     Saved(&'a SavedChange),
     /// A running launch has taken up such a change.
     Allowlist(&'a SavedChange),
+}
+
+impl<'a> Event<'a> {
+    fn of_launch(report: &'a Report) -> Self {
+        Self::Launch {
+            grants: &report.grants,
+            protected: &report.protected,
+            guarantees: &report.guarantees,
+            network: &report.network,
+            policies: &report.policies,
+            broker: report.host.broker.as_ref(),
+            records_nested: report.host.records_nested,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -92,12 +116,15 @@ struct Line<'a> {
     subject: &'a Subject,
     #[serde(flatten)]
     event: &'a Event<'a>,
+    #[serde(flatten)]
+    from_inside: Option<FromInside>,
 }
 
 pub struct Audit {
     files: Vec<LogFile>,
     /// What the proxy refuses is logged here too, whether or not there is an audit log.
     refused_log: Option<LogFile>,
+    outer: OuterLogs,
     identity: Identity,
     subject: Subject,
 }
@@ -116,7 +143,12 @@ impl Audit {
             agent: report.agent.clone(),
             program: report.program.clone(),
         };
-        Ok(Self::new(files, refused_log, subject))
+        Ok(Self::new(
+            files,
+            refused_log,
+            OuterLogs::of(&plan.caller),
+            subject,
+        ))
     }
 
     /// Opens the resolved `logs` for `inbounds policy allow`, which starts no program.
@@ -130,16 +162,26 @@ impl Audit {
             agent: None,
             program: None,
         };
-        Ok(Self::new(open_logs(logs)?, None, subject))
+        Ok(Self::new(
+            open_logs(logs)?,
+            None,
+            OuterLogs::none(),
+            subject,
+        ))
     }
 
     /// Opens as many of the resolved `logs` as can be opened, for a launch that has failed already.
-    pub fn open_what_is_possible(logs: &[AuditLog], subject: Subject) -> Self {
+    pub fn open_what_is_possible(logs: &[AuditLog], outer: OuterLogs, subject: Subject) -> Self {
         let files = logs.iter().filter_map(|log| open_log(log).ok()).collect();
-        Self::new(files, None, subject)
+        Self::new(files, None, outer, subject)
     }
 
-    fn new(files: Vec<LogFile>, refused_log: Option<LogFile>, subject: Subject) -> Self {
+    fn new(
+        files: Vec<LogFile>,
+        refused_log: Option<LogFile>,
+        outer: OuterLogs,
+        subject: Subject,
+    ) -> Self {
         // Most launches have no log, and are spared the look-up of the user's name.
         let is_unused = files.is_empty() && refused_log.is_none();
         let identity = if is_unused {
@@ -150,26 +192,29 @@ impl Audit {
         Self {
             files,
             refused_log,
+            outer,
             identity,
             subject,
         }
     }
 
+    /// Has the launches around this one log it.
+    pub fn report_launch(&self, report: &Report) -> Result<(), AuditError> {
+        self.outer.report_launch(&self.subject, report)
+    }
+
     pub fn log_launch(&self, report: &Report) -> Result<(), AuditError> {
-        let event = Event::Launch {
-            grants: &report.grants,
-            protected: &report.protected,
-            guarantees: &report.guarantees,
-            network: &report.network,
-            policies: &report.policies,
-            broker: report.host.broker.as_ref(),
-        };
-        self.write_to_all(&event).map_err(AuditError::Write)
+        self.write_to_all(&Event::of_launch(report))
+            .map_err(AuditError::Write)
     }
 
     /// The launch has failed already, so a log that cannot be written changes nothing.
     pub fn log_refusal(&self, reason: String, status: u8) {
-        let _ = self.write_to_all(&Event::Refusal { reason, status });
+        let _ = self.write_to_all(&Event::Refusal {
+            reason: &reason,
+            status,
+        });
+        let _ = self.outer.report_refusal(&self.subject, reason, status);
     }
 
     pub fn log_saved(&self, change: &SavedChange) -> io::Result<()> {
@@ -180,21 +225,34 @@ impl Audit {
         if self.files.is_empty() {
             return Ok(());
         }
-        let line = self.line(event)?;
-        self.files.iter().try_for_each(|file| file.append(&line))
+        self.append_to_all(&self.own_line(event)?)
     }
 
-    fn line(&self, event: &Event) -> io::Result<String> {
-        let line = Line {
-            version: VERSION,
-            time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
-            identity: &self.identity,
-            subject: &self.subject,
-            event,
-        };
-        // Going through a `Value` sorts the keys.
-        Ok(json::to_string(&serde_json::to_value(line)?)?)
+    fn append_to_all(&self, line: &str) -> io::Result<()> {
+        self.files.iter().try_for_each(|file| file.append(line))
     }
+
+    fn own_line(&self, event: &Event) -> io::Result<String> {
+        line(&self.identity, &self.subject, event, None)
+    }
+}
+
+fn line(
+    identity: &Identity,
+    subject: &Subject,
+    event: &Event,
+    from_inside: Option<FromInside>,
+) -> io::Result<String> {
+    let line = Line {
+        version: VERSION,
+        time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+        identity,
+        subject,
+        event,
+        from_inside,
+    };
+    // Going through a `Value` sorts the keys.
+    Ok(json::to_string(&serde_json::to_value(line)?)?)
 }
 
 impl DecisionLog for Audit {
@@ -205,7 +263,7 @@ impl DecisionLog for Audit {
             && refused_log::has_room(log.file())
         {
             // This log only helps `trace`, and the connection is refused either way.
-            let _ = log.append(&self.line(&event)?);
+            let _ = log.append(&self.own_line(&event)?);
         }
         self.write_to_all(&event)
     }

@@ -4,7 +4,7 @@ mod logs;
 mod wording;
 
 use super::Error;
-use super::audit::Audit;
+use super::audit::{Audit, OuterLogs};
 use crate::host::Caller;
 use crate::model::Request;
 use crate::policy::AuditLog;
@@ -37,10 +37,11 @@ fn log_without_plan(named: Vec<AuditLog>, request: &Request, error: &Error) {
         return;
     };
     let logs = logs::to_write(named, request, &caller, error);
-    if logs.is_empty() {
+    let outer = OuterLogs::of(&caller);
+    if logs.is_empty() && outer.is_empty() {
         return;
     }
-    let audit = Audit::open_what_is_possible(&logs, wording::subject(request, &caller));
+    let audit = Audit::open_what_is_possible(&logs, outer, wording::subject(request, &caller));
     let reason = wording::reason(error, request, &caller);
     audit.log_refusal(reason, error.status());
 }

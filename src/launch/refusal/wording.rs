@@ -7,7 +7,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use crate::agent::InvocationError;
+use crate::agent::{Invocation, InvocationError, Role};
 use crate::base::os_text::OsText;
 use crate::base::secrets::{holds_secret, variable_is_secret};
 use crate::base::text::show;
@@ -17,7 +17,7 @@ use crate::host::search_path::{self, SearchError};
 use crate::host::user::UserError;
 use crate::launch::Error;
 use crate::launch::audit::Subject;
-use crate::model::{Options, Request};
+use crate::model::{AgentDirs, Options, Request};
 use crate::policy::{PolicyError, catalog};
 
 const BAD_ARGUMENT: &str = "an argument, which may be a prompt, is ambiguous or names nothing";
@@ -32,12 +32,26 @@ pub fn subject(request: &Request, caller: &Caller) -> Subject {
     let start_dir = start_dir.unwrap_or_else(|| "/".into());
     let program = request.command.first();
     let program = program.filter(|name| is_program(name, &start_dir, caller));
+    let settings_dir = options.settings_dir.as_ref().and_then(if_path);
     Subject {
         cwd: cwd.and_then(if_path),
-        settings_dir: options.settings_dir.as_ref().and_then(if_path),
+        settings_dir: settings_dir.or_else(|| agents_settings_dir(request, &start_dir, caller)),
         agent: options.agent.clone().filter(|name| is_agent(name, caller)),
         program: program.map(OsText::from),
     }
+}
+
+/// The first directory that the agent's own arguments name for reading, if it exists.
+fn agents_settings_dir(request: &Request, start_dir: &Path, caller: &Caller) -> Option<OsText> {
+    let of_outer = caller.outer.as_ref().map(|outer| outer.agent_dirs);
+    if request.options.agent_dirs.or(of_outer) != Some(AgentDirs::Read) {
+        return None;
+    }
+    let invocation = Invocation::parse(&request.command, &request.options, caller).ok()?;
+    let mut mentions = invocation.mentions.iter();
+    let given = &mentions.find(|each| each.role == Role::AddedDir)?.path;
+    let exists = start_dir.join(caller.expand("", given).ok()?).exists();
+    exists.then(|| OsText::from(given))
 }
 
 fn is_program(name: &OsStr, start_dir: &Path, caller: &Caller) -> bool {

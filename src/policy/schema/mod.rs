@@ -6,8 +6,8 @@
 //! workspace's, `${cache}`, which the worktrees of a repository share, and `${login}`, which is this
 //! agent's in every workspace.
 //!
-//! `build.rs` includes this folder, so it may import only `BrokerMode`, `Guarantee` and
-//! `NetworkMode`.
+//! `build.rs` includes this folder, so it may import only `AgentDirs`, `BrokerMode`, `Guarantee`
+//! and `NetworkMode`.
 
 pub mod agent;
 pub mod settings;
@@ -19,7 +19,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{BrokerMode, Guarantee, NetworkMode};
+use crate::model::{AgentDirs, BrokerMode, Guarantee, NetworkMode};
 use agent::Agent;
 use settings::{RedirectedDir, ToolFiles};
 pub use values::{List, Located, Number, Text};
@@ -50,6 +50,8 @@ pub struct Section {
     pub agent: Option<Agent>,
     /// Whether an agent is given the standing note. The last layer that sets this decides.
     pub agent_note: Option<bool>,
+    /// What an agent's own `--add-dir` grants. The last layer that sets this decides.
+    pub agent_dirs: Option<AgentDirs>,
     pub ceiling: Option<Ceiling>,
     pub saved: List<Saved>,
     /// Sections that apply when the workspace is at or beneath the key.

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -33,12 +34,20 @@ impl Slice<'_> {
         for plan in plans_of(workspace)? {
             self.looks += 1;
             // Reading /proc takes a while, during which a launch may take the plan up again.
-            if is_old(&plan)? && !self.plans_in_use.may_include(&plan) && is_old(&plan)? {
+            if is_old(&plan)? && !self.may_be_needed(&plan, workspace)? && is_old(&plan)? {
                 self.pay_for_removal(&plan.path)?;
                 remove_file(&plan.path)?;
             }
         }
         Ok(())
+    }
+
+    /// No variable names a recorder's socket, so any running command may need it.
+    fn may_be_needed(&self, plan: &Entry, workspace: &Store) -> Result<bool, SweepError> {
+        if plan.kind.is_socket() {
+            return self.may_be_running(workspace);
+        }
+        Ok(self.plans_in_use.may_include(plan))
     }
 
     pub(super) fn may_be_running(&self, workspace: &Store) -> Result<bool, SweepError> {
@@ -60,7 +69,8 @@ fn plans_of(workspace: &Store) -> Result<Vec<Entry>, SweepError> {
 
 fn is_old(plan: &Entry) -> Result<bool, SweepError> {
     let meta = examine::metadata(&plan.path)?;
-    Ok(meta.is_some_and(|meta| meta.is_file() && !times::is_within(&meta, KEEP_PLANS)))
+    let is_launchers = plan.kind.is_file() || plan.kind.is_socket();
+    Ok(is_launchers && meta.is_some_and(|meta| !times::is_within(&meta, KEEP_PLANS)))
 }
 
 /// The names of the plan files that processes have, which are read when they are first needed.

@@ -1,0 +1,156 @@
+//! The recorder: it takes what nested launches say of themselves, and has it written to the audit
+//! logs. The command never holds a log, so it can add marked lines and do nothing else.
+//!
+//! ```text
+//! nested launcher                        recorder
+//! connects, and sends one message ---->  has it checked and written
+//!                                 <----  says that it is written, or why it is not
+//! starts its command, or refuses
+//! ```
+
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use super::process::{self, Confinement, Helper, HelperError, Starting};
+use crate::base::files::open_exact;
+use crate::base::paths::split_last;
+use crate::model::NetworkMode;
+
+const NAME: &str = "recorder";
+/// The whole answer to a message that has been written.
+const WRITTEN: &[u8] = b"written";
+const MAX_ANSWER_BYTES: u64 = 1024;
+const MAX_MESSAGE_BYTES: u64 = 4 << 20;
+/// How much all the messages of one launch may add up to, so that none fills a shared log's disk.
+const MAX_TOTAL_BYTES: u64 = 256 << 20;
+const WORKERS: usize = 8;
+/// How long a silent caller keeps a worker.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Where the recorder puts messages.
+pub trait NestedLog: Sync {
+    /// `message` is whatever the command has sent.
+    fn record_nested(&self, message: &[u8]) -> io::Result<()>;
+
+    /// The open files that are written to.
+    fn descriptors(&self) -> Vec<RawFd>;
+}
+
+pub fn start(socket: &Path, log: &impl NestedLog) -> Result<Starting, HelperError> {
+    let listener = through_its_dir(socket, UnixListener::bind);
+    process::start(Recorder {
+        listener: listener.map_err(|cause| HelperError::Spawn { name: NAME, cause })?,
+        log,
+        bytes_written: AtomicU64::new(0),
+    })
+}
+
+/// Sends `message` to the recorder at `socket`, and waits until it is in the logs.
+pub fn send_to_recorder(socket: &Path, message: &[u8]) -> io::Result<()> {
+    check_size(message)?;
+    let mut stream = through_its_dir(socket, UnixStream::connect)?;
+    stream.write_all(message)?;
+    stream.shutdown(Shutdown::Write)?;
+    let mut answer = Vec::new();
+    stream.take(MAX_ANSWER_BYTES).read_to_end(&mut answer)?;
+    match answer.as_slice() {
+        WRITTEN => Ok(()),
+        [] => Err(io::ErrorKind::UnexpectedEof.into()),
+        reason => Err(io::Error::other(String::from_utf8_lossy(reason))),
+    }
+}
+
+/// The address of a socket has only 107 bytes, which a path in the state directory may exceed.
+fn through_its_dir<T>(socket: &Path, act: fn(PathBuf) -> io::Result<T>) -> io::Result<T> {
+    let (dir, name) = split_last(socket).ok_or(io::ErrorKind::InvalidInput)?;
+    let dir = open_exact(dir)?;
+    act(Path::new(&format!("/proc/self/fd/{}", dir.as_raw_fd())).join(name))
+}
+
+fn check_size(message: &[u8]) -> io::Result<()> {
+    if message.len() as u64 > MAX_MESSAGE_BYTES {
+        let limit = MAX_MESSAGE_BYTES >> 20;
+        return Err(io::Error::other(format!("the line is over {limit} MiB")));
+    }
+    Ok(())
+}
+
+struct Recorder<'a, L> {
+    listener: UnixListener,
+    log: &'a L,
+    bytes_written: AtomicU64,
+}
+
+impl<L: NestedLog> Helper for Recorder<'_, L> {
+    const NAME: &'static str = NAME;
+
+    fn kept_descriptors(&self) -> Vec<RawFd> {
+        let mut kept = self.log.descriptors();
+        kept.push(self.listener.as_raw_fd());
+        kept
+    }
+
+    fn prepare(&mut self, _received: Vec<OwnedFd>) -> io::Result<Confinement> {
+        Ok(Confinement {
+            readable: Vec::new(),
+            network: NetworkMode::None,
+        })
+    }
+
+    fn serve(self) -> ! {
+        thread::scope(|scope| {
+            // Most launches have no nested one, so the other workers start with the first.
+            let first = self.listener.accept();
+            for _ in 1..WORKERS {
+                // With fewer workers, callers only wait longer.
+                let _ = thread::Builder::new().spawn_scoped(scope, || self.work());
+            }
+            if let Ok((caller, _)) = first {
+                self.answer(caller);
+            }
+            self.work()
+        })
+    }
+}
+
+impl<L: NestedLog> Recorder<'_, L> {
+    fn work(&self) -> ! {
+        loop {
+            if let Ok((caller, _)) = self.listener.accept() {
+                self.answer(caller);
+            }
+        }
+    }
+
+    fn answer(&self, mut caller: UnixStream) {
+        let answer = match self.record(&caller) {
+            Ok(()) => WRITTEN.to_vec(),
+            Err(reason) => reason.to_string().into_bytes(),
+        };
+        // The caller may have gone. A reason can quote the message, and must not fill the socket.
+        let _ = caller.write_all(&answer[..answer.len().min(MAX_ANSWER_BYTES as usize)]);
+    }
+
+    fn record(&self, caller: &UnixStream) -> io::Result<()> {
+        caller.set_read_timeout(Some(PATIENCE))?;
+        let mut message = Vec::new();
+        caller
+            .take(MAX_MESSAGE_BYTES + 1)
+            .read_to_end(&mut message)?;
+        check_size(&message)?;
+
+        let size = message.len() as u64;
+        if self.bytes_written.fetch_add(size, Ordering::Relaxed) + size > MAX_TOTAL_BYTES {
+            let limit = MAX_TOTAL_BYTES >> 20;
+            let reason = format!("its nested launches have reported {limit} MiB already");
+            return Err(io::Error::other(reason));
+        }
+        self.log.record_nested(&message)
+    }
+}

@@ -1,0 +1,115 @@
+//! How a nested launch gets into the logs of the launches around it.
+//!
+//! Any process inside can send such a message. So the recorder reads it into these types, writes a
+//! line of its own from them, and marks that line.
+
+use std::io;
+use std::os::fd::RawFd;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Audit, AuditError, Event, Identity, LogFile, Subject, line};
+use crate::helper::{NestedLog, send_to_recorder};
+use crate::host::Caller;
+use crate::model::Report;
+use crate::model::report::Recording;
+
+#[derive(Serialize, Deserialize)]
+struct Message {
+    pid: u32,
+    parent: u32,
+    subject: Subject,
+    outcome: Outcome,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Outcome {
+    Launch(Box<Report>),
+    Refusal { reason: String, status: u8 },
+}
+
+/// The fields that only a line from inside has.
+#[derive(Serialize)]
+pub struct FromInside {
+    reported_from_inside: bool,
+    /// The process id of the launch whose recorder wrote the line. No message can choose it.
+    reported_to: u32,
+    parent: u32,
+}
+
+/// The recorders of the launches around this one, if any has a log.
+pub struct OuterLogs(Option<Recording>);
+
+impl OuterLogs {
+    pub fn of(caller: &Caller) -> Self {
+        let outer = caller.outer.as_ref();
+        Self(outer.and_then(|outer| outer.recording.clone()))
+    }
+
+    pub fn none() -> Self {
+        Self(None)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn report_launch(&self, subject: &Subject, report: &Report) -> Result<(), AuditError> {
+        self.send(subject, || {
+            Outcome::Launch(Box::new(Report {
+                argv: Vec::new(),
+                notices: Vec::new(),
+                ..report.clone()
+            }))
+        })
+        .map_err(|cause| match cause.kind() {
+            io::ErrorKind::ConnectionRefused => AuditError::OuterHasEnded,
+            _ => AuditError::Report(cause),
+        })
+    }
+
+    pub fn report_refusal(&self, subject: &Subject, reason: String, status: u8) -> io::Result<()> {
+        self.send(subject, || Outcome::Refusal { reason, status })
+    }
+
+    fn send(&self, subject: &Subject, outcome: impl FnOnce() -> Outcome) -> io::Result<()> {
+        let Some(recording) = &self.0 else {
+            return Ok(());
+        };
+        let message = serde_json::to_vec(&Message {
+            pid: std::process::id(),
+            parent: recording.parent,
+            subject: subject.clone(),
+            outcome: outcome(),
+        })?;
+        let mut sockets = recording.sockets.iter();
+        sockets.try_for_each(|socket| send_to_recorder(socket, &message))
+    }
+}
+
+impl NestedLog for Audit {
+    fn record_nested(&self, message: &[u8]) -> io::Result<()> {
+        let message: Message = serde_json::from_slice(message)?;
+        let event = match &message.outcome {
+            Outcome::Launch(report) => Event::of_launch(report),
+            Outcome::Refusal { reason, status } => Event::Refusal {
+                reason,
+                status: *status,
+            },
+        };
+        let identity = Identity {
+            pid: message.pid,
+            ..self.identity.clone()
+        };
+        let mark = FromInside {
+            reported_from_inside: true,
+            reported_to: self.identity.pid,
+            parent: message.parent,
+        };
+        self.append_to_all(&line(&identity, &message.subject, &event, Some(mark))?)
+    }
+
+    fn descriptors(&self) -> Vec<RawFd> {
+        self.files.iter().map(LogFile::descriptor).collect()
+    }
+}
