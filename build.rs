@@ -27,10 +27,11 @@ use std::{env, fs};
 
 /// Each folder, and the `policy::catalog::Group` of the files in it. A launch applies the policies
 /// that always apply in this order.
-const FOLDERS: [(&str, &str); 4] = [
+const FOLDERS: [(&str, &str); 5] = [
     ("policies", "Named"),
     ("policies/agents", "Agent"),
     ("policies/hosts", "Named"),
+    ("policies/orchestrators", "Orchestrator"),
     ("policies/toolchains", "Always"),
 ];
 

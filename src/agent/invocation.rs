@@ -39,6 +39,8 @@ pub struct Invocation {
     pub command: Vec<OsString>,
     /// The agent's policy. A plain command has none, and its arguments are not read.
     pub policy_file: Option<PolicyFile>,
+    /// The policy of the orchestrator, if the command is one and is no agent.
+    pub orchestrator: Option<PolicyFile>,
     pub arguments: Arguments,
     pub mentions: Vec<Mention>,
 }
@@ -60,8 +62,23 @@ impl Invocation {
         if let Some((_, agent)) = invocation.agent() {
             invocation.arguments = Arguments::parse(command, &agent.options)?;
         }
+        if invocation.policy_file.is_none()
+            && options.agent.is_none()
+            && let Some(name) = typed_name(command)
+        {
+            invocation.orchestrator = catalog::orchestrator(name, caller)?;
+        }
         invocation.mentions = invocation.find_mentions()?;
         Ok(invocation)
+    }
+
+    pub fn typed_name(&self) -> Option<&str> {
+        typed_name(&self.command)
+    }
+
+    /// The policy that the command brings with it.
+    pub fn own_policy(&self) -> Option<&PolicyFile> {
+        self.policy_file.as_ref().or(self.orchestrator.as_ref())
     }
 
     /// The agent's name, and how its command line works.

@@ -5,7 +5,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Component, Path};
 
 /// Whether resolved `path` is `dir` or lies beneath it.
 pub fn within(path: &Path, dir: &Path) -> bool {
@@ -41,6 +41,12 @@ pub fn is_plain(path: &Path) -> bool {
     parts
         .split(|&byte| byte == b'/')
         .all(|part| !matches!(part, b"" | b"." | b".."))
+}
+
+/// Whether `path` is relative, and leads down by one name or more.
+pub fn is_relative_name(path: &Path) -> bool {
+    let is_name = |part| matches!(part, Component::Normal(_));
+    path.file_name().is_some() && path.components().all(is_name)
 }
 
 /// Whether the name at the end of `path` ends in a dot and `extension`.

@@ -188,14 +188,14 @@ pub struct ShimArgs {
 pub enum ShimAction {
     /// Make shims
     Install {
-        /// The agents [default: those on PATH]
+        /// The agents or other commands [default: the agents on PATH]
         agents: Vec<String>,
     },
-    /// List the shims, and the agent that each one starts
+    /// List the shims, what each one starts, and whether PATH leads past it
     List,
     /// Remove shims
     Remove {
-        /// The agents [default: all]
+        /// The agents or other commands [default: all]
         agents: Vec<String>,
     },
 }

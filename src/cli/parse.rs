@@ -3,15 +3,12 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use clap::{Args, FromArgMatches, Parser, Subcommand as _};
 
-use super::Error;
 use super::arguments::{CommandLine, PROGRAM, Subcommand};
-use crate::host::Caller;
+use super::{Error, shim};
 use crate::model::{Options, Request};
-use crate::policy::catalog;
 
 const VARIABLE_PREFIX: &[u8] = b"INBOUNDS_";
 
@@ -24,9 +21,9 @@ pub enum Parsed {
 }
 
 pub fn parse(mut args: Vec<OsString>) -> Result<Parsed, Error> {
-    // Under an agent's name every argument is the agent's, and options come from the environment.
-    if let Some(agent) = shim_name(&args)? {
-        args.splice(..1, [PROGRAM.into(), "--".into(), agent]);
+    // In a shim every argument is the command's, and options come from the environment.
+    if let Some(command) = shim::command_behind(args.first())? {
+        args.splice(..1, [PROGRAM.into(), "--".into(), command]);
     }
     if !has_own_variables()
         && let Some(request) = parse_bare_launch(&args)
@@ -54,23 +51,6 @@ fn parse_bare_launch(args: &[OsString]) -> Option<Request> {
         options: Options::default(),
         command: command.to_vec(),
     })
-}
-
-/// The agent's name, if the launcher was started under one.
-fn shim_name(args: &[OsString]) -> Result<Option<OsString>, Error> {
-    let Some(program) = args.first() else {
-        return Ok(None);
-    };
-    let Some(name) = Path::new(program).file_name().and_then(OsStr::to_str) else {
-        return Ok(None);
-    };
-    if name == PROGRAM {
-        return Ok(None);
-    }
-    match catalog::agent(name, &Caller::read()?)? {
-        Some(_) => Ok(Some(name.into())),
-        None => Ok(None),
-    }
 }
 
 fn parse_own_arguments(mut args: Vec<OsString>) -> Parsed {

@@ -119,10 +119,13 @@ impl<'a> Builder<'a> {
 
     pub fn grant_private_dirs(&mut self) -> Result<(), GrantError> {
         let logins = self.policy.agents().map(PrivateDir::Login);
-        for which in [PrivateDir::Cache, PrivateDir::State]
-            .into_iter()
-            .chain(logins)
-        {
+        // A client's server may have been kept from the usual cache.
+        let cache = self
+            .policy
+            .client_of()
+            .is_none()
+            .then_some(PrivateDir::Cache);
+        for which in cache.into_iter().chain([PrivateDir::State]).chain(logins) {
             if let Some(dir) = self.store.private_dir(which) {
                 self.grant(Candidate::of_launcher(
                     Resolved::unchecked(dir),

@@ -13,6 +13,7 @@ mod directories;
 mod error;
 mod git;
 mod installation;
+mod orchestrator;
 mod placements;
 mod program;
 mod protect;
@@ -39,7 +40,8 @@ pub use blocked::{Blocked, Objection};
 use builder::Builder;
 pub use directories::GrantedMention;
 pub use error::{GrantError, Reason, Refusal};
-pub use program::ProgramError;
+pub use orchestrator::{Client, Orchestrated};
+pub use program::{ProgramError, first_line_options};
 pub use protect::{Absent, Protected, Protection};
 pub use rules::Rules;
 use settings::UserSettings;
@@ -49,7 +51,7 @@ pub use substitute::{Redirect, Substitute};
 /// derived from it, so they cannot disagree.
 #[non_exhaustive]
 pub struct Grant {
-    /// A probe has no workspace.
+    /// A probe has no workspace, and neither has an orchestrator's client.
     pub workspace: Option<Workspace>,
     pub settings_dir: Option<PathBuf>,
     /// The directories from `--add-dir`.
@@ -62,6 +64,7 @@ pub struct Grant {
     pub protection: Protection,
     /// The command's file, or why it cannot be run. A plan can be shown either way.
     pub program: Result<PathBuf, ProgramError>,
+    pub orchestrated: Orchestrated,
     /// The links and copies that the private directories need.
     pub placements: Vec<SetupStep>,
     /// The user's own settings for shells and tools.
@@ -82,6 +85,8 @@ pub struct Inputs {
     pub invocation: Invocation,
     pub store: Store,
     pub policy: Policy,
+    /// The command is a client of an orchestrator, and so has no workspace.
+    pub client: Option<Client>,
 }
 
 /// A place of the launcher's own that the command needs. It may not exist yet.
@@ -121,6 +126,7 @@ impl Grant {
         // What any command needs in order to run.
         builder.grant_tools_on_path();
         let program = builder.grant_program(invocation);
+        let orchestrated = builder.grant_orchestration(inputs, program.as_deref().ok())?;
         builder.grant_private_dirs()?;
         builder.grant_nested_launches()?;
         builder.grant_name_resolver();
@@ -154,6 +160,7 @@ impl Grant {
             agent_names: agent_names.paths,
             protection,
             program,
+            orchestrated,
             placements,
             settings,
         })

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::builder::Builder;
 use crate::agent::Invocation;
 use crate::base::os_text::OsText;
-use crate::base::resolve::Resolved;
+use crate::base::resolve::{Resolved, existing};
 use crate::base::{files, status};
 use crate::host::Caller;
 use crate::host::search_path::{self, SearchError};
@@ -72,7 +72,9 @@ impl Builder<'_> {
             None => self.caller.current_dir.as_deref().unwrap_or(Path::new("/")),
         };
         let mut program = search_path::find(self.caller, name, start_dir)?;
-        if search_path::is_shim(self.caller, &program) {
+        if let Some(real) = self.caller.program_behind(&program) {
+            program = real.to_owned();
+        } else if search_path::is_shim(self.caller, &program) {
             let agent = program.file_name().unwrap_or(name);
             program = search_path::find(self.caller, agent, start_dir)?;
         }
@@ -156,14 +158,27 @@ fn is_32_bit(start: &[u8]) -> bool {
     start.starts_with(b"\x7fELF") && rest.starts_with(&machine.to_le_bytes())
 }
 
+/// The words after the `#!` of a script. There are none for another kind of file.
+fn first_line_words(start: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let text = start.strip_prefix(b"#!").unwrap_or_default();
+    let line = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    line.split(u8::is_ascii_whitespace)
+        .filter(|word| !word.is_empty())
+}
+
+/// The options that the first line of a script gives its interpreter.
+pub fn first_line_options(script: &Path) -> Vec<String> {
+    let start = existing(script).and_then(|file| first_bytes(&file));
+    let start = start.unwrap_or_default();
+    let options = first_line_words(&start).filter(|word| word.starts_with(b"-"));
+    options
+        .map(|word| String::from_utf8_lossy(word).into_owned())
+        .collect()
+}
+
 /// The program that the first line of a script names, looking through `env`.
 fn interpreter_of(start: &[u8], start_dir: &Path, caller: &Caller) -> Option<PathBuf> {
-    let text = start.strip_prefix(b"#!")?;
-    let line = text.split(|&byte| byte == b'\n').next()?;
-    let mut words = line
-        .split(u8::is_ascii_whitespace)
-        .filter(|word| !word.is_empty());
-
+    let mut words = first_line_words(start);
     let first = Path::new(OsStr::from_bytes(words.next()?));
     if !first.ends_with("env") {
         return Some(start_dir.join(first));

@@ -31,8 +31,7 @@ impl Builder<'_> {
     pub fn grant_nested_launches(&mut self) -> Result<(), GrantError> {
         let mut paths = Vec::new();
         if let Some(config_dir) = self.caller.config_dir() {
-            paths.push(config_dir.join(Group::Agent.folder()));
-            paths.push(config_dir.join(Group::Named.folder()));
+            paths.extend(Group::ON_DISK.map(|group| config_dir.join(group.folder())));
         }
         paths.extend(self.caller.launcher.clone());
         for path in paths {
@@ -224,6 +223,7 @@ impl Builder<'_> {
         for granted in &outer.grants {
             // Git's private views follow the repository's own grant, in `inherit_private_views`.
             if self.is_inherited(granted)
+                && !would_join_agents(granted, outer)
                 && outer.original_viewed_in(&granted.path).is_none()
                 && let Some(target) = existing(&*granted.path)
                 && target.links.is_empty()
@@ -257,6 +257,14 @@ impl Builder<'_> {
         }
         Access::Write
     }
+}
+
+/// An orchestrator's agents are kept from each other's directories, also if those lie in /tmp.
+fn would_join_agents(granted: &GrantedPath, outer: &Report) -> bool {
+    outer.orchestrator.is_some()
+        && granted.source == Source::Launcher
+        && granted.access == Access::Write
+        && holds_a_project(&granted.path, &[], outer)
 }
 
 /// Whether `dir`, such as the outer launch's /tmp, holds one of `own_projects` or a directory that

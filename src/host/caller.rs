@@ -10,8 +10,8 @@ use crate::base::files::{self, FileError};
 use crate::base::os_text::OsText;
 use crate::base::resolve::resolve;
 use crate::base::text::is_blank;
-use crate::model::Report;
 use crate::model::report::LAUNCH_VARIABLE;
+use crate::model::{AGENT_VARIABLES, OrchestratorReport, Report};
 use crate::sys;
 
 const MAX_OUTER_PLAN_BYTES: u64 = 64 << 20;
@@ -30,6 +30,8 @@ pub enum CallerError {
         path: OsText,
         cause: serde_json::Error,
     },
+    #[error("cannot read {AGENT_VARIABLES}, which the outer launch has set: {0}")]
+    AgentVariables(serde_json::Error),
 }
 
 /// A path that the user wrote cannot be made absolute.
@@ -71,8 +73,12 @@ pub struct Caller {
 
 impl Caller {
     pub fn read() -> Result<Self, CallerError> {
-        let env = Environment::read();
+        let mut env = Environment::read();
         let outer = read_outer_launch(&env)?;
+        if outer.is_some() {
+            env.restore_for_agent()
+                .map_err(CallerError::AgentVariables)?;
+        }
         let uid = geteuid();
         let account_home = account_home(uid);
 
@@ -111,6 +117,16 @@ impl Caller {
 
     pub fn is_nested(&self) -> bool {
         self.outer.is_some()
+    }
+
+    /// The orchestrator in whose launch this one is nested.
+    pub fn orchestrator(&self) -> Option<&OrchestratorReport> {
+        self.outer.as_ref()?.orchestrator.as_ref()
+    }
+
+    /// Where the real program is, if an orchestrator's launch has mounted the launcher on `path`.
+    pub fn program_behind(&self, path: &Path) -> Option<&Path> {
+        self.orchestrator()?.program_behind(path)
     }
 
     /// An XDG base directory: the value of `variable`, or else `default` in the home directory.

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::model::Options;
+use crate::model::{AGENT_VARIABLES, AgentVariable, Options};
 
 #[derive(Debug, thiserror::Error)]
 pub enum OptionVariableError {
@@ -46,6 +46,26 @@ impl Environment {
 
     pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
         self.0.iter()
+    }
+
+    /// Takes out what an orchestrator's launch has left for its agents, and applies it. A value that
+    /// the orchestrator has chosen by itself stays.
+    pub fn restore_for_agent(&mut self) -> serde_json::Result<()> {
+        let Some(json) = self.0.remove(OsStr::new(AGENT_VARIABLES)) else {
+            return Ok(());
+        };
+        for variable in serde_json::from_slice::<Vec<AgentVariable>>(json.as_bytes())? {
+            let name = variable.name.0;
+            let present = self.0.get(&name);
+            if present.is_some_and(|value| *value != variable.for_orchestrator.0) {
+                continue;
+            }
+            match variable.for_agents {
+                Some(value) => self.0.insert(name, value.0),
+                None => self.0.remove(&name),
+            };
+        }
+        Ok(())
     }
 
     /// `options`, together with what INBOUNDS_POLICY and INBOUNDS_LOG add to them. clap has read

@@ -11,8 +11,11 @@ use crate::base::os_text::OsText;
 use crate::base::resolve::existing;
 use crate::base::status;
 
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+pub const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const LAUNCHER_NAME: &str = "inbounds";
+/// The shim of a command that has no policy leads to the launcher through a link of this name. Under
+/// any other unknown name, the launcher is only an alias for itself.
+pub const SHIM_MARKER: &str = ".inbounds-shim";
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum SearchError {
@@ -82,14 +85,19 @@ pub fn is_executable(path: &Path) -> bool {
 
 /// Whether `path` is a shim: a link to a launcher, under another name.
 pub fn is_shim(caller: &Caller, path: &Path) -> bool {
-    if path.file_name().is_none_or(|name| name == LAUNCHER_NAME) {
+    if path
+        .file_name()
+        .is_none_or(|name| name == LAUNCHER_NAME || name == SHIM_MARKER)
+    {
         return false;
     }
     let Ok(target) = path.read_link() else {
         return false;
     };
-    // The first test also recognises a shim whose launcher has been removed.
-    is_launcher(caller, &target) || existing(path).is_some_and(|end| is_launcher(caller, &end.path))
+    // The first two tests also recognise a shim whose launcher has been removed.
+    target.ends_with(SHIM_MARKER)
+        || is_launcher(caller, &target)
+        || existing(path).is_some_and(|end| is_launcher(caller, &end.path))
 }
 
 fn is_launcher(caller: &Caller, path: &Path) -> bool {

@@ -3,30 +3,29 @@
 mod announce;
 mod audit;
 mod error;
+mod inputs;
 mod logging;
 mod policy_check;
 mod refusal;
 mod saving;
 
 use std::convert::Infallible;
-use std::ffi::OsString;
 
 use tracing::debug;
 
-use crate::agent::{Invocation, Workspace};
-use crate::grant::{Grant, Inputs};
+use crate::grant::Grant;
 use crate::helper::Helpers;
 use crate::host::broker::find_position;
 use crate::host::{Caller, KernelCheck, user};
-use crate::model::{Options, Request};
+use crate::model::Request;
 use crate::plan::{AgentCommand, Brokering, Plan, network};
-use crate::policy::{AuditLog, Policy, Scope};
+use crate::policy::AuditLog;
 use crate::sandbox;
 use crate::state::git_views::{self, Held};
 use crate::state::review::{self, Reminder};
-use crate::state::{Store, Trust};
 use audit::Audit;
 pub use error::Error;
+pub use inputs::read_inputs;
 pub use policy_check::check_policy;
 use refusal::RefusalLog;
 pub use saving::{ChangeLog, check_saved};
@@ -70,36 +69,6 @@ fn decide(request: &Request, named_logs: &mut Vec<AuditLog>) -> Result<Plan, Err
     Ok(Plan::build(inputs, grant, command, kernel, broker)?)
 }
 
-/// Reads the command line as its agent would, and the policies that apply to it.
-pub fn read_inputs(
-    command: &[OsString],
-    options: Options,
-    caller: Caller,
-    named_logs: &mut Vec<AuditLog>,
-) -> Result<(Inputs, Option<Workspace>, Trust), Error> {
-    debug!("reading the command");
-    let invocation = Invocation::parse(command, &options, &caller)?;
-    let workspace = Workspace::choose(&invocation, &options, &caller)?;
-    let options = Workspace::adjust_options(workspace.as_ref(), options, &caller);
-    let workspace_dir = workspace.as_ref().map(Workspace::path);
-
-    debug!("reading policies");
-    let store = Store::find(&caller, workspace_dir);
-    let trust = Trust::load(&store, &caller)?;
-    let store = store.in_repository(workspace_dir, &trust);
-    let scope = Scope::new(&caller, &store, &trust, workspace_dir);
-    let policy = Policy::load(&options, invocation.policy_file.as_ref(), scope, named_logs)?;
-    let store = policy.own_store(scope);
-    let inputs = Inputs {
-        caller,
-        options,
-        invocation,
-        store,
-        policy,
-    };
-    Ok((inputs, workspace, trust))
-}
-
 /// A whole launch: deciding, and then acting on the plan.
 fn run(request: &Request, refusal_log: &mut RefusalLog) -> Result<Infallible, Error> {
     let plan = decide(request, &mut refusal_log.named)?;
@@ -108,8 +77,11 @@ fn run(request: &Request, refusal_log: &mut RefusalLog) -> Result<Infallible, Er
     let audit = refusal_log.keep(Audit::open(&plan)?);
 
     debug!("preparing private directories");
-    plan.store.set_up(plan.workspace(), plan.setup_steps())?;
+    plan.store.set_up(plan.state_owner(), plan.setup_steps())?;
     plan.store.sweep_if_due();
+    if let Some(orchestrator) = &plan.report.orchestrator {
+        plan.store.forget_old_servers(&orchestrator.name);
+    }
     let held = settle_private_views(&plan)?;
     // The baseline is on disk before the command can change anything.
     let reminder = record_for_review(&plan)?;
@@ -147,8 +119,8 @@ fn settle_private_views(plan: &Plan) -> Result<Vec<Held>, Error> {
 }
 
 fn record_for_review(plan: &Plan) -> Result<Option<Reminder>, Error> {
-    // The outer launch keeps the record, where the command cannot reach it.
-    if plan.caller.is_nested() {
+    // The outer launch keeps the record, where the command cannot reach it. So does a client's server.
+    if plan.caller.is_nested() || plan.client.is_some() {
         return Ok(None);
     }
     Ok(review::at_launch(

@@ -21,6 +21,7 @@ pub fn check_policy(
     let trust = Trust::without_history(&store);
     let scope = Scope::new(caller, &store, &trust, workspace);
     let inputs = Inputs {
+        client: None,
         policy: Policy::of_file(file, scope)?,
         caller: caller.clone(),
         options: Options::default(),

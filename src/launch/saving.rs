@@ -71,6 +71,7 @@ fn check_in(
     let scope = Scope::new(caller, &store, &trust, dir);
     let policy = Policy::load(&options, None, scope, &mut Vec::new())?;
     let inputs = Inputs {
+        client: None,
         caller: caller.clone(),
         store: policy.own_store(scope),
         options,

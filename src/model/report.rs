@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ABI_SOCKETS, AgentDirs, BrokerReport, Duty, GrantedPath, Guarantee, Guarantees, HostPattern,
-    NetworkMode, Permissions, ProtectedPath, SocketControl, SocketLimit, Source, Viewpoint,
+    NetworkMode, OrchestratorReport, Permissions, ProtectedPath, SocketControl, SocketLimit,
+    Source, Viewpoint,
 };
 use crate::base::os_text::OsText;
 use crate::base::paths::within;
@@ -31,6 +32,9 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "AgentDirs::is_default")]
     pub agent_dirs: AgentDirs,
     pub agent: Option<String>,
+    /// The orchestrator that this launch, or one around it, runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub orchestrator: Option<OrchestratorReport>,
     pub program: Option<OsText>,
     pub argv: Vec<OsText>,
     pub grants: Vec<GrantedPath>,

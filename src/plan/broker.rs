@@ -274,7 +274,9 @@ fn socketless(grant: &Grant, kernel: &Kernel) -> Vec<PathBuf> {
         let rules = grant.rules.iter();
         rules.filter(|rule| rule.access() == Access::Write)
     };
-    let is_chosen = |rule: &Rule| rule.granted().is_chosen_for_writing() && rule.target().is_dir();
+    // What does not exist yet is a directory that the launcher will make.
+    let is_dir = |rule: &Rule| rule.target().is_dir() || !rule.target().exists();
+    let is_chosen = |rule: &Rule| rule.granted().is_chosen_for_writing() && is_dir(rule);
     let holds_chosen = |outer: &Rule| {
         writable().any(|inner| is_chosen(inner) && within(inner.path(), outer.path()))
     };

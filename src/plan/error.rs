@@ -65,6 +65,8 @@ pub enum PlanError {
     )]
     VariableBeyondCeiling(OsText),
 
+    #[error("cannot stand in for the orchestrator's agents, because {0}")]
+    NoStandIns(&'static str),
     #[error("files.shared_tmp: refusing /tmp: {0}")]
     SharedTmp(#[from] super::shared_tmp::Obstacle),
     #[error("{0} is hidden, so the command cannot start in it; hide something narrower")]

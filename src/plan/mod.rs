@@ -10,6 +10,7 @@ pub mod mounts;
 mod named_paths;
 pub mod network;
 mod notices;
+mod orchestrator;
 mod places;
 mod protection;
 mod recording;
@@ -23,7 +24,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::base::resolve::Resolved;
-use crate::grant::{Grant, Inputs};
+use crate::grant::{Client, Grant, Inputs};
 use crate::host::descriptors::{self, KeptDescriptor};
 use crate::host::{Caller, Kernel};
 use crate::model::{
@@ -50,6 +51,7 @@ pub struct Plan {
     pub caller: Caller,
     pub kernel: Kernel,
     pub store: Store,
+    pub client: Option<Client>,
     /// `None` on a host without namespaces.
     pub mounts: Option<MountPlan>,
     /// `None` unless this launch starts a proxy.
@@ -103,7 +105,7 @@ impl Plan {
             }
         }
         substitutes::keep_usable(&mut grant, &kernel, &places);
-        let start_dir = start_dir(&grant, &places)?;
+        let start_dir = start_dir(&inputs, &grant, &places)?;
 
         let protected = protection::enforced(&inputs.policy, &grant, &kernel, &broker)?;
         grant.protection.note_enforced(&protected);
@@ -113,9 +115,13 @@ impl Plan {
 
         let own_variables =
             environment::set_by_launcher(&inputs, &grant, &command, &places, &start_dir, &network)?;
-        let env = CommandEnv::build(&inputs, &grant, own_variables, &protected);
+        let mut env = CommandEnv::build(&inputs, &grant, own_variables, &protected);
+        places
+            .orchestrator
+            .add_variables(&mut env, &inputs.policy)?;
         let mut notices = notices::collect(&inputs, &grant, &command);
         notices.extend(network.notices);
+        notices.extend_from_slice(&places.orchestrator.notices);
         notices.extend(notices::about_protection(&grant, &protected));
         let one_time_notices =
             notices::given_once(&inputs, &grant, &guarantees, &broker, &protected);
@@ -142,8 +148,9 @@ impl Plan {
             projects: mark_rewritable(&inputs.policy.projects, &report),
             broker: BrokerPlan::new(&report, &protected, &grant, &kernel),
             env: environment::naming_report(env.variables, report_file.as_ref()),
+            recorder: places.recorders.own.clone(),
             setup: places.setup_steps(&grant, command.given, report_file),
-            recorder: places.recorders.own,
+            client: inputs.client,
             quiet: inputs.options.quiet,
             lost_guards: closed.guards,
             caller: inputs.caller,
@@ -184,13 +191,22 @@ impl Plan {
     pub fn workspace(&self) -> Option<&Path> {
         Some(&self.grant.workspace_dir()?.path)
     }
+
+    /// The workspace whose private directories the launch has.
+    pub fn state_owner(&self) -> Option<&Path> {
+        match &self.client {
+            Some(client) => Some(client.servers_workspace()),
+            None => self.workspace(),
+        }
+    }
 }
 
 /// A probe has no workspace, and starts in its temporary directory.
-fn start_dir(grant: &Grant, places: &Places) -> Result<Resolved, PlanError> {
-    let dir = match grant.workspace_dir() {
-        Some(workspace) => workspace.clone(),
-        None => Resolved::unchecked(&places.temp_dir),
+fn start_dir(inputs: &Inputs, grant: &Grant, places: &Places) -> Result<Resolved, PlanError> {
+    let dir = match (grant.workspace_dir(), &inputs.client) {
+        (Some(workspace), _) => workspace.clone(),
+        (None, Some(client)) => Resolved::unchecked(&client.start_dir),
+        (None, None) => Resolved::unchecked(&places.temp_dir),
     };
     if grant.protection.hides(&dir.path) {
         return Err(PlanError::StartDirHidden(dir.path.as_path().into()));

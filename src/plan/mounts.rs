@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::orchestrator::StandIns;
 use super::places::{KeptDir, Places};
 use super::substitutes::{self, Cover};
 use crate::base::files::SMALL_FILE;
@@ -70,6 +71,11 @@ pub enum MountKind {
     Substitute(Vec<u8>),
     /// This private directory is mounted where the command could otherwise not write.
     Redirect(PathBuf),
+    /// A symlink to the launcher is mounted on an agent, which is first mounted on `moved_to`.
+    StandIn {
+        launcher: PathBuf,
+        moved_to: PathBuf,
+    },
 }
 
 impl Overlay {
@@ -125,6 +131,9 @@ impl MountPlan {
         }
         plan.add_substitutes(grant);
         plan.add_redirects(grant);
+        if let Some(stand_ins) = &places.orchestrator.stand_ins {
+            plan.add_stand_ins(stand_ins, grant);
+        }
         Some(plan)
     }
 
@@ -164,6 +173,23 @@ impl MountPlan {
                 may_vanish: false,
             };
             self.overlays.insert(overlay.target.path.clone(), overlay);
+        }
+    }
+
+    /// The link is read-only, so it also holds an agent's file that was to be protected.
+    fn add_stand_ins(&mut self, stand_ins: &StandIns, grant: &Grant) {
+        for bundled in &stand_ins.bundled {
+            if let Some(moved_to) = bundled.moved_to.clone()
+                && !grant.protection.hides(&bundled.file.path)
+            {
+                let launcher = stand_ins.launcher.clone();
+                let overlay = Overlay {
+                    target: bundled.file.clone(),
+                    kind: MountKind::StandIn { launcher, moved_to },
+                    may_vanish: false,
+                };
+                self.overlays.insert(bundled.file.path.clone(), overlay);
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::orchestrator::OrchestratorPlan;
 use super::recording::Recorders;
 use super::{AgentCommand, PlanError, shared_tmp};
 use crate::base::digest::digest;
@@ -35,6 +36,7 @@ pub struct Places {
     /// Where the command's copy of the report goes.
     reports_dir: Option<PathBuf>,
     pub recorders: Recorders,
+    pub orchestrator: OrchestratorPlan,
 }
 
 #[derive(Clone)]
@@ -82,6 +84,7 @@ impl Places {
             shared_memory,
             reports_dir: store.reports_dir(),
             recorders,
+            orchestrator: OrchestratorPlan::new(inputs, grant, kernel)?,
         })
     }
 
@@ -119,6 +122,7 @@ impl Places {
             add(Resolved::unchecked(dir), Access::Read);
         }
         paths.extend(self.recorders.to_grant());
+        paths.extend(self.orchestrator.to_grant());
         paths
     }
 
@@ -136,7 +140,7 @@ impl Places {
 
     /// Makes each granted directory that was missing, and the files for the command to read.
     pub fn setup_steps(
-        &self,
+        self,
         grant: &Grant,
         given: Vec<GivenFiles>,
         report_file: Option<SetupStep>,
@@ -162,7 +166,8 @@ impl Places {
                 content: Content::Dir,
             });
         }
-        for GivenFiles { dir, files } in given {
+        let (for_orchestrator, other_steps) = self.orchestrator.into_setup();
+        for GivenFiles { dir, files } in given.into_iter().chain(for_orchestrator) {
             for (name, bytes) in files {
                 steps.push(SetupStep {
                     path: dir.join(name),
@@ -170,6 +175,7 @@ impl Places {
                 });
             }
         }
+        steps.extend(other_steps);
         steps.extend(report_file);
         steps
     }

@@ -33,6 +33,7 @@ pub fn for_command(
             .map(OsText::from),
         agent_dirs: inputs.policy.agent_dirs,
         agent: inputs.invocation.agent().map(|(name, _)| name.to_owned()),
+        orchestrator: places.orchestrator.report.clone(),
         program: grant.program.as_ref().ok().map(OsText::from),
         argv: Vec::new(),
         grants: granted_paths(grant, places),

@@ -26,6 +26,15 @@ pub struct BuiltIn {
     pub(super) parsed: &'static [u8],
 }
 
+impl BuiltIn {
+    /// Whether a file in the folder of one of `groups` would take its place.
+    fn is_among(&self, groups: &[Group]) -> bool {
+        groups
+            .iter()
+            .any(|group| group.folder() == self.group.folder())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Group {
     /// Applied to every launch: the base policy and the toolchains.
@@ -34,14 +43,20 @@ pub enum Group {
     Named,
     /// Applied also when the command has its name.
     Agent,
+    /// Applied also when the command is one that it names.
+    Orchestrator,
 }
 
 impl Group {
+    /// The groups that a configuration directory has a folder for.
+    pub const ON_DISK: [Self; 3] = [Self::Named, Self::Agent, Self::Orchestrator];
+
     /// The folder of a configuration directory that holds policies of this group.
     pub fn folder(self) -> &'static str {
         match self {
             Self::Always | Self::Named => "policies",
             Self::Agent => "agents",
+            Self::Orchestrator => "orchestrators",
         }
     }
 }
@@ -90,12 +105,26 @@ pub fn agent(name: &str, caller: &Caller) -> Result<Option<PolicyFile>, PolicyEr
     look_up(name, &[Group::Agent], caller.config_dir())
 }
 
-/// The policy or agent called `name`. The user's own are looked for in `user_dir`, if there is one.
+/// The policy of the orchestrator that has a command called `command`.
+pub fn orchestrator(command: &str, caller: &Caller) -> Result<Option<PolicyFile>, PolicyError> {
+    let groups = [Group::Orchestrator];
+    // The user's own come last in the list, and win.
+    for listed in list_groups(&groups, caller)?.iter().rev() {
+        if let Some(file) = look_up(&listed.name, &groups, caller.config_dir())?
+            && file.is_for_command(command)
+        {
+            return Ok(Some(file));
+        }
+    }
+    Ok(None)
+}
+
+/// The policy called `name`, of any group. The user's own are looked for in `user_dir`, if there is one.
 pub(super) fn named(
     name: &str,
     user_dir: Option<PathBuf>,
 ) -> Result<Option<PolicyFile>, PolicyError> {
-    look_up(name, &[Group::Named, Group::Agent], user_dir)
+    look_up(name, &Group::ON_DISK, user_dir)
 }
 
 /// What a value of `--policy` names. It is a file if it has a slash or ends in `.toml`.
@@ -141,10 +170,7 @@ fn look_up(
         }
     }
     for policy in BUILT_IN.iter().filter(|policy| policy.name == name) {
-        if groups
-            .iter()
-            .any(|group| group.folder() == policy.group.folder())
-        {
+        if policy.is_among(groups) {
             return PolicyFile::built_in(policy).map(Some);
         }
     }
@@ -153,8 +179,12 @@ fn look_up(
 
 /// Every policy that has a name: the built-in ones, then the system's, then the user's.
 pub fn list(caller: &Caller) -> Result<Vec<Listed>, PolicyError> {
+    list_groups(&Group::ON_DISK, caller)
+}
+
+fn list_groups(groups: &[Group], caller: &Caller) -> Result<Vec<Listed>, PolicyError> {
     let mut all = Vec::new();
-    for policy in BUILT_IN {
+    for policy in BUILT_IN.iter().filter(|policy| policy.is_among(groups)) {
         all.push(Listed {
             group: policy.group,
             name: policy.name.to_owned(),
@@ -164,7 +194,7 @@ pub fn list(caller: &Caller) -> Result<Vec<Listed>, PolicyError> {
     let budget = Budget::of(MAX_LISTED);
     let user_dir = caller.config_dir().filter(|dir| !is_in_anothers_home(dir));
     for dir in [SYSTEM_DIR.into()].into_iter().chain(user_dir) {
-        for group in [Group::Named, Group::Agent] {
+        for &group in groups {
             for entry in examine::entries(&dir.join(group.folder()), &budget)? {
                 let path = entry.path;
                 if has_extension(&path, "toml") {

@@ -148,6 +148,8 @@ pub enum Problem {
     TargetNotPrivate,
     #[error("an entry is a relative path, without `.` or `..`")]
     BadEntry,
+    #[error("{0} does not give a port from 1 to 65535")]
+    NotAPort(OsText),
     #[error(transparent)]
     Host(HostPatternError),
 }

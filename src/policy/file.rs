@@ -117,6 +117,14 @@ impl PolicyFile {
         self.top.agent.as_ref()
     }
 
+    /// Whether this file, as an orchestrator's policy, applies by itself to `command`.
+    pub fn is_for_command(&self, command: &str) -> bool {
+        match &self.top.orchestrator {
+            Some(table) if !table.commands.is_empty() => table.commands.has(command),
+            _ => self.name == command,
+        }
+    }
+
     /// How plans and logs name this file as the source of a grant.
     pub fn source(&self) -> Source {
         match (self.agent(), &self.path) {

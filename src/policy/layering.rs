@@ -127,13 +127,16 @@ impl<'a> Layering<'a> {
         self.add_restrictions(reader, &section.files)?;
         self.add_homes(reader, &section.home)?;
         self.add_settings(reader, &section.settings)?;
-        self.add_variable_filters(file.layer, &section.env);
+        self.add_variable_filters(file, &section.env);
         self.add_guarantees(file, &section.guarantees);
         self.add_broker(&section.broker);
         self.add_network(reader, &section.network)?;
         self.add_saved_hosts(reader, &section.saved)?;
         if let Some(agent) = &section.agent {
             self.add_agent_hosts(reader, agent)?;
+        }
+        if let Some(orchestrator) = &section.orchestrator {
+            self.add_orchestrator(reader, orchestrator)?;
         }
         if let Some(ceiling) = &section.ceiling {
             if file.layer != Layer::System || depth != Depth::Top {
@@ -158,7 +161,7 @@ impl<'a> Layering<'a> {
         outer.is_some_and(|outer| outer.policies.contains(&file.source()))
     }
 
-    fn include(&mut self, reader: Reader, name: &Text) -> Result<(), PolicyError> {
+    pub fn include(&mut self, reader: Reader, name: &Text) -> Result<(), PolicyError> {
         let user_dir = self.scope.caller.config_dir().filter(|_| !self.by_system);
         let Some(included) = catalog::named(&name.value, user_dir)? else {
             let problem = Problem::UnknownInclude {

@@ -8,17 +8,17 @@ use crate::model::Options;
 use crate::state::{Store, Trust, journal};
 
 impl Policy {
-    /// The policy of a launch. `agent` is the policy of the command, if that is a known agent.
+    /// The policy of a launch. `of_command` is that of the agent or orchestrator which it runs.
     ///
     /// `named_logs` receives the audit logs that the layers name, even if a later layer has a
     /// mistake. The refusal for that mistake is logged in them.
     pub fn load(
         options: &Options,
-        agent: Option<&PolicyFile>,
+        of_command: Option<&PolicyFile>,
         scope: Scope,
         named_logs: &mut Vec<AuditLog>,
     ) -> Result<Self, PolicyError> {
-        let first = Self::load_once(options, agent, scope, None, named_logs)?;
+        let first = Self::load_once(options, of_command, scope, None, named_logs)?;
         let ceiling = &first.ceiling;
         let store = &first.own_store(scope);
         if store.has_dirs_of(scope.store) && ceiling.roots.is_none() && ceiling.drop_env.is_empty()
@@ -28,7 +28,7 @@ impl Policy {
         // The layers are read again, because a later one changes what an earlier one means. A
         // policy may choose other private directories, and a ceiling limits what variables do.
         let scope = Scope { store, ..scope };
-        let mut policy = Self::load_once(options, agent, scope, Some(ceiling), named_logs)?;
+        let mut policy = Self::load_once(options, of_command, scope, Some(ceiling), named_logs)?;
         policy.read_only |= first.read_only;
         policy.separate_caches |= first.separate_caches;
         Ok(policy)
@@ -36,14 +36,14 @@ impl Policy {
 
     fn load_once(
         options: &Options,
-        agent: Option<&PolicyFile>,
+        of_command: Option<&PolicyFile>,
         scope: Scope,
         known_ceiling: Option<&Ceiling>,
         named_logs: &mut Vec<AuditLog>,
     ) -> Result<Self, PolicyError> {
         let mut layering = Layering::new(scope);
         layering.known_ceiling = known_ceiling;
-        let outcome = layering.add_every_layer(options, agent);
+        let outcome = layering.add_every_layer(options, of_command);
         named_logs.clone_from(&layering.policy.logs);
         outcome.map(|()| layering.policy)
     }
@@ -76,7 +76,7 @@ impl Layering<'_> {
     fn add_every_layer(
         &mut self,
         options: &Options,
-        agent: Option<&PolicyFile>,
+        of_command: Option<&PolicyFile>,
     ) -> Result<(), PolicyError> {
         let caller = self.scope.caller;
         for built_in in BUILT_IN
@@ -85,8 +85,11 @@ impl Layering<'_> {
         {
             self.add(&PolicyFile::built_in(built_in)?)?;
         }
-        if let Some(agent) = agent {
-            self.add(agent)?;
+        if let Some(file) = of_command {
+            self.add(file)?;
+        }
+        if let Some(orchestrator) = caller.orchestrator() {
+            self.policy.env.pass.extend_from_slice(&orchestrator.pass);
         }
         if let Some(system) = catalog::system_file()? {
             self.add(&system)?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
 use toml::de::{DeTable, DeValue};
 
 use super::Problem;
-use super::schema::{self, agent};
+use super::schema::{self, agent, orchestrator};
 
 /// The tables in which a misplaced key is looked for.
 const TABLES: [&str; 7] = [
@@ -192,6 +192,8 @@ fn keys_of_table(path: &[&str]) -> Option<Keys> {
         ["agent", "merge"] => keys_of::<agent::Merge>(),
         ["agent", "settings"] => keys_of::<agent::Settings>(),
         ["agent", "settings", _] => keys_of::<agent::Level>(),
+        ["orchestrator"] => keys_of::<orchestrator::Orchestrator>(),
+        ["orchestrator", "clients"] => keys_of::<orchestrator::Clients>(),
         _ => return None,
     })
 }

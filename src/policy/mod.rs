@@ -12,6 +12,7 @@ mod limits;
 mod load;
 mod mistakes;
 mod options;
+mod orchestrator;
 mod ownership;
 mod project;
 mod reader;
@@ -21,7 +22,7 @@ mod settings;
 mod variable_filter;
 mod variables;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
@@ -38,6 +39,7 @@ pub use error::{PolicyError, Problem};
 pub use expand::expand;
 pub use file::PolicyFile;
 pub use limits::{Authority, Exceeded, Limits, PathUse};
+pub use orchestrator::Orchestration;
 pub use saved::{EditError, SavedGrants, toml_string};
 pub use settings::{RecordedDir, ToolSettings};
 pub use variable_filter::{Filter, Ruling};
@@ -49,6 +51,8 @@ pub struct Scope<'a> {
     pub store: &'a Store,
     pub trust: &'a Trust,
     pub workspace: Option<&'a Path>,
+    /// The command's name, as it was typed.
+    pub command: Option<&'a str>,
 }
 
 impl<'a> Scope<'a> {
@@ -63,6 +67,7 @@ impl<'a> Scope<'a> {
             store,
             trust,
             workspace,
+            command: None,
         }
     }
 }
@@ -97,6 +102,7 @@ pub struct Policy {
     pub recorded_dirs: Vec<RecordedDir>,
     pub agent_files: AgentFiles,
     pub agent_dirs: AgentDirs,
+    pub orchestration: Option<Orchestration>,
     /// The workspace and added directories are readable, and not writable.
     pub read_only: bool,
     /// The repository that the workspace is a subdirectory of is granted too.
@@ -189,6 +195,9 @@ pub struct EnvPolicy {
     pub scrub: Vec<String>,
     pub allowlist: bool,
     pub set: BTreeMap<OsString, OsString>,
+    /// The parts of `pass` and `set` that come from agents' policies.
+    pub passed_for_agents: Vec<String>,
+    pub set_for_agents: BTreeSet<OsString>,
 }
 
 /// Patterns for the name and the value of a variable.
@@ -273,6 +282,12 @@ impl Policy {
         } else {
             store.clone()
         }
+    }
+
+    /// The orchestrator's name, if the command is one of its clients.
+    pub fn client_of(&self) -> Option<&str> {
+        let orchestration = self.orchestration.as_ref()?;
+        orchestration.is_client.then_some(&orchestration.name)
     }
 
     /// The names of the agents whose policies were applied.

@@ -58,6 +58,7 @@ impl Layering<'_> {
             store,
             trust,
             workspace,
+            ..
         } = self.scope;
         let Some(workspace) = workspace else {
             return Ok(());

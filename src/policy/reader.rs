@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use nix::unistd::User;
 
@@ -11,6 +11,7 @@ use super::expand::{ExpandError, LookUp, expand};
 use super::schema::{Section, Text};
 use super::{Method, PathPattern, Placement, PolicyError, PolicyFile, Problem, Scope};
 use crate::base::examine::{self, Examined};
+use crate::base::paths::is_relative_name;
 use crate::base::pattern::matches;
 use crate::base::resolve::existing;
 use crate::model::{HostPattern, Layer, Origin};
@@ -233,8 +234,7 @@ impl Reader<'_> {
         let mut names = BTreeSet::new();
         for entry in entries {
             let pattern = Path::new(&entry.value);
-            let is_name = |part| matches!(part, Component::Normal(_));
-            if pattern.file_name().is_none() || !pattern.components().all(is_name) {
+            if !is_relative_name(pattern) {
                 return Err(self.error(entry, Problem::BadEntry));
             }
             let originals = match matches(from, pattern) {

@@ -5,34 +5,51 @@ use std::ffi::{OsStr, OsString};
 use super::layering::Layering;
 use super::reader::Reader;
 use super::schema::{self, Text};
-use super::{Ceiling, PolicyError, Problem, VariablePattern};
+use super::{Ceiling, PolicyError, PolicyFile, Problem, VariablePattern};
 use crate::base::scrub::without_secret_words;
 use crate::model::Layer;
 
 impl Layering<'_> {
     pub fn add_variables(&mut self, reader: Reader, env: &schema::Env) -> Result<(), PolicyError> {
         for (name, value) in &env.set {
-            if name.value.is_empty() || name.value.contains(['=', '\0']) {
-                return Err(reader.error(name, Problem::BadVariableName));
+            let Some((name, value)) = self.read_variable(reader, name, value)? else {
+                continue;
+            };
+            if reader.file.agent().is_some() {
+                self.policy.env.set_for_agents.insert(name.clone());
             }
-            if self.may_not_set(reader.file.layer, OsStr::new(&name.value)) {
-                let problem = Problem::ForbiddenVariable(name.value.as_str().into());
-                return Err(reader.error(name, problem));
-            }
-            if let Some(value) = reader.variable_value(value, self.known_ceiling)? {
-                self.policy
-                    .env
-                    .set
-                    .insert(name.value.as_str().into(), value);
-            }
+            self.policy.env.set.insert(name, value);
         }
         Ok(())
     }
 
-    pub fn add_variable_filters(&mut self, layer: Layer, env: &schema::Env) {
+    /// `None` if the value is skipped.
+    pub fn read_variable(
+        &self,
+        reader: Reader,
+        name: &Text,
+        value: &Text,
+    ) -> Result<Option<(OsString, OsString)>, PolicyError> {
+        self.check_variable_name(reader, name)?;
+        let value = reader.variable_value(value, self.known_ceiling)?;
+        Ok(value.map(|value| (name.value.as_str().into(), value)))
+    }
+
+    pub fn check_variable_name(&self, reader: Reader, name: &Text) -> Result<(), PolicyError> {
+        if name.value.is_empty() || name.value.contains(['=', '\0']) {
+            return Err(reader.error(name, Problem::BadVariableName));
+        }
+        if self.may_not_set(reader.file.layer, OsStr::new(&name.value)) {
+            let problem = Problem::ForbiddenVariable(name.value.as_str().into());
+            return Err(reader.error(name, problem));
+        }
+        Ok(())
+    }
+
+    pub fn add_variable_filters(&mut self, file: &PolicyFile, env: &schema::Env) {
         let policy = &mut self.policy.env;
         policy.drop.extend_from_slice(&env.drop);
-        if layer != Layer::BuiltIn {
+        if file.layer != Layer::BuiltIn {
             policy.withheld.extend_from_slice(&env.drop);
         }
         for (name, value) in &env.drop_if {
@@ -42,6 +59,9 @@ impl Layering<'_> {
             });
         }
         policy.pass.extend_from_slice(&env.pass);
+        if file.agent().is_some() {
+            policy.passed_for_agents.extend_from_slice(&env.pass);
+        }
         policy.scrub.extend_from_slice(&env.scrub);
         policy.allowlist |= env.allowlist;
     }

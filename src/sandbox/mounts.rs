@@ -166,6 +166,10 @@ fn mount_overlay(overlay: &Overlay, scratch: &mut Scratch) -> io::Result<()> {
         MountKind::Substitute(contents) => {
             mount::bind(&scratch.file_with(contents)?, &place, BindMode::ReadOnly)
         }
+        MountKind::StandIn { launcher, moved_to } => {
+            mount::bind(&place, &open_exact(moved_to)?, BindMode::ReadOnly)?;
+            mount::bind(&scratch.link_to(launcher)?, &place, BindMode::ReadOnly)
+        }
         MountKind::Redirect(to) => match Resolved::unless_link(to.clone()) {
             Some(dir) if dir.is_dir() => mount::bind(&dir.reopen()?, &place, BindMode::Unchanged),
             // Another command has just removed it. The original must not get the rule in its place.

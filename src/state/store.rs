@@ -20,10 +20,12 @@
 //! STATE/named/HASH                    what an agent's settings named when they could be believed
 //! STATE/copied/                       the same as above, for copies in a login's directory
 //! STATE/git/ID                        remotes that commands have added to a repository
+//! STATE/servers/NAME/TIME-PID         a launch of an orchestrator that has clients
 //! STATE/told/ID                       a notice that has been printed once
 //! STATE/shared-tmp                    a command has been able to write the host's /tmp
 //! STATE/swept                         how far the daily sweep has come
 //! TEMP/inbounds-UID/tmp/ID/           TMPDIR, where there is no private /tmp
+//! TEMP/inbounds-UID/run/SHORT-ID/     the sockets of such a launch
 //! TEMP/in/SHORT-ID/                   the same for a nested launch
 //! ```
 

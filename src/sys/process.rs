@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::{OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
 
 use nix::sched::{CloneFlags, clone};
 use nix::sys::signal::{SigHandler, Signal, signal};
@@ -102,6 +104,12 @@ unsafe fn detach(keep: &[RawFd], session: Session) -> io::Result<()> {
     drop(null);
     // SAFETY: the caller has made the same promise.
     unsafe { descriptors::close_others(keep) }
+}
+
+/// Starts `command` without a controlling terminal.
+pub fn start_in_own_session(command: &mut Command) -> io::Result<Child> {
+    // SAFETY: `setsid` is safe to call between fork and exec.
+    unsafe { command.pre_exec(|| Ok(unistd::setsid().map(drop)?)) }.spawn()
 }
 
 /// Ends this process, and runs none of the launcher's clean-up.

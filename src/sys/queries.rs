@@ -1,8 +1,8 @@
 //! Questions to the kernel that change nothing.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::unistd::Pid;
@@ -103,4 +103,13 @@ pub fn is_mount_point(path: &Path) -> bool {
     // SAFETY: the path is a C string, and `found` is what the call writes.
     let result = unsafe { libc::statx(libc::AT_FDCWD, path.as_ptr(), flags, 0, &mut found) };
     result == 0 && found.stx_attributes & libc::STATX_ATTR_MOUNT_ROOT as u64 != 0
+}
+
+/// The path that this program was started by, before any link was followed.
+pub fn executed_path() -> Option<PathBuf> {
+    // SAFETY: the call takes no pointer.
+    let address = unsafe { libc::getauxval(libc::AT_EXECFN) } as *const libc::c_char;
+    // SAFETY: the kernel has put a C string there, which lasts as long as the process.
+    let path = (!address.is_null()).then(|| unsafe { CStr::from_ptr(address) })?;
+    Some(OsStr::from_bytes(path.to_bytes()).into())
 }

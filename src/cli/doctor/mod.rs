@@ -9,7 +9,7 @@ use nix::sys::utsname::uname;
 
 use super::arguments::DoctorArgs;
 use super::output::Output;
-use super::{Error, agents};
+use super::{Error, agents, shim};
 use crate::base::text::show;
 use crate::host::broker::{NoBroker, find_position};
 use crate::host::kernel::{NetworkNamespace, landlock_abi};
@@ -40,6 +40,9 @@ pub fn run(args: &DoctorArgs) -> Result<Output, Error> {
     let container_name = container.as_deref().unwrap_or("none found");
     add_row(&mut output, "container", container_name);
     add_agents(&mut output, &caller);
+    for line in shim::describe_all(&caller) {
+        add_row(&mut output, "shim", &line);
+    }
     let Ok(kernel) = kernel else {
         output.answer_no();
         return Ok(output);

@@ -66,12 +66,22 @@ impl Page<'_> {
     fn add_command(&self, columns: &mut Columns) {
         columns.row("command", self.report.argv.iter().map(quote_if_needed));
         columns.row("agent", &self.report.agent);
+        if let Some(orchestrator) = &self.report.orchestrator {
+            let bundled = orchestrator
+                .bundled
+                .iter()
+                .map(|each| self.shorten(&each.path));
+            columns.row(
+                "delegates",
+                orchestrator.shims.iter().map(show).chain(bundled),
+            );
+        }
     }
 
     fn add_directories(&self, columns: &mut Columns) {
         match &self.report.cwd {
             Some(workspace) => columns.row("cwd", [self.shorten(workspace)]),
-            None => columns.row("cwd", ["none (a probe)"]),
+            None => columns.row("cwd", ["none (a probe, or a client)"]),
         }
         let Some(settings_dir) = &self.report.settings_dir else {
             return;

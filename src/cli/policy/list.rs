@@ -47,5 +47,6 @@ fn kind_of(group: Group) -> &'static str {
         Group::Agent => "agent",
         Group::Always => "always",
         Group::Named => "opt-in",
+        Group::Orchestrator => "command",
     }
 }

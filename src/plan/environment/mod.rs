@@ -116,6 +116,13 @@ impl CommandEnv {
         env
     }
 
+    pub fn set_all(&mut self, variables: Variables) {
+        self.report.set.extend(variables.keys().map(show));
+        self.report.set.sort();
+        self.report.set.dedup();
+        self.variables.extend(variables);
+    }
+
     fn keep_or_drop(&mut self, name: &OsString, kept: Option<OsString>) {
         if let Some(value) = kept {
             self.variables.insert(name.clone(), value);

@@ -10,6 +10,7 @@
 //! and `NetworkMode`.
 
 pub mod agent;
+pub mod orchestrator;
 pub mod settings;
 mod values;
 
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{AgentDirs, BrokerMode, Guarantee, NetworkMode};
 use agent::Agent;
+use orchestrator::Orchestrator;
 use settings::{RedirectedDir, ToolFiles};
 pub use values::{List, Located, Number, Text};
 
@@ -52,6 +54,7 @@ pub struct Section {
     pub agent_note: Option<bool>,
     /// What an agent's own `--add-dir` grants. The last layer that sets this decides.
     pub agent_dirs: Option<AgentDirs>,
+    pub orchestrator: Option<Orchestrator>,
     pub ceiling: Option<Ceiling>,
     pub saved: List<Saved>,
     /// Sections that apply when the workspace is at or beneath the key.

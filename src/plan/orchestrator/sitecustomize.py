@@ -1,0 +1,49 @@
+"""Start an orchestrator's bundled agents through inbounds.
+
+The launcher puts this directory on PYTHONPATH, so Python imports this file when it starts. The
+file beside it names the launcher, and the agents by their paths beneath site-packages.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib.machinery
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+
+HERE = os.path.dirname(__file__)
+
+
+def start_through(launcher: str, bundled: list[str]) -> None:
+    """Wrap Popen, through which asyncio, anyio and trio start programs too."""
+    endings = tuple(os.sep + path for path in bundled)
+    original = subprocess.Popen.__init__
+
+    def is_bundled(program: object) -> bool:
+        is_path = isinstance(program, (str, bytes, os.PathLike))
+        return is_path and os.fsdecode(program).endswith(endings)  # type: ignore[arg-type]
+
+    @functools.wraps(original)
+    def wrapped(self: object, args: object, *others: object, **options: object) -> None:
+        if isinstance(args, (list, tuple)) and args and is_bundled(args[0]):
+            args = [launcher, "--", *args]
+        original(self, args, *others, **options)  # type: ignore[call-overload]
+
+    subprocess.Popen.__init__ = wrapped  # type: ignore[method-assign,assignment]
+
+
+def run_hidden_namesake() -> None:
+    """Python imports only the first sitecustomize, and the installation may have its own."""
+    later = sys.path[sys.path.index(HERE) + 1 :]
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", later)
+    if spec and spec.loader:
+        spec.loader.exec_module(importlib.util.module_from_spec(spec))
+
+
+with open(os.path.join(HERE, "inbounds.json"), encoding="utf-8") as file:
+    settings = json.load(file)
+start_through(settings["launcher"], settings["bundled"])
+run_hidden_namesake()
