@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from model import DONE, Model, Reply, Request, events
+from model import DONE, Call, Model, Reply, Request, Server, events
 
 
 def text_of(content: str | list[dict[str, Any]]) -> str:
@@ -61,3 +61,27 @@ class AnthropicModel(Model):
                 {"type": "message_stop"},
             ]
         )
+
+
+class Team(Server):
+    """One address for several agents. Each follows the script that its prompt names."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.members: dict[str, AnthropicModel] = {}
+
+    def member(self, prompt: str, *calls: Call) -> AnthropicModel:
+        model = AnthropicModel()
+        model.port = self.port
+        model.script(*calls)
+        self.members[prompt] = model
+        return model
+
+    def answer(self, request: Request) -> Reply:
+        messages = request.body.get("messages", []) if isinstance(request.body, dict) else []
+        asked = "".join(text_of(each["content"]) for each in messages if each["role"] == "user")
+        for prompt, model in self.members.items():
+            if prompt in asked:
+                model.requests.append(request)
+                return model.answer(request)
+        return Reply("{}", status=404)

@@ -12,7 +12,7 @@ import pytest
 if "AGENT_SCRATCH" not in os.environ:
     pytest.exit("start this suite with tests/agents/run, which isolates the agents", returncode=1)
 
-from anthropic_model import AnthropicModel
+from anthropic_model import AnthropicModel, Team
 from claude_cli import Claude
 from harness import HOSTS, THREE_HOSTS, TOOLS, World
 from other_clis import CLIS, Cli
@@ -62,6 +62,14 @@ def stack() -> Iterator[ExitStack]:
 @pytest.fixture
 def claude(world: World, stack: ExitStack) -> Claude:
     return Claude(world, stack.enter_context(AnthropicModel()))
+
+
+@pytest.fixture
+def team(claude: Claude, world: World, stack: ExitStack) -> Team:
+    """A model for the several claudes that an orchestrator starts."""
+    server = stack.enter_context(Team())
+    world.env["ANTHROPIC_BASE_URL"] = server.url
+    return server
 
 
 @pytest.fixture(params=CLIS)

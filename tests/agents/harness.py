@@ -67,6 +67,7 @@ class World:
         self.outside = root / "outside"
         for directory in (self.home, self.workspace, self.added, self.settings, self.outside):
             directory.mkdir()
+        self.audit_log = root / "audit.jsonl"
         # Options that come first in every launch.
         self.host: list[str] = []
         self.env = {
@@ -105,6 +106,10 @@ class World:
         self, *argv: Word, cwd: Path | None = None, stdin: str = "", timeout: float = 180
     ) -> Run:
         return self.run(*self.launcher(*argv), cwd=cwd, stdin=stdin, timeout=timeout)
+
+    def audit(self) -> list[Any]:
+        """The lines of `audit_log`."""
+        return [json.loads(line) for line in self.audit_log.read_text().splitlines()]
 
     def plan(self, *argv: Word) -> Any:
         return json.loads(self.run(INBOUNDS, "plan", "--json", *self.host, *argv).ok().out)

@@ -207,7 +207,7 @@ fn a_delegate_claims_the_outer_launchs_mounts_only_where_they_are_enough() {
         nested(&w, wider(), args![], args!["probe", "chmod", w.secret])
             .run()
             .ok()
-            .says("metadata");
+            .silent();
         nested(&w, wider(), required(), args!["true"])
             .run()
             .refused(&["`metadata`", "outer launch's grant"]);
