@@ -7,10 +7,12 @@
 pub mod support;
 
 mod agent_arguments;
+mod agent_dirs;
 mod agent_settings;
 mod architecture;
 mod audit;
 mod audit_faults;
+mod audit_nested;
 mod audit_privacy;
 mod ceiling;
 mod ceiling_holds;
@@ -30,6 +32,7 @@ mod left_in_state;
 mod manual;
 mod mistakes;
 mod network;
+mod orchestrators;
 mod plan;
 mod policies;
 mod read_only_in_shared_dirs;

@@ -137,10 +137,10 @@ fn a_file_that_is_not_a_shim_is_never_overwritten_or_removed() {
 }
 
 #[test]
-fn a_name_that_is_not_an_agent_gets_no_shim() {
+fn a_name_that_is_no_command_gets_no_shim() {
     let w = World::plain();
     let before = w.snapshot("");
-    for name in ["cluade", "../claude", ""] {
+    for name in ["cluade", "../claude", "", "inbounds"] {
         w.inbounds(args!["shim", "install", "codex", name])
             .run()
             .refused(&[name]);
@@ -178,4 +178,82 @@ fn a_probe_ignores_the_settings_directory_that_is_meant_for_real_runs() {
     w.launch(args!["-s", "/etc"], args!["claude", "--version"])
         .run()
         .refused(&["blocked"]);
+}
+
+#[test]
+fn any_command_can_have_a_shim_and_an_alias_of_the_launcher_stays_one() {
+    let (w, dir) = installed();
+    w.inbounds(args!["shim", "install", "probe"]).run().ok();
+    let read = || args!["probe", "read", w.secret];
+    first_on_path(&w, &[&dir], read()).run().denied();
+    first_on_path(&w, &[&w.bin], read()).run().ok();
+
+    w.link(dir.join("ib"), w.bin.join("inbounds"));
+    first_on_path(&w, &[&dir], args!["ib", "--version"])
+        .run()
+        .ok()
+        .prints("inbounds ");
+
+    w.inbounds(args!["shim", "remove"]).run().ok();
+    assert_eq!(dir.read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn installing_again_repairs_the_shim_of_any_command() {
+    let (w, dir) = installed();
+    w.inbounds(args!["shim", "install", "cat"]).run().ok();
+    std::fs::remove_file(dir.join(".inbounds-shim")).unwrap();
+    w.link(dir.join(".inbounds-shim"), w.path("gone/inbounds"));
+    w.inbounds(args!["shim", "list"])
+        .run()
+        .ok()
+        .prints("cat is broken");
+    w.inbounds(args!["shim", "install"]).run().ok();
+    w.inbounds(args!["shim", "list"]).run().ok().omits("broken");
+}
+
+#[test]
+fn a_shim_is_shadowed_if_path_or_a_login_shells_path_finds_the_real_agent_first() {
+    let (w, dir) = installed();
+    let real = w.bin.join("claude");
+    let profile = |dirs: [&PathBuf; 2]| {
+        let [first, second] = dirs.map(|dir| dir.display());
+        let text = format!("printf welcome\nexport PATH={first}:{second}:/usr/bin:/bin\n");
+        w.file(w.home.join(".profile"), text);
+    };
+    for shell in ["/bin/sh", "/bin/bash"] {
+        for words in [
+            args!["inbounds", "shim", "list"],
+            args!["inbounds", "doctor"],
+        ] {
+            let ask = |first| {
+                first_on_path(&w, &[first], words.clone())
+                    .env("SHELL", shell)
+                    .run()
+                    .ok()
+            };
+            profile([&dir, &w.bin]);
+            ask(&dir)
+                .prints("claude starts")
+                .omits("shadowed")
+                .omits("could not");
+            ask(&w.bin).prints(format!("shadowed: PATH finds {} first", real.display()));
+            profile([&w.bin, &dir]);
+            ask(&dir).prints(format!(
+                "shadowed: a login shell's PATH finds {}",
+                real.display()
+            ));
+        }
+    }
+}
+
+#[test]
+fn a_login_shell_that_gives_no_answer_is_pointed_out() {
+    let (w, dir) = installed();
+    w.file(w.home.join(".profile"), "exit");
+    first_on_path(&w, &[&dir], args!["inbounds", "shim", "list"])
+        .env("SHELL", "/bin/sh")
+        .run()
+        .ok()
+        .prints("a login shell's PATH could not be checked");
 }

@@ -105,6 +105,22 @@ fn an_old_plan_is_removed_only_once_no_command_has_it() {
     }
 }
 
+#[test]
+fn the_socket_of_a_recorder_is_removed_as_a_plan_is() {
+    let w = World::plain();
+    let sockets = || {
+        let paths = w.snapshot(STATE).into_keys();
+        paths
+            .filter(|path| path.extension() == Some("socket".as_ref()))
+            .count()
+    };
+    w.sh(args!["--audit-log", w.path("log")], "true").run().ok();
+    assert_eq!(sockets(), 1);
+    let_days_pass(&w, 40);
+    sweep(&w);
+    assert!(sockets() == 0 || is_up_for_weeks());
+}
+
 /// On such a machine, any process with a closed environment keeps all plans.
 fn is_up_for_weeks() -> bool {
     nix::sys::sysinfo::sysinfo().unwrap().uptime().as_secs() > 28 * 24 * 60 * 60

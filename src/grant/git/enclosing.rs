@@ -28,8 +28,12 @@ impl Scan<'_, '_> {
             return Ok(Some(top.path));
         }
         if !self.builder.rules.can_read(&top.path) {
+            let fix = match self.builder.caller.orchestrator() {
+                Some(_) => "launch the orchestrator with --env INBOUNDS_POLICY=repo",
+                None => "add --policy repo",
+            };
             self.builder.notices.push(format!(
-                "the repository at {} is not granted; add --policy repo to use git",
+                "the repository at {} is not granted; {fix} to use git",
                 show(&top.path)
             ));
         }

@@ -1,0 +1,185 @@
+//! Each agent that an orchestrator starts is a nested launch.
+
+use std::path::PathBuf;
+
+use super::*;
+
+/// Starts the claude that lies in a Python package, as claude-agent-sdk does.
+const PYTHON_ORCHESTRATOR: &str = "#!/usr/bin/env python3
+import subprocess, sys
+sys.exit(subprocess.run(sys.argv[1:], cwd='one').returncode)
+";
+
+/// A `conductor` in an installation of its own, and the claude that this brings with it.
+fn install_with_bundled_claude(w: &World, conductor: &str) -> (PathBuf, PathBuf) {
+    let bundled = "venv/lib/python3.12/site-packages/claude_agent_sdk/_bundled/claude";
+    let agent = w
+        .read(w.bin.join("claude"))
+        .replace("eval", "echo bundled >&2; eval");
+    w.dir("work/one");
+    (
+        w.script("venv/bin/conductor", conductor),
+        w.script(bundled, &agent),
+    )
+}
+
+#[test]
+fn an_agent_on_path_is_narrowed_to_its_directory_and_gets_its_flags() {
+    for w in three_hosts() {
+        w.dir("work/one");
+        let other = w.file("work/two/file", "");
+        let calls = format!("probe create own , write {0} , read {0}", other.display());
+        for orchestrator in ["conductor", "cao-server"] {
+            let command = args![orchestrator, "cd one && rm -f own && claude"];
+            let out = w
+                .launch(args![], command.clone())
+                .env("FAKE_DO", &calls)
+                .run();
+            let seen = out.ok().says("ok\nEACCES\nEACCES\n").json();
+            assert!(
+                seen["argv"]
+                    .to_string()
+                    .contains("--append-system-prompt-file")
+            );
+            w.bare(command)
+                .env("FAKE_DO", &calls)
+                .run()
+                .says("ok\nok\nok\n");
+        }
+    }
+}
+
+#[test]
+fn agents_are_kept_apart_in_a_project_beneath_tmp() {
+    for w in three_hosts() {
+        let project = tempfile::tempdir_in("/tmp").unwrap();
+        let project = project.path();
+        w.own(project);
+        w.dir(project.join("one"));
+        let launch = |command| w.launch(args![], args!["conductor", command]).cwd(project);
+        launch("cd one && claude")
+            .env(
+                "FAKE_DO",
+                r#"probe create "$TMPDIR/own" , create ../beside"#,
+            )
+            .run()
+            .says("ok\nEACCES\n");
+        launch("probe create beside").run().ok();
+    }
+}
+
+#[test]
+fn a_bundled_agent_is_narrowed_and_the_installation_stays_as_it_is() {
+    for w in World::three_hosts()
+        .needing(Need::Program("python3"))
+        .map(with_orchestrators)
+    {
+        let (conductor, bundled) = install_with_bundled_claude(&w, PYTHON_ORCHESTRATOR);
+        let before = w.snapshot("venv");
+        let command = args![conductor, bundled];
+        let calls = r#"probe create ../beside; echo "[$PYTHONPATH]""#;
+        let launch = w.launch(args![], command.clone());
+        launch
+            .env("FAKE_DO", calls)
+            .run()
+            .ok()
+            .says("bundled\nEACCES\n[]\n");
+        assert_eq!(w.snapshot("venv"), before);
+        w.bare(command)
+            .env("FAKE_DO", calls)
+            .run()
+            .says("bundled\nok\n");
+    }
+}
+
+#[test]
+fn a_mount_stands_in_without_python_and_otherwise_the_outer_bound_holds() {
+    for w in three_hosts() {
+        let (conductor, bundled) = install_with_bundled_claude(&w, "#!/bin/sh\ncd one && $1\n");
+        let calls = format!("probe create ../beside , read {}", w.secret.display());
+        let beside = if w.has_mounts() { "EACCES" } else { "ok" };
+        w.launch(args![], args![conductor, bundled])
+            .env("FAKE_DO", calls)
+            .run()
+            .ok()
+            .says(format!("bundled\n{beside}\nEACCES\n"));
+    }
+}
+
+#[test]
+fn the_hook_leaves_the_users_own_sitecustomize_working() {
+    for w in World::users()
+        .needing(Need::Program("python3"))
+        .map(with_orchestrators)
+    {
+        w.file("work/site/sitecustomize.py", "print('the-users-own')");
+        w.launch(args![], args!["conductor", "python3 -c pass"])
+            .env("PYTHONPATH", w.work.join("site"))
+            .run()
+            .ok()
+            .prints("the-users-own");
+    }
+}
+
+#[test]
+fn an_agent_gets_the_variables_that_its_orchestrator_changes_or_unsets() {
+    let w = plain();
+    let script = r#"echo "$HOME" >&2; unset CLAUDE_CONFIG_DIR; DISABLE_AUTOUPDATER=own claude"#;
+    let out = w.launch(args![], args!["cao-server", script]).run().ok();
+    let env = &out.says("state/cao/home").json()["env"];
+    assert_eq!(env["HOME"], w.home.to_str().unwrap());
+    assert!(
+        env["CLAUDE_CONFIG_DIR"]
+            .as_str()
+            .unwrap()
+            .ends_with("state/claude")
+    );
+    assert_eq!(env["DISABLE_AUTOUPDATER"], "own");
+    assert!(env.get("INBOUNDS_AGENT_ENV").is_none());
+}
+
+#[test]
+fn an_agent_gets_the_secrets_that_the_user_passes_but_not_another_agents() {
+    let w = plain();
+    w.fake_agent("codex");
+    let mut launch = w.launch(
+        args!["--env", "OWN_TOKEN"],
+        args!["cao-server", "echo $OPENAI_API_KEY >&2; claude"],
+    );
+    let passed = ["OWN_TOKEN", "CAO_AUTH_LOCAL_TOKEN", "ANTHROPIC_API_KEY"];
+    let dropped = ["OTHER_TOKEN", "OPENAI_API_KEY"];
+    for name in passed.into_iter().chain(dropped) {
+        launch = launch.env(name, format!("value-of-{name}"));
+    }
+    let env = &launch.run().ok().says("value-of-OPENAI_API_KEY").json()["env"];
+    assert!(passed.iter().all(|name| env.get(name).is_some()), "{env}");
+    assert!(dropped.iter().all(|name| env.get(name).is_none()), "{env}");
+}
+
+#[test]
+fn a_delegate_says_nothing_of_what_its_orchestrators_launch_enforces() {
+    for w in three_hosts() {
+        w.dir("work/one");
+        w.launch(args![], args!["conductor", "cd one && claude 2>message"])
+            .run()
+            .ok();
+        assert_eq!(w.read("work/one/message"), "");
+    }
+}
+
+#[test]
+fn a_missing_blank_or_blocked_directory_is_refused_and_nothing_runs() {
+    let w = plain();
+    for (start, reason) in [
+        ("claude --add-dir missing", "does not exist"),
+        ("claude --add-dir ''", "blank"),
+        ("claude --add-dir /etc", "blocked"),
+        ("claude --add-dir ../other", "outer launch"),
+        ("cd /usr && claude", "blocked"),
+        ("cd ../other && claude", "outer launch"),
+    ] {
+        w.launch(args![], args!["conductor", start])
+            .run()
+            .refused(&[reason]);
+    }
+}

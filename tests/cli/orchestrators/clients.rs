@@ -1,0 +1,128 @@
+//! A client runs what its server tells it to, so it has nothing that the server lacks.
+
+use super::*;
+
+/// Listens where tmux would once `listen` exists, and runs until `stop` does.
+const SERVER: &str = r#"echo "$TMUX_TMPDIR" >draft; mv draft sockets; probe await listen , \
+    listen "$TMUX_TMPDIR/s" , create listening , await stop"#;
+
+fn start_server(w: &World, options: Args) -> Running {
+    let running = w.launch(options, args!["cao-server", SERVER]).spawn();
+    wait_until("the server starts", || w.work.join("sockets").exists());
+    running
+}
+
+fn client(w: &World, code: &str) -> Cmd {
+    w.launch(args![], args!["cao", code])
+}
+
+#[test]
+fn a_client_reaches_a_socket_that_its_server_makes_later() {
+    for w in three_hosts() {
+        let _server = start_server(&w, args![]);
+        let code = r#"pwd; touch "$CAO_HOME_DIR/started"
+            until [ -e ../listening ]; do sleep 0.01; done; probe connect "$TMUX_TMPDIR/s""#;
+        let part = w.dir("work/part");
+        let client = client(&w, code).cwd(&part).spawn();
+        let has_started = || {
+            w.snapshot("home")
+                .keys()
+                .any(|path| path.ends_with("started"))
+        };
+        wait_until("the client starts", has_started);
+        w.file("work/listen", "");
+        client.wait().ok().prints(part);
+    }
+}
+
+#[test]
+fn a_client_has_no_workspace_no_key_and_no_network() {
+    for w in three_hosts() {
+        let _server = start_server(&w, args![]);
+        let service = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = service.local_addr().unwrap().port().to_string();
+        w.file("work/secret", "");
+        for dir in [&w.work, &w.other] {
+            let code = format!("probe read secret , create new , tcp 127.0.0.1:{port}");
+            client(&w, &code).cwd(dir).run().denied();
+            w.bare(args!["cao", code]).cwd(dir).run().ok();
+            std::fs::remove_file(dir.join("new")).unwrap();
+        }
+        let to_api = client(&w, &format!("probe tcp 127.0.0.1:{port}; env"));
+        let to_api = to_api
+            .env("CAO_API_PORT", &port)
+            .env("ANTHROPIC_API_KEY", "the-key");
+        to_api.run().ok().prints("ok\n").omits("the-key");
+    }
+}
+
+#[test]
+fn neither_a_later_server_nor_an_agent_reaches_a_servers_socket() {
+    for w in three_hosts() {
+        w.file("work/listen", "");
+        let _server = start_server(&w, args![]);
+        wait_until("the server listens", || w.work.join("listening").exists());
+        let connect = format!("probe connect {}/s", w.read("work/sockets").trim());
+        client(&w, &connect).run().ok();
+        w.launch(args![], args!["cao-server", connect])
+            .run()
+            .denied();
+
+        let own = r#"export FAKE_DO="probe connect $TMUX_TMPDIR/s"
+            probe listen "$TMUX_TMPDIR/s" , create ready , await done >/dev/null &
+            probe await ready && $FAKE_DO && claude && touch done && wait"#;
+        w.launch(args![], args!["cao-server", own])
+            .run()
+            .ok()
+            .says("EACCES");
+
+        // Those two have ended, so the first is still the one that a client finds.
+        client(&w, &connect).run().ok();
+    }
+}
+
+#[test]
+fn a_client_of_a_read_only_server_can_write_no_more_than_that() {
+    let w = plain();
+    w.user_policy("files.write = ['{root}/other']");
+    let write = format!("probe write {}", w.secret.display());
+    client(&w, &write).run().ok();
+    w.launch(args!["-p", "read-only"], args!["cao-server", "true"])
+        .run()
+        .ok();
+    client(&w, &write).run().denied();
+}
+
+#[test]
+fn the_sockets_of_a_server_that_ended_long_ago_are_removed() {
+    let w = plain();
+    let launch = || w.launch(args![], args!["cao-server", r#"printf %s "$TMUX_TMPDIR""#]);
+    let old = std::path::PathBuf::from(launch().run().ok().stdout);
+    launch().run().ok();
+    assert!(old.is_dir());
+    let notes = w.home.join(".local/state/inbounds/servers/cao");
+    w.bare(args![
+        "find",
+        notes,
+        "-exec",
+        "touch",
+        "-d",
+        "2 days ago",
+        "{}",
+        "+"
+    ])
+    .run()
+    .ok();
+    launch().run().ok();
+    assert!(!old.exists());
+    assert_eq!(notes.read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn a_port_that_is_no_number_is_refused() {
+    let w = plain();
+    client(&w, "true")
+        .env("CAO_API_PORT", "http")
+        .run()
+        .refused(&["CAO_API_PORT", "port"]);
+}
