@@ -67,7 +67,10 @@ impl Places {
                 existing(SHARED_MEMORY).filter(|dir| kept_unchanged_in(dir, grant).is_none());
             shared_tmp = shared_tmp::admit(inputs, grant)?;
         }
-        let own_temp_dir = store.temp_dir().filter(|_| private_tmp.is_none());
+        let must_last = inputs.policy.lasting_tmpdir && !inputs.policy.discard_tmp;
+        let own_temp_dir = store
+            .temp_dir()
+            .filter(|_| private_tmp.is_none() || must_last);
         let notes = store.shared_tmp_notes().filter(|_| shared_tmp.is_some());
         Ok(Self {
             kept: private_tmp

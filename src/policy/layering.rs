@@ -329,6 +329,7 @@ impl<'a> Layering<'a> {
         policy.separate_caches |= files.separate_caches;
         policy.shared_tmp |= files.shared_tmp;
         policy.discard_tmp |= files.discard_tmp;
+        policy.lasting_tmpdir |= files.lasting_tmpdir;
         for text in &files.block {
             if let Some(path) = reader.path(text)? {
                 self.block(path, reader.origin(text))?;

@@ -110,6 +110,7 @@ pub struct Policy {
     pub separate_caches: bool,
     pub shared_tmp: bool,
     pub discard_tmp: bool,
+    pub lasting_tmpdir: bool,
 
     pub env: EnvPolicy,
     pub network: NetworkPolicy,

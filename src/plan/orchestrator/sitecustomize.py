@@ -32,7 +32,7 @@ def start_through(launcher: str, bundled: list[str]) -> None:
             args = [launcher, "--", *args]
         original(self, args, *others, **options)  # type: ignore[call-overload]
 
-    subprocess.Popen.__init__ = wrapped  # type: ignore[method-assign,assignment]
+    subprocess.Popen.__init__ = wrapped  # type: ignore[method-assign]
 
 
 def run_hidden_namesake() -> None:

@@ -112,3 +112,12 @@ fn of_caos_own_directory_only_the_settings_can_be_read_and_nothing_can_be_writte
         );
     }
 }
+
+#[test]
+fn conductor_finds_the_checkpoints_of_its_earlier_runs() {
+    for w in three_hosts() {
+        let run = |code| w.launch(args![], args!["conductor", code]).run();
+        run(r#"echo saved >"$TMPDIR/checkpoint""#).ok();
+        run(r#"cat "$TMPDIR/checkpoint""#).ok().prints("saved");
+    }
+}
