@@ -7,6 +7,7 @@ use clap::error::ContextKind;
 use super::output::{show_lines, write_stderr, write_stdout};
 use crate::base::status;
 use crate::base::text::show;
+use crate::launch;
 
 /// How clap starts an error. The launcher's own messages start with its name instead.
 const CLAP_PREFIX: &str = "error: ";
@@ -23,6 +24,7 @@ pub fn print(message: &clap::Error) -> u8 {
         None => "inbounds: ".to_owned(),
     };
     write_stderr(&text.replacen(CLAP_PREFIX, &prefix, 1));
+    launch::report_misuse();
     status::REFUSED
 }
 

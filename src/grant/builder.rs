@@ -9,7 +9,7 @@ use crate::base::paths::within;
 use crate::base::resolve::{Resolved, Resolver, existing};
 use crate::host::Caller;
 use crate::model::{Access, Layer, Origin, Source};
-use crate::policy::{Limits, NamedPath, Policy};
+use crate::policy::{Limits, Policy};
 use crate::state::{PrivateDir, Store, Trust};
 
 pub struct Builder<'a> {
@@ -30,7 +30,7 @@ pub struct Builder<'a> {
     /// The project directories that are only readable.
     pub read_only_roots: Vec<PathBuf>,
     /// What the command line names as input only. It is protected if a writable grant holds it.
-    pub inputs_to_keep: Vec<NamedPath>,
+    pub inputs_to_keep: Vec<(Resolved, Origin)>,
     pub notices: Vec<String>,
 }
 
@@ -52,7 +52,14 @@ impl<'a> Builder<'a> {
                 trust.add_agent_state(state.path);
             }
         }
-        let limits = Limits::new(&policy.ceiling, caller);
+        let mut limits = Limits::new(&policy.ceiling, caller);
+        if let Some(server) = inputs
+            .client
+            .iter()
+            .find_map(|client| client.server.as_ref())
+        {
+            limits.add_server(&server.report);
+        }
         let mut rules = Rules::none();
         rules.add_links(&caller.home_links);
         Self {

@@ -15,7 +15,6 @@ use crate::base::resolve::Resolved;
 use crate::base::text::show;
 use crate::host::directory::{RefusedPath, directory};
 use crate::model::{Access, AgentDirs, Options, Origin, Source};
-use crate::policy::NamedPath;
 
 /// How many entries the home directory may have, when it is granted entry by entry.
 const MAX_ENTRIES_OF_HOME: usize = 100_000;
@@ -79,10 +78,7 @@ impl Builder<'_> {
                 "{origin}: the workspace, {}, stays writable although it is part of this",
                 show(workspace)
             )),
-            _ => self.inputs_to_keep.push(NamedPath {
-                path: dir.path.clone(),
-                origin: origin.clone(),
-            }),
+            _ => self.inputs_to_keep.push((dir.clone(), origin.clone())),
         }
         Ok(())
     }

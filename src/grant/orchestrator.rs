@@ -13,34 +13,10 @@ use crate::base::resolve::{Resolved, existing};
 use crate::base::text::show;
 use crate::host::search_path;
 use crate::model::{Access, Origin};
-use crate::policy::{NamedPath, Orchestration};
-use crate::state::{Server, Store};
+use crate::policy::{Client, Orchestration};
 
 /// Where a Python installation keeps its packages, from the directory that holds its `bin`.
 const PYTHON_PACKAGES: &str = "lib*/python*/*-packages";
-
-/// A launch of one of an orchestrator's clients.
-pub struct Client {
-    pub start_dir: PathBuf,
-    pub server: Option<Server>,
-}
-
-impl Client {
-    pub fn find(orchestrator: &str, start_dir: &Path, store: &Store) -> Result<Self, Unexamined> {
-        Ok(Self {
-            server: store.find_server(orchestrator, start_dir)?,
-            start_dir: start_dir.to_owned(),
-        })
-    }
-
-    /// Without a server, this is the workspace that one would have if it were started here.
-    pub fn servers_workspace(&self) -> &Path {
-        match &self.server {
-            Some(server) => &server.workspace,
-            None => &self.start_dir,
-        }
-    }
-}
 
 /// What has been found for an orchestrator. It is empty for any other command.
 #[derive(Default)]
@@ -48,8 +24,8 @@ pub struct Orchestrated {
     /// The names of its agents that are on PATH.
     pub agents: Vec<String>,
     pub bundled: Vec<Resolved>,
-    /// This launch, if it has clients, or the launch that it is a client of.
-    pub server: Option<Server>,
+    /// The directory of the sockets by which it and its clients meet.
+    pub sockets: Option<PathBuf>,
 }
 
 impl Builder<'_> {
@@ -66,20 +42,23 @@ impl Builder<'_> {
         };
         if let Some(client) = &inputs.client {
             self.grant_start_dir(client, &orchestration.name)?;
-            found.server.clone_from(&client.server);
+            found.sockets = client
+                .server
+                .as_ref()
+                .map(|server| server.sockets.to_path_buf());
         } else if let Some(workspace) = self.workspace {
             self.grant_inputs(inputs, orchestration, workspace.path())?;
             found.agents = self.grant_agents(workspace.path());
             found.bundled = self.find_bundled(orchestration, program)?;
             if orchestration.sockets_variable.is_some() {
-                found.server = self.store.new_server(workspace.path(), self.read_only);
+                found.sockets = self.store.new_sockets_dir();
             }
         }
-        if let Some(server) = &found.server {
+        if let Some(dir) = &found.sockets {
             // As in a directory that the user chose, any socket there can be reached, and none from
             // outside can be moved in. No agent inherits it.
             self.grant(Candidate {
-                target: Resolved::unchecked(&*server.sockets),
+                target: Resolved::unchecked(dir),
                 access: Access::Write,
                 origin: Origin::option(format!("{} sockets", orchestration.name)),
                 purpose: Purpose::Launcher,
@@ -106,6 +85,10 @@ impl Builder<'_> {
             ));
             return Ok(());
         }
+        // Entering takes no grant, but mounts replace /tmp with one that holds only what is granted.
+        if !client.start_dir.starts_with("/tmp") {
+            return Ok(());
+        }
         let dir = Resolved::unchecked(&client.start_dir);
         self.grant(Candidate::of_launcher(dir, Access::List))
     }
@@ -122,18 +105,18 @@ impl Builder<'_> {
             if !fits_any_in_either_case(&orchestration.inputs, name) {
                 continue;
             }
-            let path = start_dir.join(word);
-            let Some(file) = examine::target_if_any(&path)?.filter(Resolved::is_file) else {
+            let found = examine::target_if_any(&start_dir.join(word))?;
+            let Some(file) = found.filter(Resolved::is_file) else {
                 continue;
             };
             let origin = Origin::option_with_value(format!("{} input", orchestration.name), word);
             self.grant(Candidate {
-                target: file,
+                target: file.clone(),
                 access: Access::Read,
                 origin: origin.clone(),
                 purpose: Purpose::AgentFile,
             })?;
-            self.inputs_to_keep.push(NamedPath { path, origin });
+            self.inputs_to_keep.push((file, origin));
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Granting what policies and options request, and what an outer launch passes down.
+//! Granting what policies and options request.
 
 use std::path::{Path, PathBuf};
 
@@ -8,10 +8,10 @@ use super::{GrantError, Reason, Refusal};
 use crate::base::examine::Unexamined;
 use crate::base::paths::within;
 use crate::base::pattern;
-use crate::base::resolve::{Resolved, existing};
+use crate::base::resolve::Resolved;
 use crate::base::text::show;
 use crate::host::directory::RefusedPath;
-use crate::model::{Access, GrantedPath, Layer, Origin, Report, Source};
+use crate::model::{Access, Layer, Origin, Source};
 use crate::policy::catalog::Group;
 use crate::policy::{IfMissing, PathRequest};
 use crate::state::{Reliance, can_make};
@@ -213,70 +213,6 @@ impl Builder<'_> {
             ));
         }
     }
-
-    /// A nested launch keeps what the outer launch's policies granted, but none of the directories
-    /// that the outer launch was told to work in.
-    pub fn inherit_from_outer_launch(&mut self) -> Result<(), Refusal> {
-        let Some(outer) = &self.caller.outer else {
-            return Ok(());
-        };
-        for granted in &outer.grants {
-            // Git's private views follow the repository's own grant, in `inherit_private_views`.
-            if self.is_inherited(granted)
-                && !would_join_agents(granted, outer)
-                && outer.original_viewed_in(&granted.path).is_none()
-                && let Some(target) = existing(&*granted.path)
-                && target.links.is_empty()
-            {
-                self.grant(Candidate {
-                    target,
-                    access: self.inherited_access(granted, outer),
-                    origin: Origin::new(Layer::BuiltIn, granted.source.clone()),
-                    purpose: Purpose::Inherited,
-                })?;
-            }
-        }
-        Ok(())
-    }
-
-    fn is_inherited(&self, granted: &GrantedPath) -> bool {
-        match &granted.source {
-            Source::File(_) | Source::BuiltIn(_) | Source::Launcher => true,
-            // An agent's state is inherited only by a launch that has that agent's policy.
-            other => self.policy.sources.contains(other),
-        }
-    }
-
-    fn inherited_access(&self, granted: &GrantedPath, outer: &Report) -> Access {
-        if !self.read_only || granted.access != Access::Write {
-            return granted.access;
-        }
-        let is_from_users_policy = matches!(granted.source, Source::File(_));
-        if is_from_users_policy || holds_a_project(&granted.path, &self.read_only_roots, outer) {
-            return Access::Read;
-        }
-        Access::Write
-    }
-}
-
-/// An orchestrator's agents are kept from each other's directories, also if those lie in /tmp.
-fn would_join_agents(granted: &GrantedPath, outer: &Report) -> bool {
-    outer.orchestrator.is_some()
-        && granted.source == Source::Launcher
-        && granted.access == Access::Write
-        && holds_a_project(&granted.path, &[], outer)
-}
-
-/// Whether `dir`, such as the outer launch's /tmp, holds one of `own_projects` or a directory that
-/// the outer launch works in. A rule that made it writable would make those writable too.
-fn holds_a_project(dir: &Path, own_projects: &[PathBuf], outer: &Report) -> bool {
-    let is_outer_project =
-        |granted: &GrantedPath| granted.access == Access::Write && !granted.source.is_default();
-    own_projects.iter().any(|project| within(project, dir))
-        || outer
-            .grants
-            .iter()
-            .any(|granted| is_outer_project(granted) && within(&granted.path, dir))
 }
 
 /// Only a request for devices may be a pattern.

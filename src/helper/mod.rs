@@ -14,11 +14,11 @@ use crate::plan::Plan;
 use crate::sandbox::Isolated;
 use broker::PendingBroker;
 pub use process::HelperError;
-use process::Starting;
 #[cfg(any(fuzzing, test))]
 pub use proxy::fuzzing::proxy_head;
 pub use proxy::{DecisionLog, ask_for_saved_hosts};
 use proxy::{Entrance, PendingProxy};
+use recorder::PendingRecorder;
 pub use recorder::{NestedLog, send_to_recorder};
 
 /// The helpers of one launch that have been started, and are not yet confined.
@@ -26,7 +26,7 @@ pub use recorder::{NestedLog, send_to_recorder};
 pub struct Helpers<'a> {
     plan: &'a Plan,
     proxy: Option<PendingProxy<'a>>,
-    recorder: Option<Starting>,
+    recorder: Option<PendingRecorder>,
 }
 
 impl<'a> Helpers<'a> {
@@ -63,9 +63,11 @@ impl<'a> Helpers<'a> {
             Some(proxy) => proxy.connect()?,
             None => Vec::new(),
         };
+        let mut tether = None;
         if let Some(recorder) = self.recorder {
-            recorder.complete(&[])?;
+            recorder.process.complete(&[])?;
+            tether = Some(recorder.tether);
         }
-        broker::start(self.plan, isolated, doors)
+        broker::start(self.plan, isolated, doors, tether)
     }
 }

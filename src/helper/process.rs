@@ -45,6 +45,11 @@ pub trait Helper {
     /// that is confined, and returns what the process may still do afterwards.
     fn prepare(&mut self, received: Vec<OwnedFd>) -> io::Result<Confinement>;
 
+    /// A pipe whose other end must be closed too, besides the command's ending, for the helper to end.
+    fn take_tether(&mut self) -> Option<OwnedFd> {
+        None
+    }
+
     fn serve(self) -> !;
 }
 
@@ -189,7 +194,8 @@ fn get_ready(
     let confinement = helper.prepare(received).map_err(Failure::Prepare)?;
     confine(&confinement)?;
     // The thread starts after the confinement, so that it is confined too.
-    let watcher = thread::Builder::new().spawn(move || exit_with(launcher));
+    let tether = helper.take_tether();
+    let watcher = thread::Builder::new().spawn(move || exit_with(launcher, tether));
     watcher.map_err(Failure::Thread)?;
     Ok(())
 }
@@ -226,10 +232,13 @@ fn apply(ruleset: Ruleset, filter: &Filter) -> Result<(), Failure> {
     Ok(filter.install()?)
 }
 
-/// Ends this process when the launcher, or the command that it has become, ends.
-fn exit_with(launcher: OwnedFd) {
-    let mut ended = [PollFd::new(launcher.as_fd(), PollFlags::POLLIN)];
-    while poll(&mut ended, PollTimeout::NONE).is_err() {}
+/// Ends this process when the launcher, or the command that it has become, has ended, and nothing
+/// holds the other end of `tether`.
+fn exit_with(launcher: OwnedFd, tether: Option<OwnedFd>) {
+    for awaited in [launcher].into_iter().chain(tether) {
+        let mut ended = [PollFd::new(awaited.as_fd(), PollFlags::POLLIN)];
+        while poll(&mut ended, PollTimeout::NONE).is_err() {}
+    }
     process::exit_at_once();
 }
 

@@ -15,7 +15,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::process::{self, Confinement, Helper, HelperError, Starting};
 use crate::base::files::open_exact;
@@ -27,34 +27,49 @@ const NAME: &str = "recorder";
 const WRITTEN: &[u8] = b"written";
 const MAX_ANSWER_BYTES: u64 = 1024;
 const MAX_MESSAGE_BYTES: u64 = 4 << 20;
-/// How much all the messages of one launch may add up to, so that none fills a shared log's disk.
+/// How much one launch may add to a log in this way, so that none fills a shared log's disk.
 const MAX_TOTAL_BYTES: u64 = 256 << 20;
 const WORKERS: usize = 8;
-/// How long a silent caller keeps a worker.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a caller may take over its message.
+const TIME_TO_SEND: Duration = Duration::from_secs(5);
+/// How long it then waits for its turn and the answer.
+const TIME_TO_ANSWER: Duration = Duration::from_secs(60);
 
 /// Where the recorder puts messages.
 pub trait NestedLog: Sync {
-    /// `message` is whatever the command has sent.
-    fn record_nested(&self, message: &[u8]) -> io::Result<()>;
+    /// `message` is whatever the command has sent. It returns the length of the line.
+    fn record_nested(&self, message: &[u8]) -> io::Result<usize>;
 
     /// The open files that are written to.
     fn descriptors(&self) -> Vec<RawFd>;
 }
 
-pub fn start(socket: &Path, log: &impl NestedLog) -> Result<Starting, HelperError> {
-    let listener = through_its_dir(socket, UnixListener::bind);
-    process::start(Recorder {
-        listener: listener.map_err(|cause| HelperError::Spawn { name: NAME, cause })?,
+pub struct PendingRecorder {
+    pub process: Starting,
+    /// The recorder stays for as long as this is open. The broker holds it, since that alone knows
+    /// when the last process of a launch has ended.
+    pub tether: OwnedFd,
+}
+
+pub fn start(socket: &Path, log: &impl NestedLog) -> Result<PendingRecorder, HelperError> {
+    let cannot_start = |cause| HelperError::Spawn { name: NAME, cause };
+    let (own_end, tether) = io::pipe().map_err(cannot_start)?;
+    let process = process::start(Recorder {
+        listener: through_its_dir(socket, UnixListener::bind).map_err(cannot_start)?,
+        tether: Some(own_end.into()),
         log,
         bytes_written: AtomicU64::new(0),
-    })
+    })?;
+    let tether = tether.into();
+    Ok(PendingRecorder { process, tether })
 }
 
 /// Sends `message` to the recorder at `socket`, and waits until it is in the logs.
 pub fn send_to_recorder(socket: &Path, message: &[u8]) -> io::Result<()> {
     check_size(message)?;
     let mut stream = through_its_dir(socket, UnixStream::connect)?;
+    stream.set_write_timeout(Some(TIME_TO_ANSWER))?;
+    stream.set_read_timeout(Some(TIME_TO_ANSWER))?;
     stream.write_all(message)?;
     stream.shutdown(Shutdown::Write)?;
     let mut answer = Vec::new();
@@ -83,6 +98,7 @@ fn check_size(message: &[u8]) -> io::Result<()> {
 
 struct Recorder<'a, L> {
     listener: UnixListener,
+    tether: Option<OwnedFd>,
     log: &'a L,
     bytes_written: AtomicU64,
 }
@@ -93,7 +109,12 @@ impl<L: NestedLog> Helper for Recorder<'_, L> {
     fn kept_descriptors(&self) -> Vec<RawFd> {
         let mut kept = self.log.descriptors();
         kept.push(self.listener.as_raw_fd());
+        kept.extend(self.tether.as_ref().map(OwnedFd::as_raw_fd));
         kept
+    }
+
+    fn take_tether(&mut self) -> Option<OwnedFd> {
+        self.tether.take()
     }
 
     fn prepare(&mut self, _received: Vec<OwnedFd>) -> io::Result<Confinement> {
@@ -138,19 +159,38 @@ impl<L: NestedLog> Recorder<'_, L> {
     }
 
     fn record(&self, caller: &UnixStream) -> io::Result<()> {
-        caller.set_read_timeout(Some(PATIENCE))?;
         let mut message = Vec::new();
-        caller
+        let deadline = Instant::now() + TIME_TO_SEND;
+        Until { caller, deadline }
             .take(MAX_MESSAGE_BYTES + 1)
             .read_to_end(&mut message)?;
         check_size(&message)?;
 
-        let size = message.len() as u64;
-        if self.bytes_written.fetch_add(size, Ordering::Relaxed) + size > MAX_TOTAL_BYTES {
+        if self.bytes_written.load(Ordering::Relaxed) >= MAX_TOTAL_BYTES {
             let limit = MAX_TOTAL_BYTES >> 20;
-            let reason = format!("its nested launches have reported {limit} MiB already");
+            let reason = format!("its nested launches have added {limit} MiB to it already");
             return Err(io::Error::other(reason));
         }
-        self.log.record_nested(&message)
+        let written = self.log.record_nested(&message)?;
+        self.bytes_written
+            .fetch_add(written as u64, Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+/// Reads from a caller, however slowly it sends, until a deadline and no longer.
+struct Until<'a> {
+    caller: &'a UnixStream,
+    deadline: Instant,
+}
+
+impl Read for Until<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        if left.is_zero() {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        self.caller.set_read_timeout(Some(left))?;
+        self.caller.read(buffer)
     }
 }

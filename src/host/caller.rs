@@ -11,7 +11,7 @@ use crate::base::os_text::OsText;
 use crate::base::resolve::resolve;
 use crate::base::text::is_blank;
 use crate::model::report::LAUNCH_VARIABLE;
-use crate::model::{AGENT_VARIABLES, OrchestratorReport, Report};
+use crate::model::{AGENT_VARIABLES, OrchestratorReport, PrivateDirs, Report};
 use crate::sys;
 
 const MAX_OUTER_PLAN_BYTES: u64 = 64 << 20;
@@ -122,6 +122,11 @@ impl Caller {
     /// The orchestrator in whose launch this one is nested.
     pub fn orchestrator(&self) -> Option<&OrchestratorReport> {
         self.outer.as_ref()?.orchestrator.as_ref()
+    }
+
+    /// The private directories of the outer launch, if this launch is an orchestrator's delegate.
+    pub fn orchestrators_dirs(&self) -> Option<&PrivateDirs> {
+        self.orchestrator()?.private.as_ref()
     }
 
     /// Where the real program is, if an orchestrator's launch has mounted the launcher on `path`.

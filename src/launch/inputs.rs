@@ -7,10 +7,10 @@ use tracing::debug;
 
 use super::Error;
 use crate::agent::{Invocation, Workspace};
-use crate::grant::{Client, Inputs};
+use crate::grant::Inputs;
 use crate::host::Caller;
 use crate::model::Options;
-use crate::policy::{AuditLog, Policy, PolicyError, Scope};
+use crate::policy::{AuditLog, Client, Policy, PolicyError, Scope};
 use crate::state::{Store, Trust};
 
 /// Reads the command line as its agent would, and the policies that apply to it.
@@ -66,8 +66,7 @@ fn read_policies(
     Ok((inputs, trust))
 }
 
-/// A client runs what its server tells it to. So it has no workspace, and takes the policies and the
-/// private state of the server's, which give the server nothing new.
+/// A client has no workspace of its own. It takes the policies and the private state of its server's.
 fn read_again_as(
     client: Client,
     first: Inputs,
@@ -77,7 +76,7 @@ fn read_again_as(
     if client
         .server
         .as_ref()
-        .is_some_and(|server| server.read_only)
+        .is_some_and(|server| server.report.read_only)
     {
         options.policy.push("read-only".into());
     }
@@ -89,6 +88,7 @@ fn read_again_as(
         workspace,
         named_logs,
     )?;
+    client.restrict(&mut inputs.policy);
     inputs.client = Some(client);
     Ok((inputs, trust))
 }

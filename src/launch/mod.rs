@@ -28,6 +28,7 @@ pub use error::Error;
 pub use inputs::read_inputs;
 pub use policy_check::check_policy;
 use refusal::RefusalLog;
+pub use refusal::report_misuse;
 pub use saving::{ChangeLog, check_saved};
 
 /// Confines this process and replaces it with the command. It returns only if the command did not

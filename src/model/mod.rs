@@ -28,7 +28,9 @@ pub use guarantee::{ABI_SCOPES, ABI_SOCKETS, ABI_TRUNCATE, Guarantee, Guarantees
 pub use host_name::{Host, HostAndPort, HostError};
 pub use host_pattern::{HostPattern, HostPatternError};
 pub use network_mode::NetworkMode;
-pub use orchestrator::{AGENT_VARIABLES, AgentVariable, BundledAgent, OrchestratorReport};
+pub use orchestrator::{
+    AGENT_VARIABLES, AgentVariable, BundledAgent, OrchestratorReport, PrivateDirs,
+};
 pub use origin::{Layer, Name, Origin, PROJECT_POLICY, Source};
 pub use permissions::{GrantedPath, Override, Permissions, SocketControl, Viewpoint};
 pub use protected_path::ProtectedPath;

@@ -22,6 +22,23 @@ pub struct OrchestratorReport {
     pub bundled: Vec<BundledAgent>,
     /// Patterns of the variables that its agents get, whatever their names suggest.
     pub pass: Vec<String>,
+    /// Only the orchestrator's own launch has this. A launch directly inside that one is a delegate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub private: Option<PrivateDirs>,
+}
+
+/// What a delegate could leave in these, the orchestrator or another delegate would run. So each
+/// delegate gets private directories of its own, and makes its copies from those in here.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PrivateDirs {
+    pub state: OsText,
+    pub cache: OsText,
+    /// A delegate cannot read this one either. It holds the other delegates' own directories.
+    pub temp: OsText,
+    /// The directories in those that delegates can write after all.
+    pub shared: Vec<OsText>,
+    /// The variables that lead into `state` or `cache`, and that are to lead into a delegate's own.
+    pub variables: Vec<OsText>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -24,13 +24,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::base::resolve::Resolved;
-use crate::grant::{Client, Grant, Inputs};
+use crate::grant::{Grant, Inputs};
 use crate::host::descriptors::{self, KeptDescriptor};
 use crate::host::{Caller, Kernel};
 use crate::model::{
     BrokerReport, Duty, Guarantee, Operation, PROJECT_POLICY, Position, Report, Viewpoint,
 };
-use crate::policy::AuditLog;
+use crate::policy::{AuditLog, Client};
 use crate::state::git_views::WantedView;
 use crate::state::review::ProjectPolicy;
 use crate::state::{SetupStep, Store};
@@ -140,6 +140,7 @@ impl Plan {
             network.report,
         );
         let report_file = places.report_file(&inside)?;
+        let note_for_clients = orchestrator::note_for_clients(&inputs, &grant, &inside);
         let report = report::for_user(inside, &command, env.report, notices);
         inputs.store.check_writers_were_listed()?;
         grant.place_instead(command.in_stand_in);
@@ -149,7 +150,11 @@ impl Plan {
             broker: BrokerPlan::new(&report, &protected, &grant, &kernel),
             env: environment::naming_report(env.variables, report_file.as_ref()),
             recorder: places.recorders.own.clone(),
-            setup: places.setup_steps(&grant, command.given, report_file),
+            setup: places.setup_steps(
+                &grant,
+                command.given,
+                report_file.into_iter().chain(note_for_clients),
+            ),
             client: inputs.client,
             quiet: inputs.options.quiet,
             lost_guards: closed.guards,

@@ -67,27 +67,30 @@ impl Places {
                 existing(SHARED_MEMORY).filter(|dir| kept_unchanged_in(dir, grant).is_none());
             shared_tmp = shared_tmp::admit(inputs, grant)?;
         }
-        let must_last = inputs.policy.lasting_tmpdir && !inputs.policy.discard_tmp;
+        // An orchestrator keeps its checkpoints in TMPDIR, and its delegates their caches.
+        let must_last = inputs.policy.orchestration.is_some() && !inputs.policy.discard_tmp;
         let own_temp_dir = store
             .temp_dir()
             .filter(|_| private_tmp.is_none() || must_last);
         let notes = store.shared_tmp_notes().filter(|_| shared_tmp.is_some());
+        let has_own_temp_dir = own_temp_dir.is_some();
+        let temp_dir = own_temp_dir
+            .or(private_tmp.clone())
+            .unwrap_or(SHARED_MEMORY.into());
         Ok(Self {
+            orchestrator: OrchestratorPlan::new(inputs, grant, kernel, &temp_dir)?,
             kept: private_tmp
                 .as_ref()
                 .and_then(|tmp| kept_for(tmp, inputs, grant)),
             shared_cache: store.shared_cache(),
             shared_tmp_notes: notes.collect(),
             shared_tmp,
-            has_own_temp_dir: own_temp_dir.is_some(),
-            temp_dir: own_temp_dir
-                .or(private_tmp.clone())
-                .unwrap_or(SHARED_MEMORY.into()),
+            has_own_temp_dir,
+            temp_dir,
             replaced_dirs: private_tmp.into_iter().chain(private_shm).collect(),
             shared_memory,
             reports_dir: store.reports_dir(),
             recorders,
-            orchestrator: OrchestratorPlan::new(inputs, grant, kernel)?,
         })
     }
 
@@ -146,7 +149,7 @@ impl Places {
         self,
         grant: &Grant,
         given: Vec<GivenFiles>,
-        report_file: Option<SetupStep>,
+        reports: impl Iterator<Item = SetupStep>,
     ) -> Vec<SetupStep> {
         let mut steps = Vec::new();
         for note in &self.shared_tmp_notes {
@@ -179,7 +182,7 @@ impl Places {
             }
         }
         steps.extend(other_steps);
-        steps.extend(report_file);
+        steps.extend(reports);
         steps
     }
 }

@@ -5,7 +5,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::PolicyError;
-use super::Problem;
 use super::expand::expand;
 use super::layering::Layering;
 use super::reader::{IfUnset, Reader};
@@ -53,11 +52,8 @@ impl Layering<'_> {
         }
         for way in &agent.note {
             if let Some(text) = &way.into
-                && let Some(path) = reader.path(text)?
+                && let Some(path) = reader.private_path(text)?
             {
-                if !self.scope.store.is_private(&path) {
-                    return Err(reader.error(text, Problem::TargetNotPrivate));
-                }
                 let users = reader.paths(&way.after)?;
                 files.notes.push(NoteFile { path, users });
             }

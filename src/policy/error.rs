@@ -144,7 +144,7 @@ pub enum Problem {
 
     #[error("a copy takes `scrub` or `unset`, not both")]
     ScrubAndUnset,
-    #[error("`to` must lie in ${{cache}}, ${{state}} or ${{login}}")]
+    #[error("this path must lie in ${{cache}}, ${{state}} or ${{login}}")]
     TargetNotPrivate,
     #[error("an entry is a relative path, without `.` or `..`")]
     BadEntry,

@@ -104,10 +104,15 @@ impl<'a> Layering<'a> {
             self.include(reader, name)?;
         }
         // What the outer launch granted and set up for this file is inherited from that launch.
-        if !self.was_applied_by_outer_launch(file) {
+        if self.was_applied_by_outer_launch(file) {
+            self.add_own_copies(reader, section)?;
+        } else {
             self.add_grants(reader, &section.files)?;
             self.add_saved_paths(reader, &section.saved)?;
-            self.add_placements(reader, section)?;
+            for (file, contents) in &section.files.seed {
+                self.add_seed(reader, file, contents)?;
+            }
+            self.add_links_and_copies(reader, section)?;
             for dir in &section.redirect {
                 self.add_redirect(reader, dir)?;
             }
@@ -252,10 +257,11 @@ impl<'a> Layering<'a> {
         Ok(())
     }
 
-    fn add_placements(&mut self, reader: Reader, section: &Section) -> Result<(), PolicyError> {
-        for (file, contents) in &section.files.seed {
-            self.add_seed(reader, file, contents)?;
-        }
+    pub fn add_links_and_copies(
+        &mut self,
+        reader: Reader,
+        section: &Section,
+    ) -> Result<(), PolicyError> {
         for link in &section.link {
             let links = reader.placements(&link.from, &link.to, &link.entries, &Method::Link)?;
             self.policy.placements.extend(links);
@@ -329,7 +335,6 @@ impl<'a> Layering<'a> {
         policy.separate_caches |= files.separate_caches;
         policy.shared_tmp |= files.shared_tmp;
         policy.discard_tmp |= files.discard_tmp;
-        policy.lasting_tmpdir |= files.lasting_tmpdir;
         for text in &files.block {
             if let Some(path) = reader.path(text)? {
                 self.block(path, reader.origin(text))?;

@@ -90,6 +90,14 @@ impl Limits {
         Self(limits)
     }
 
+    /// To a client, its server's launch is like an outer one. The client has a network of its own.
+    pub fn add_server(&mut self, server: &Report) {
+        self.0.push(Limit {
+            network: NetworkMode::Open,
+            ..Limit::of_outer_launch(server)
+        });
+    }
+
     pub fn check_path(&self, wanted: PathUse) -> Result<(), Exceeded> {
         self.0
             .iter()

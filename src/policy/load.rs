@@ -79,6 +79,7 @@ impl Layering<'_> {
         of_command: Option<&PolicyFile>,
     ) -> Result<(), PolicyError> {
         let caller = self.scope.caller;
+        self.add_orchestrators_variables();
         for built_in in BUILT_IN
             .iter()
             .filter(|policy| policy.group == Group::Always)
@@ -87,9 +88,6 @@ impl Layering<'_> {
         }
         if let Some(file) = of_command {
             self.add(file)?;
-        }
-        if let Some(orchestrator) = caller.orchestrator() {
-            self.policy.env.pass.extend_from_slice(&orchestrator.pass);
         }
         if let Some(system) = catalog::system_file()? {
             self.add(&system)?;

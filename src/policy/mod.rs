@@ -4,6 +4,8 @@
 mod agent_files;
 pub mod catalog;
 mod ceiling;
+mod client;
+mod delegate;
 mod error;
 mod expand;
 mod file;
@@ -35,6 +37,7 @@ use crate::state::review::ProjectPolicy;
 use crate::state::{CopyEdits, Store, Trust};
 pub use agent_files::{AgentFiles, NamingFiles};
 pub use ceiling::Ceiling;
+pub use client::Client;
 pub use error::{PolicyError, Problem};
 pub use expand::expand;
 pub use file::PolicyFile;
@@ -110,7 +113,6 @@ pub struct Policy {
     pub separate_caches: bool,
     pub shared_tmp: bool,
     pub discard_tmp: bool,
-    pub lasting_tmpdir: bool,
 
     pub env: EnvPolicy,
     pub network: NetworkPolicy,
@@ -142,7 +144,7 @@ pub enum IfMissing {
     Create,
 }
 
-/// A path, and where a policy or the command line names it.
+/// A path, and where a policy names it.
 pub struct NamedPath {
     pub path: PathBuf,
     pub origin: Origin,
@@ -285,10 +287,9 @@ impl Policy {
         }
     }
 
-    /// The orchestrator's name, if the command is one of its clients.
-    pub fn client_of(&self) -> Option<&str> {
-        let orchestration = self.orchestration.as_ref()?;
-        orchestration.is_client.then_some(&orchestration.name)
+    /// The orchestrator, if the command is one of its clients.
+    pub fn client_of(&self) -> Option<&Orchestration> {
+        self.orchestration.as_ref().filter(|each| each.is_client)
     }
 
     /// The names of the agents whose policies were applied.

@@ -13,7 +13,6 @@ use super::{PolicyError, Problem};
 use crate::base::paths::{is_relative_name, within};
 use crate::base::resolve::existing;
 use crate::host::search_path;
-use crate::model::NetworkMode;
 
 /// What the launch of an orchestrator needs. If several policies have the table, these add up.
 #[derive(Default)]
@@ -23,10 +22,14 @@ pub struct Orchestration {
     pub is_client: bool,
     /// The variable that names the directory of the sockets which clients connect to.
     pub sockets_variable: Option<OsString>,
+    pub port: Option<u16>,
+    /// The command is one of the orchestrator's own, and not one that has only been given its policy.
+    pub is_own_command: bool,
     pub bundled: Vec<PathBuf>,
     pub inputs: Vec<String>,
     pub env: BTreeMap<OsString, OsString>,
     pub files: BTreeMap<PathBuf, String>,
+    pub shared: Vec<PathBuf>,
 }
 
 impl Layering<'_> {
@@ -42,6 +45,8 @@ impl Layering<'_> {
         if let Some(clients) = &table.clients {
             self.add_clients(reader, clients, &mut added)?;
         }
+        let command = self.scope.command;
+        added.is_own_command |= command.is_some_and(|name| reader.file.is_for_command(name));
         added.inputs.extend_from_slice(&table.inputs);
         for path in &table.bundled {
             if !is_relative_name(Path::new(&path.value)) {
@@ -53,12 +58,12 @@ impl Layering<'_> {
             added.env.extend(self.read_variable(reader, name, value)?);
         }
         for (file, text) in &table.files {
-            if let Some(path) = reader.path(file)? {
-                if !self.scope.store.is_private(&path) {
-                    return Err(reader.error(file, Problem::TargetNotPrivate));
-                }
+            if let Some(path) = reader.private_path(file)? {
                 added.files.insert(path, text.clone());
             }
+        }
+        for dir in &table.shared {
+            added.shared.extend(reader.private_path(dir)?);
         }
 
         let is_client = added.is_client;
@@ -71,29 +76,19 @@ impl Layering<'_> {
         Ok(())
     }
 
-    /// A client reaches the orchestrator's port and no other, so that it is no way out of a launch
-    /// whose network is closed.
     fn add_clients(
-        &mut self,
+        &self,
         reader: Reader,
         clients: &Clients,
         added: &mut Orchestration,
     ) -> Result<(), PolicyError> {
         self.check_variable_name(reader, &clients.sockets_env)?;
         added.sockets_variable = Some(clients.sockets_env.value.as_str().into());
+        if let Some(text) = &clients.port {
+            added.port = Some(reader.port(text)?);
+        }
         let command = self.scope.command;
-        if !command.is_some_and(|command| clients.commands.has(command)) {
-            return Ok(());
-        }
-        added.is_client = true;
-        let network = &mut self.policy.network;
-        match &clients.port {
-            Some(text) => {
-                network.mode = network.mode.max(NetworkMode::Allowlist);
-                network.ports.push(reader.port(text)?);
-            }
-            None => network.mode = NetworkMode::None,
-        }
+        added.is_client |= command.is_some_and(|command| clients.commands.has(command));
         Ok(())
     }
 

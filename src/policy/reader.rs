@@ -146,6 +146,16 @@ impl Reader<'_> {
         Ok(path.is_absolute().then_some(path))
     }
 
+    /// A path that must lie in one of the launch's private directories.
+    pub fn private_path(&self, text: &Text) -> Result<Option<PathBuf>, PolicyError> {
+        match self.path(text)? {
+            Some(path) if !self.scope.store.is_private(&path) => {
+                Err(self.error(text, Problem::TargetNotPrivate))
+            }
+            path => Ok(path),
+        }
+    }
+
     /// A path in a ceiling. The user chooses the variables, so `~` comes from the user database.
     pub fn ceiling_path(&self, text: &Text) -> Result<PathBuf, PolicyError> {
         let look_up = |name: &str| match name {

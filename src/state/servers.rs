@@ -4,15 +4,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::running::has_gone;
+use super::running::start_time;
 use super::store::name_for_this_launch;
 use super::times::{self, DAY};
 use super::{Content, SetupStep, Store, tree};
 use crate::base::digest::digest;
 use crate::base::examine::{self, Budget, Unexamined};
-use crate::base::files::SMALL_FILE;
+use crate::base::files::LARGE_SETTINGS;
 use crate::base::os_text::OsText;
 use crate::base::paths::within;
+use crate::model::Report;
 
 const VERSION: u32 = 1;
 const MAX_SERVERS: usize = 10_000;
@@ -22,35 +23,51 @@ const MAX_REMOVED: usize = 100;
 const NAME_DIGITS: usize = 10;
 
 /// One launch of an orchestrator. This is a stored format.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Server {
     version: u32,
     pid: u32,
-    pub workspace: OsText,
-    pub read_only: bool,
-    /// No other launch has this directory, so a terminal server that an earlier launch has left
-    /// running never gets this one's work.
+    /// With this, a later process that has the same id is not taken for the server.
+    start_time: Option<u64>,
+    port: Option<u16>,
+    /// The command is the orchestrator's own server, and not a shell or a wrapper.
+    is_own_command: bool,
     pub sockets: OsText,
+    pub report: Report,
 }
 
 impl Server {
+    /// The launch that this process is making.
+    pub fn new(report: Report, sockets: &Path, port: Option<u16>, is_own_command: bool) -> Self {
+        let pid = std::process::id();
+        Self {
+            version: VERSION,
+            pid,
+            start_time: start_time(pid),
+            port,
+            is_own_command,
+            sockets: sockets.into(),
+            report,
+        }
+    }
+
     pub fn is_running(&self) -> bool {
-        !has_gone(self.pid)
+        self.start_time.is_some() && start_time(self.pid) == self.start_time
+    }
+
+    /// The length of its workspace's path, if that holds `dir`.
+    fn nearness_to(&self, dir: &Path) -> Option<usize> {
+        let workspace = self.report.cwd.as_ref()?;
+        within(dir, workspace).then(|| workspace.as_bytes().len())
     }
 }
 
 impl Store {
-    /// This launch as a server. There is none on a host with nowhere to write.
-    pub fn new_server(&self, workspace: &Path, read_only: bool) -> Option<Server> {
+    /// No other launch has this directory, so a terminal server that an earlier launch has left
+    /// running never gets this one's work. There is none on a host with nowhere to write.
+    pub fn new_sockets_dir(&self) -> Option<PathBuf> {
         let name = digest(name_for_this_launch().as_bytes());
-        let sockets = self.sockets_root()?.join(format!("{name:.NAME_DIGITS$}"));
-        Some(Server {
-            version: VERSION,
-            pid: std::process::id(),
-            workspace: workspace.into(),
-            read_only,
-            sockets: OsText::from(&sockets),
-        })
+        Some(self.sockets_root()?.join(format!("{name:.NAME_DIGITS$}")))
     }
 
     /// The file by which clients find `server`.
@@ -61,22 +78,25 @@ impl Store {
         })
     }
 
-    /// The server for a client that starts in `dir`. One that is running comes first, then one that
-    /// works at or above `dir`, and then the latest. The terminals of one that has ended may live on.
+    /// The best server for a client that starts in `dir`, and calls `port`. It may have ended, since
+    /// its terminals live on.
     pub fn find_server(
         &self,
         orchestrator: &str,
+        port: Option<u16>,
         dir: &Path,
     ) -> Result<Option<Server>, Unexamined> {
         let servers = self.servers(orchestrator)?.into_iter();
-        let best = servers.max_by_key(|(note, server)| {
+        // Of several that rank alike, this takes the last, which is the latest.
+        let best = servers.map(|(_, server)| server).max_by_key(|server| {
             (
                 server.is_running(),
-                within(dir, &server.workspace),
-                note.clone(),
+                server.port == port,
+                server.is_own_command,
+                server.nearness_to(dir),
             )
         });
-        Ok(best.map(|(_, server)| server))
+        Ok(best)
     }
 
     /// Removes what is kept for servers that have ended. What fails is left for the next launch.
@@ -95,14 +115,15 @@ impl Store {
         }
     }
 
-    /// Each server with the path of its note. A note of another version is passed over.
+    /// Each server with the path of its note, from the oldest on.
+    /// A note of another version is passed over.
     fn servers(&self, orchestrator: &str) -> Result<Vec<(PathBuf, Server)>, Unexamined> {
         let mut servers = Vec::new();
         let Some(dir) = self.servers_dir(orchestrator) else {
             return Ok(servers);
         };
         for note in examine::entries(&dir, &Budget::of(MAX_SERVERS))? {
-            let json = examine::contents(&note.path, SMALL_FILE)?.unwrap_or_default();
+            let json = examine::contents(&note.path, LARGE_SETTINGS)?.unwrap_or_default();
             if let Ok(server) = serde_json::from_slice::<Server>(&json)
                 && server.version == VERSION
             {

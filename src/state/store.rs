@@ -25,8 +25,8 @@
 //! STATE/shared-tmp                    a command has been able to write the host's /tmp
 //! STATE/swept                         how far the daily sweep has come
 //! TEMP/inbounds-UID/tmp/ID/           TMPDIR, where there is no private /tmp
-//! TEMP/inbounds-UID/run/SHORT-ID/     the sockets of such a launch
 //! TEMP/in/SHORT-ID/                   the same for a nested launch
+//! TEMP/inbounds-UID/run/SHORT-ID/     the sockets by which an orchestrator and its clients meet
 //! ```
 
 use std::cell::Cell;

@@ -295,3 +295,17 @@ def test_a_user_adds_an_agent_with_one_file(agent, world):
     agent.confined(agent.create(world.added / "file"), options=["--add-dir", world.added])
     assert (world.added / "file").exists()
     assert (world.home / ".acme/projects").is_dir()
+
+
+def test_as_a_delegate_it_has_the_users_instructions_its_own_note_and_its_own_directory(
+    agent, world, each_host
+):
+    write(agent.state / agent.instructions, "the-users-instructions")
+    part = world.workspace / "part"
+    part.mkdir()
+    orchestrator = world.launcher("-p", "cao", "-p", agent.name, "env", "-C", part)
+    agent.turn(orchestrator, [agent.shell("touch own ../beside")])
+    assert names(world.workspace) == {"part"} and names(part) == {"own"}
+    assert agent.model.saw("the-users-instructions")
+    assert agent.model.saw(f"may write only in: {part},")
+    assert not agent.model.saw(f"may write only in: {world.workspace},")

@@ -165,3 +165,17 @@ fn an_agent_that_takes_its_option_to_mean_writable_is_refused() {
             .refused(&["codex --add-dir"]);
     }
 }
+
+#[test]
+fn a_link_that_names_the_directory_cannot_be_led_elsewhere() {
+    for w in World::three_hosts().map(with_agent) {
+        w.dir("work/repository");
+        w.link("work/link", "repository");
+        let start = |outer| {
+            let launch = w.sh(outer, "inbounds claude --add-dir link");
+            launch.env("FAKE_DO", "probe unlink link").run().ok()
+        };
+        start(args!["-p", "conductor"]).omits("ok\n");
+        start(args!["-p", "claude"]).says("ok\n");
+    }
+}

@@ -144,20 +144,51 @@ fn many_nested_launches_at_once_each_get_a_whole_line() {
 #[test]
 fn a_nested_launch_that_cannot_be_logged_does_not_start() {
     for w in World::three_hosts() {
-        let script = "(probe await go; inbounds touch ran; echo $? >draft; mv draft status) \
-                      >/dev/null 2>message &";
-        w.sh(logged(&w), script).run().ok();
-        let brokers = usize::from(w.host.abi() < 9);
-        wait_until("the recorder has ended", || w.helpers().len() == brokers);
-        w.file("work/go", "");
-        wait_until("the launch has ended", || w.work.join("status").exists());
-        assert_eq!(w.read("work/status"), "125\n");
-        assert!(
-            w.read("work/message")
-                .contains("the outer launch has ended")
-        );
-        assert!(!w.work.join("ran").exists());
+        // The outer launch's own line fits under this limit on the log's size, and no other does.
+        w.sh(logged(&w), "true").run().ok();
+        let limit = format!("--fsize={}", 2 * w.read("log").len() + 200);
+        let launch = [
+            args!["prlimit", limit, "inbounds"],
+            w.host.flags(),
+            logged(&w),
+        ]
+        .concat();
+        let script = args!["sh", "-c", "echo started; inbounds echo nested"];
+        w.bare([launch, script].concat())
+            .run()
+            .exits(125)
+            .prints("started")
+            .omits("nested\n")
+            .says("the outer launch's audit log");
     }
+}
+
+#[test]
+fn a_launch_after_the_outer_command_has_ended_is_logged_or_says_that_it_is_not() {
+    for w in World::three_hosts() {
+        let has_broker = !w.plan(args![], args!["true"])["host"]["broker"].is_null();
+        let script = "(probe await go; inbounds touch ran) >/dev/null 2>message &";
+        w.sh(logged(&w), script).run().ok();
+        if !has_broker {
+            wait_until("the recorder has ended", || w.helpers().is_empty());
+        }
+        w.file("work/go", "");
+        wait_until("the launch has run", || w.work.join("ran").exists());
+        assert_eq!(records(&w, "log").len(), 1 + usize::from(has_broker));
+        assert_eq!(
+            w.read("work/message").contains("not in its audit log"),
+            !has_broker
+        );
+        wait_until("every helper has ended", || w.helpers().is_empty());
+    }
+}
+
+#[test]
+fn a_nested_command_line_that_cannot_be_read_is_logged_as_a_refusal() {
+    let w = World::plain();
+    let script = "inbounds --version >/dev/null; INBOUNDS_SETTINGS_DIR=' ' inbounds true";
+    w.sh(logged(&w), script).run().refused(&["blank"]);
+    assert_eq!(events(&records(&w, "log")), ["launch", "refusal"]);
 }
 
 #[test]

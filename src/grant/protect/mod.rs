@@ -78,8 +78,8 @@ impl Protection {
         for pattern in &policy.protect {
             planner.protect_pattern(pattern)?;
         }
-        for input in &builder.inputs_to_keep {
-            planner.protect_input(input);
+        for (input, origin) in &builder.inputs_to_keep {
+            planner.protect_input(input, origin);
         }
         for pattern in &policy.tracked {
             planner.protect_tracked_pattern(pattern)?;

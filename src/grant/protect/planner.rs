@@ -11,7 +11,6 @@ use crate::grant::GrantError;
 use crate::grant::builder::Builder;
 use crate::grant::git::Git;
 use crate::model::{Access, Guarantee, Origin};
-use crate::policy::NamedPath;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -95,14 +94,19 @@ impl<'p, 'b> Planner<'p, 'b> {
         self.protection.watchlist.paths.extend(writable);
     }
 
-    /// A directory that no writable grant holds is read-only already. What the user has made
-    /// writable beneath it stays so.
-    pub fn protect_input(&mut self, input: &NamedPath) {
-        if input.path.is_dir() && !self.builder.rules.can_write(&input.path) {
-            return;
+    /// An input that no writable grant holds is read-only already, and what the user has made
+    /// writable beneath it stays so. A link on the way must not lead a later launch elsewhere.
+    pub fn protect_input(&mut self, input: &Resolved, origin: &Origin) {
+        let rules = &self.builder.rules;
+        for link in input.links.iter().filter(|link| rules.can_write(link)) {
+            if let Ok(meta) = link.symlink_metadata() {
+                self.insert(Resolved::seen(link, &meta), Mode::ReadOnly, origin);
+            }
         }
-        self.add(&input.path, Mode::ReadOnly, &input.origin);
-        self.protection.inputs.push(input.path.clone());
+        if rules.can_write(&input.path) {
+            self.add(&input.path, Mode::ReadOnly, origin);
+            self.protection.inputs.push(input.path.clone());
+        }
     }
 
     pub fn watch(&mut self, path: &Path, origin: &Origin) {

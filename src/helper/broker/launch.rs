@@ -11,7 +11,7 @@
 //! ```
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
@@ -43,12 +43,15 @@ pub(super) struct Setup<'a> {
     broker: &'a BrokerPlan,
     doors: Vec<Door>,
     channel: UnixStream,
+    /// The broker keeps this open until it ends, and the recorder stays for as long.
+    tether: Option<OwnedFd>,
 }
 
 pub fn start(
     plan: &Plan,
     isolated: &mut Isolated,
     doors: Vec<Door>,
+    tether: Option<OwnedFd>,
 ) -> Result<PendingBroker, HelperError> {
     let (Some(own), Some(broker)) = (plan.own_broker(), &plan.broker) else {
         return Ok(PendingBroker(None));
@@ -59,6 +62,7 @@ pub fn start(
         broker,
         doors,
         channel,
+        tether,
     };
     if own.position == Position::Parent {
         // Only this process can wait for that child.
@@ -103,6 +107,7 @@ impl Setup<'_> {
         doors
             .chain([&self.channel])
             .map(AsRawFd::as_raw_fd)
+            .chain(self.tether.as_ref().map(AsRawFd::as_raw_fd))
             .collect()
     }
 
@@ -114,7 +119,9 @@ impl Setup<'_> {
             broker,
             doors,
             channel,
+            tether,
         } = self;
+        std::mem::forget(tether);
         let started = so_far.and_then(|()| {
             // This is done while the launcher restricts itself, so that neither waits.
             confine(plan)?;

@@ -45,10 +45,6 @@ pub enum AuditError {
     Write(io::Error),
     #[error("cannot add this launch to the outer launch's audit log: {0}")]
     Report(io::Error),
-    #[error(
-        "the outer launch has ended, so its audit log cannot record this one; launch from outside"
-    )]
-    OuterHasEnded,
 }
 
 /// Which launch a line is about.

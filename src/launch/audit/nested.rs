@@ -9,6 +9,7 @@ use std::os::fd::RawFd;
 use serde::{Deserialize, Serialize};
 
 use super::{Audit, AuditError, Event, Identity, LogFile, Subject, line};
+use crate::base::text::say;
 use crate::helper::{NestedLog, send_to_recorder};
 use crate::host::Caller;
 use crate::model::Report;
@@ -54,18 +55,23 @@ impl OuterLogs {
         self.0.is_none()
     }
 
+    /// A process may outlive the outer command and its recorder. It could run any program without a
+    /// line, so a refusal would protect nothing.
     pub fn report_launch(&self, subject: &Subject, report: &Report) -> Result<(), AuditError> {
-        self.send(subject, || {
+        let sent = self.send(subject, || {
             Outcome::Launch(Box::new(Report {
                 argv: Vec::new(),
                 notices: Vec::new(),
                 ..report.clone()
             }))
-        })
-        .map_err(|cause| match cause.kind() {
-            io::ErrorKind::ConnectionRefused => AuditError::OuterHasEnded,
-            _ => AuditError::Report(cause),
-        })
+        });
+        match sent {
+            Err(cause) if cause.kind() == io::ErrorKind::ConnectionRefused => {
+                say("the outer launch has ended, so this one is not in its audit log");
+                Ok(())
+            }
+            sent => sent.map_err(AuditError::Report),
+        }
     }
 
     pub fn report_refusal(&self, subject: &Subject, reason: String, status: u8) -> io::Result<()> {
@@ -88,7 +94,7 @@ impl OuterLogs {
 }
 
 impl NestedLog for Audit {
-    fn record_nested(&self, message: &[u8]) -> io::Result<()> {
+    fn record_nested(&self, message: &[u8]) -> io::Result<usize> {
         let message: Message = serde_json::from_slice(message)?;
         let event = match &message.outcome {
             Outcome::Launch(report) => Event::of_launch(report),
@@ -106,7 +112,9 @@ impl NestedLog for Audit {
             reported_to: self.identity.pid,
             parent: message.parent,
         };
-        self.append_to_all(&line(&identity, &message.subject, &event, Some(mark))?)
+        let line = line(&identity, &message.subject, &event, Some(mark))?;
+        self.append_to_all(&line)?;
+        Ok(line.len())
     }
 
     fn descriptors(&self) -> Vec<RawFd> {

@@ -5,6 +5,7 @@ mod wording;
 
 use super::Error;
 use super::audit::{Audit, OuterLogs};
+use crate::base::status;
 use crate::host::Caller;
 use crate::model::Request;
 use crate::policy::AuditLog;
@@ -30,6 +31,17 @@ impl RefusalLog {
             None => log_without_plan(self.named, request, error),
         }
     }
+}
+
+/// Tells the launches around this one of a command line that could not be read. An orchestrator makes
+/// that from a workflow or a model, so its user may never see the message.
+pub fn report_misuse() {
+    let Ok(caller) = Caller::read() else {
+        return;
+    };
+    let subject = wording::subject(&Request::default(), &caller);
+    let reason = "an option, or a variable that stands for one, is not valid".to_owned();
+    let _ = OuterLogs::of(&caller).report_refusal(&subject, reason, status::REFUSED);
 }
 
 fn log_without_plan(named: Vec<AuditLog>, request: &Request, error: &Error) {

@@ -63,7 +63,10 @@ impl AgentCommand {
                     Vec::new()
                 }
             };
-            match text(inputs, grant) {
+            // A delegate adds a note of its own to what it finds in its orchestrator's stand-in.
+            let is_for_delegates =
+                inputs.policy.orchestration.is_some() && inputs.invocation.agent().is_none();
+            match text(inputs, grant).filter(|_| !is_for_delegates) {
                 Some(note) if instructions.is_empty() => instructions = note.into_bytes(),
                 Some(note) => instructions.extend(format!("\n\n{note}").bytes()),
                 None => {}

@@ -3,14 +3,17 @@
 mod stand_ins;
 mod variables;
 
+use std::path::Path;
+
 use super::PlanError;
 use super::environment::Variables;
 use crate::base::os_text::OsText;
 use crate::base::resolve::Resolved;
 use crate::grant::{Grant, Inputs, LauncherPath};
 use crate::host::Kernel;
-use crate::model::{Access, OrchestratorReport};
-use crate::state::{Content, GivenFiles, SetupStep};
+use crate::model::{Access, OrchestratorReport, PrivateDirs, Report};
+use crate::policy::Orchestration;
+use crate::state::{Content, GivenFiles, PrivateDir, Server, SetupStep};
 pub use stand_ins::StandIns;
 
 /// It is empty for any other command.
@@ -26,20 +29,27 @@ pub struct OrchestratorPlan {
 }
 
 impl OrchestratorPlan {
-    pub fn new(inputs: &Inputs, grant: &Grant, kernel: &Kernel) -> Result<Self, PlanError> {
-        let mut plan = Self {
-            report: inputs.caller.orchestrator().cloned(),
-            ..Self::default()
-        };
+    pub fn new(
+        inputs: &Inputs,
+        grant: &Grant,
+        kernel: &Kernel,
+        temp_dir: &Path,
+    ) -> Result<Self, PlanError> {
+        let mut plan = Self::default();
+        if let Some(outer) = inputs.caller.orchestrator() {
+            plan.report = Some(OrchestratorReport {
+                private: None,
+                ..outer.clone()
+            });
+        }
         let Some(orchestration) = &inputs.policy.orchestration else {
             return Ok(plan);
         };
         let name = &orchestration.name;
-        let server = grant.orchestrated.server.as_ref();
+        let sockets = &grant.orchestrated.sockets;
         plan.variables.clone_from(&orchestration.env);
-        if let (Some(variable), Some(server)) = (&orchestration.sockets_variable, server) {
-            plan.variables
-                .insert(variable.clone(), server.sockets.0.clone());
+        if let (Some(variable), Some(dir)) = (&orchestration.sockets_variable, sockets) {
+            plan.variables.insert(variable.clone(), dir.into());
         }
         for (path, text) in &orchestration.files {
             plan.steps.push(SetupStep {
@@ -47,12 +57,16 @@ impl OrchestratorPlan {
                 content: Content::File(text.clone().into_bytes()),
             });
         }
+        for dir in &orchestration.shared {
+            plan.steps.push(SetupStep {
+                path: dir.clone(),
+                content: Content::Dir,
+            });
+        }
         if orchestration.is_client {
             return Ok(plan);
         }
 
-        plan.steps
-            .extend(server.and_then(|server| inputs.store.note_of_server(name, server)));
         let stand_ins = StandIns::plan(inputs, orchestration, grant, kernel)?;
         let program = grant.program.as_deref().ok();
         plan.notices.extend(stand_ins.warning(name, program));
@@ -69,6 +83,7 @@ impl OrchestratorPlan {
             shims: grant.orchestrated.agents.clone(),
             bundled,
             pass: variables::passed_to_agents(&inputs.policy.env),
+            private: private_dirs(inputs, orchestration, temp_dir),
         });
         plan.stand_ins = Some(stand_ins);
         Ok(plan)
@@ -89,4 +104,38 @@ impl OrchestratorPlan {
         self.steps.extend(stand_ins.shims);
         (Some(stand_ins.given), self.steps)
     }
+}
+
+fn private_dirs(
+    inputs: &Inputs,
+    orchestration: &Orchestration,
+    temp: &Path,
+) -> Option<PrivateDirs> {
+    let state = inputs.store.private_dir(PrivateDir::State)?;
+    let cache = inputs.store.private_dir(PrivateDir::Cache)?;
+    let shared = &orchestration.shared;
+    Some(PrivateDirs {
+        variables: variables::leading_into([&state, &cache], shared, &inputs.policy.env),
+        state: OsText::from(&state),
+        cache: OsText::from(&cache),
+        temp: OsText::from(temp),
+        shared: shared.iter().map(OsText::from).collect(),
+    })
+}
+
+/// The file by which clients find this launch, if it has any. `report` is the command's own.
+pub fn note_for_clients(inputs: &Inputs, grant: &Grant, report: &Report) -> Option<SetupStep> {
+    let orchestration = inputs
+        .policy
+        .orchestration
+        .as_ref()
+        .filter(|each| !each.is_client)?;
+    let sockets = grant.orchestrated.sockets.as_ref()?;
+    let server = Server::new(
+        report.clone(),
+        sockets,
+        orchestration.port,
+        orchestration.is_own_command,
+    );
+    inputs.store.note_of_server(&orchestration.name, &server)
 }

@@ -1,7 +1,7 @@
 //! The variables in which an orchestrator and its agents differ.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::OrchestratorPlan;
 use crate::base::os_text::OsText;
@@ -76,6 +76,22 @@ pub fn passed_to_agents(env: &EnvPolicy) -> Vec<String> {
         .filter(|name| !env.set_for_agents.contains(*name));
     patterns.extend(set.map(show));
     patterns
+}
+
+/// The variables that policies have set to something in `dirs`, and in none of `except`. An agent's
+/// policy sets its own again in each delegate.
+pub fn leading_into(dirs: [&Path; 2], except: &[PathBuf], env: &EnvPolicy) -> Vec<OsText> {
+    let mut names = Vec::new();
+    for (name, value) in &env.set {
+        let mentions = |dir: &Path| value.to_string_lossy().contains(&*dir.to_string_lossy());
+        if dirs.into_iter().any(mentions)
+            && !except.iter().any(|dir| mentions(dir))
+            && !env.set_for_agents.contains(name)
+        {
+            names.push(OsText::from(name));
+        }
+    }
+    names
 }
 
 fn put_first(dir: &Path, rest: Option<&OsStr>) -> OsString {

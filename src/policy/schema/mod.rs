@@ -108,8 +108,6 @@ pub struct Files {
     pub shared_tmp: bool,
     /// The command's own /tmp is in memory, and is lost when the launch ends.
     pub discard_tmp: bool,
-    /// TMPDIR is the same in each of the workspace's launches, even if the command has its own /tmp.
-    pub lasting_tmpdir: bool,
 }
 
 /// Grants that `inbounds policy allow` has saved.

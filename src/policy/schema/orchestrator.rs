@@ -21,6 +21,8 @@ pub struct Orchestrator {
     pub env: BTreeMap<Text, Text>,
     /// Files in a private directory, with the text that each launch puts in them.
     pub files: BTreeMap<Text, String>,
+    /// Private directories that its delegates can write too.
+    pub shared: List<Text>,
     pub clients: Option<Clients>,
 }
 

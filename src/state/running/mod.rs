@@ -11,7 +11,7 @@ use std::io;
 
 use crate::base::os_text::OsText;
 pub use mark::Mark;
-pub use process_table::{has_gone, listed_pids};
+pub use process_table::{listed_pids, start_time};
 pub use search::processes_of;
 
 /// Linux ignores this limit too. The broker keeps in it which nested launch a process belongs to.

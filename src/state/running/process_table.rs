@@ -19,6 +19,17 @@ pub fn has_gone(pid: u32) -> bool {
     matches!(queries::lock_limit(pid), Err(Errno::ESRCH))
 }
 
+/// When a living process began, in ticks since the machine did.
+pub fn start_time(pid: u32) -> Option<u64> {
+    /// The fields are counted from the one after the program's name, which may hold any byte.
+    const FIELD: usize = 19;
+    let stat = read_about(pid, "stat").ok()?;
+    let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    let fields = Vec::from_iter(after_name.split_whitespace());
+    let has_ended = fields.first() == Some(&"Z");
+    fields.get(FIELD).filter(|_| !has_ended)?.parse().ok()
+}
+
 pub fn check_pid_namespace() -> Result<(), RunningError> {
     let link = "/proc/self";
     let own_entry = fs::read_link(link).map_err(|cause| unreadable(link, cause))?;

@@ -124,7 +124,7 @@ fn the_hook_leaves_the_users_own_sitecustomize_working() {
 #[test]
 fn an_agent_gets_the_variables_that_its_orchestrator_changes_or_unsets() {
     let w = plain();
-    let script = r#"echo "$HOME" >&2; unset CLAUDE_CONFIG_DIR; DISABLE_AUTOUPDATER=own claude"#;
+    let script = r#"echo "$HOME" >&2; unset CLAUDE_CONFIG_DIR; PYTHONUSERBASE=own claude"#;
     let out = w.launch(args![], args!["cao-server", script]).run().ok();
     let env = &out.says("state/cao/home").json()["env"];
     assert_eq!(env["HOME"], w.home.to_str().unwrap());
@@ -132,9 +132,9 @@ fn an_agent_gets_the_variables_that_its_orchestrator_changes_or_unsets() {
         env["CLAUDE_CONFIG_DIR"]
             .as_str()
             .unwrap()
-            .ends_with("state/claude")
+            .contains("state/claude")
     );
-    assert_eq!(env["DISABLE_AUTOUPDATER"], "own");
+    assert_eq!(env["PYTHONUSERBASE"], "own");
     assert!(env.get("INBOUNDS_AGENT_ENV").is_none());
 }
 
@@ -181,5 +181,54 @@ fn a_missing_blank_or_blocked_directory_is_refused_and_nothing_runs() {
         w.launch(args![], args!["conductor", start])
             .run()
             .refused(&[reason]);
+    }
+}
+
+#[test]
+fn a_delegate_leaves_nothing_where_another_or_the_orchestrator_would_run_it() {
+    for w in three_hosts() {
+        w.file(
+            w.home.join(".claude/settings.json"),
+            r#"{"model": "the-users"}"#,
+        );
+        w.file(w.home.join(".cargo/config.toml"), "# the-users\n");
+        w.file(w.home.join(".gitconfig"), "[user]\nname = the-users\n");
+        w.dir("work/one");
+        w.dir("work/two");
+        let places = r#""$CLAUDE_CONFIG_DIR" "$CARGO_HOME" "$TMPDIR""#;
+        let script = format!(
+            r#"export OTHERS="$(echo {places} "$CONDUCTOR_HOME")"
+            cd one; FAKE_DO='echo {places} "${{INBOUNDS_LAUNCH%/*}}" >places
+                cat "$CLAUDE_CONFIG_DIR/settings.json" "$CARGO_HOME/config.toml"; git config user.name
+                for dir in {places}; do probe create "$dir/own"; done' claude >/dev/null 2>own
+            OTHERS="$OTHERS $(cat places)"
+            export FAKE_DO='for dir in $OTHERS; do probe create "$dir/planted"; done'
+            cd ../two; claude >/dev/null 2>by-delegate; eval "$FAKE_DO" >by-orchestrator"#
+        );
+        w.launch(args![], args!["conductor", script]).run().ok();
+        let own = w.read("work/one/own");
+        assert_eq!(own.matches("the-users").count(), 3, "{own}");
+        assert!(own.ends_with(&"ok\n".repeat(3)), "{own}");
+        assert_eq!(w.read("work/two/by-delegate"), "EACCES\n".repeat(8));
+        assert_eq!(w.read("work/two/by-orchestrator"), "ok\n".repeat(8));
+    }
+}
+
+#[test]
+fn a_delegate_has_the_paths_of_read_and_write_but_no_added_directory() {
+    for w in three_hosts() {
+        for (option, answers) in [
+            ("--read", "ok\nE"),
+            ("--write", "ok\nok\n"),
+            ("--add-dir", "EACCES\nEACCES\n"),
+        ] {
+            w.launch(args![option, w.other], args!["conductor", "claude"])
+                .env(
+                    "FAKE_DO",
+                    format!("probe read {0} , write {0}", w.secret.display()),
+                )
+                .run()
+                .says(answers);
+        }
     }
 }

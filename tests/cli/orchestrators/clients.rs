@@ -43,7 +43,7 @@ fn a_client_has_no_workspace_no_key_and_no_network() {
         let port = service.local_addr().unwrap().port().to_string();
         w.file("work/secret", "");
         for dir in [&w.work, &w.other] {
-            let code = format!("probe read secret , create new , tcp 127.0.0.1:{port}");
+            let code = format!("probe list . , read secret , create new , tcp 127.0.0.1:{port}");
             client(&w, &code).cwd(dir).run().denied();
             w.bare(args!["cao", code]).cwd(dir).run().ok();
             std::fs::remove_file(dir.join("new")).unwrap();
@@ -125,4 +125,94 @@ fn a_port_that_is_no_number_is_refused() {
         .env("CAO_API_PORT", "http")
         .run()
         .refused(&["CAO_API_PORT", "port"]);
+}
+
+#[test]
+fn a_client_has_none_of_what_its_servers_options_take_away() {
+    for w in three_hosts() {
+        let service = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = service.local_addr().unwrap().port().to_string();
+        let secrets = w.file(w.home.join(".aws/cli-agent-orchestrator/.env"), "");
+        let tight = w.policy("tight.toml", "env.drop = ['NOTE']");
+        let mut options = args!["-p", tight, "--strict", "--net", "none"];
+        let mut calls = args![
+            "probe",
+            "tcp",
+            format!("127.0.0.1:{port}"),
+            ",",
+            "chmod",
+            w.secret
+        ];
+        if w.has_mounts() {
+            options.extend(args!["--hide", secrets]);
+            calls.extend(args![",", "read", secrets]);
+        }
+        let _server = start_server(&w, options);
+        // This grant comes too late for the server.
+        w.user_policy("files.optional = true\nfiles.read = ['{root}/other']");
+        calls.extend(args![",", "read", w.secret]);
+
+        let code = calls.join(" ".as_ref()).into_string().unwrap();
+        client(&w, &code).env("CAO_API_PORT", &port).run().denied();
+        w.bare(calls).run().ok();
+        client(&w, "env")
+            .env("NOTE", "the-note")
+            .run()
+            .ok()
+            .omits("the-note");
+    }
+}
+
+#[test]
+fn without_a_confined_server_a_client_reaches_none_and_says_so() {
+    for w in three_hosts() {
+        let unconfined = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = unconfined.local_addr().unwrap().port().to_string();
+        let call = || client(&w, &format!("probe tcp 127.0.0.1:{port}")).env("CAO_API_PORT", &port);
+        call()
+            .run()
+            .denied()
+            .says("no confined server of cao is running");
+        let server = start_server(&w, args![]);
+        call().run().ok();
+        drop(server);
+        call().run().denied().says("no confined server");
+    }
+}
+
+#[test]
+fn a_client_prefers_the_real_server_on_its_own_port() {
+    let w = plain();
+    let start = |name: &str, options, program, port| {
+        let code = format!("printf %s $TMUX_TMPDIR >draft; mv draft {name}; probe await stop");
+        let launch = w.launch(options, args![program, "-c", code]);
+        let running = launch.env("CAO_API_PORT", port).spawn();
+        wait_until("it starts", || w.work.join(name).exists());
+        running
+    };
+    let _running = [
+        start("first", args![], "cao-server", "7001"),
+        start("second", args![], "cao-server", "7002"),
+        start("shell", args!["-p", "cao"], "sh", "7001"),
+    ];
+    for (port, name) in [("7001", "work/first"), ("7002", "work/second")] {
+        let asked = client(&w, "echo $TMUX_TMPDIR").env("CAO_API_PORT", port);
+        asked.run().ok().prints(w.read(name));
+    }
+}
+
+#[test]
+fn a_client_leaves_its_servers_copies_of_settings_in_place() {
+    for w in three_hosts() {
+        w.file(
+            w.home.join(".npmrc"),
+            "//npm.example.invalid/:_authToken=dummy\nfund=false\n",
+        );
+        w.file(w.home.join(".gitconfig"), "[user]\nname = Me\n");
+        let _server = start_server(&w, args![]);
+        let before = w.snapshot(w.home.join(".local/state"));
+        assert!(before.keys().any(|path| path.ends_with("npmrc")));
+        client(&w, "true").run().ok();
+        assert!(before.keys().all(|path| path.symlink_metadata().is_ok()));
+    }
 }
