@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 
 use super::layering::Layering;
-use super::reader::Reader;
+use super::reader::{IfUnset, Reader};
 use super::schema::Section;
 use super::{IfMissing, PathRequest, PolicyError};
 use crate::model::{Access, Layer};
@@ -44,6 +44,9 @@ impl Layering<'_> {
         if !is_delegate || !(is_agents || reader.file.layer == Layer::BuiltIn) {
             return Ok(());
         }
+        // A login that is made inside is the same for every launch.
+        let mut reader = reader.with(IfUnset::Skip);
+        reader.scope.keeps_outer_login = true;
         for text in &section.files.create {
             if let Some(path) = reader.path(text)?
                 && self.scope.store.is_private(&path)

@@ -56,6 +56,8 @@ pub struct Scope<'a> {
     pub workspace: Option<&'a Path>,
     /// The command's name, as it was typed.
     pub command: Option<&'a str>,
+    /// `${login}` is unset, so that what an outer launch has made of it stays as it is.
+    pub keeps_outer_login: bool,
 }
 
 impl<'a> Scope<'a> {
@@ -71,6 +73,7 @@ impl<'a> Scope<'a> {
             trust,
             workspace,
             command: None,
+            keeps_outer_login: false,
         }
     }
 }

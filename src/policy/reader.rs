@@ -116,6 +116,7 @@ impl Reader<'_> {
             "~" => caller.home.clone(),
             "cache" => store.private_dir(PrivateDir::Cache),
             "state" => store.private_dir(PrivateDir::State),
+            "login" if self.scope.keeps_outer_login => None,
             "login" => store.private_dir(PrivateDir::Login(&self.file.name)),
             HOME_ID => Some(self.home_id().into()),
             _ => return None,

@@ -232,3 +232,27 @@ fn a_delegate_has_the_paths_of_read_and_write_but_no_added_directory() {
         }
     }
 }
+
+#[test]
+fn a_first_login_that_a_delegate_makes_serves_every_launch() {
+    let w = plain();
+    w.fake_agent("codex");
+    for (agent, file) in [
+        (
+            "claude",
+            "$CLAUDE_SECURESTORAGE_CONFIG_DIR/.credentials.json",
+        ),
+        ("codex", "$CODEX_HOME/auth.json"),
+    ] {
+        let delegate = w.launch(args![], args!["cao-server", agent]);
+        delegate
+            .env("FAKE_DO", format!("echo the-login >{file}"))
+            .run()
+            .ok();
+        let elsewhere = w.launch(args![], args![agent]).cwd(&w.other);
+        elsewhere
+            .env("FAKE_DO", format!("cat {file}"))
+            .run()
+            .says("the-login");
+    }
+}
