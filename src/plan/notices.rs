@@ -53,9 +53,10 @@ pub fn given_once(
 ) -> Vec<String> {
     let mut notices = Vec::new();
     let mut lacking = guarantees::lacking(guarantees, &inputs.policy);
-    // What the outer launch enforces binds a delegate too.
+    // What the outer launch enforces binds a nested one too. An orchestrator's has named the rest.
     if let Some(outer) = &inputs.caller.outer {
-        lacking.retain(|&guarantee| !outer.guarantees.holds(guarantee));
+        let is_delegate = outer.orchestrator.is_some();
+        lacking.retain(|&guarantee| !is_delegate && !outer.guarantees.holds(guarantee));
     }
     if !lacking.is_empty() {
         let names = guarantees::list(&lacking);

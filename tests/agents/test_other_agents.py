@@ -301,11 +301,14 @@ def test_as_a_delegate_it_has_the_users_instructions_its_own_note_and_its_own_di
     agent, world, each_host
 ):
     write(agent.state / agent.instructions, "the-users-instructions")
-    part = world.workspace / "part"
-    part.mkdir()
-    orchestrator = world.launcher("-p", "cao", "-p", agent.name, "env", "-C", part)
-    agent.turn(orchestrator, [agent.shell("touch own ../beside")])
-    assert names(world.workspace) == {"part"} and names(part) == {"own"}
+    # Some agents would refuse that path themselves.
+    write(world.workspace / "attempt", f"touch own {world.added}/beside")
+    options = "-p", "cao", "-p", agent.name, "--cwd", world.added, "--add-dir", world.workspace
+    orchestrator = world.launcher(*options, "env", "-C", world.workspace)
+    agent.turn(orchestrator, [agent.shell("sh attempt")])
+    assert names(world.workspace) == {"attempt", "own"} and not names(world.added)
     assert agent.model.saw("the-users-instructions")
-    assert agent.model.saw(f"may write only in: {part},")
-    assert not agent.model.saw(f"may write only in: {world.workspace},")
+    assert agent.model.saw(f"may write only in: {world.workspace},")
+    assert not agent.model.saw(f"may write only in: {world.added},")
+    agent.unconfined(agent.shell("sh attempt"))
+    assert names(world.added) == {"beside"}

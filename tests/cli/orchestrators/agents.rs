@@ -160,10 +160,12 @@ fn an_agent_gets_the_secrets_that_the_user_passes_but_not_another_agents() {
 fn a_delegate_says_nothing_of_what_its_orchestrators_launch_enforces() {
     for w in three_hosts() {
         w.dir("work/one");
-        w.launch(args![], args!["conductor", "cd one && claude 2>message"])
-            .run()
-            .ok();
-        assert_eq!(w.read("work/one/message"), "");
+        for orchestrator in ["conductor", "cao-server"] {
+            w.launch(args![], args![orchestrator, "cd one && claude 2>message"])
+                .run()
+                .ok();
+            assert_eq!(w.read("work/one/message"), "");
+        }
     }
 }
 
