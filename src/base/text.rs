@@ -1,6 +1,6 @@
 //! Showing users' text without letting it drive the terminal.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
@@ -44,6 +44,20 @@ pub fn split_at_equals(word: &OsStr) -> (&OsStr, Option<&OsStr>) {
         ),
         None => (word, None),
     }
+}
+
+/// Like `str::replace`, for text that may not be UTF-8.
+pub fn replace_all(text: &OsStr, old: &OsStr, new: &OsStr) -> OsString {
+    let mut replaced = OsString::new();
+    let mut rest = text.as_bytes();
+    while let Some((first, others)) = rest.split_at_checked(1) {
+        let after_old = rest
+            .strip_prefix(old.as_bytes())
+            .filter(|_| !old.is_empty());
+        replaced.push(after_old.map_or(OsStr::from_bytes(first), |_| new));
+        rest = after_old.unwrap_or(others);
+    }
+    replaced
 }
 
 /// Whether `text` is empty, or holds only white space.

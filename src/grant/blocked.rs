@@ -148,6 +148,10 @@ impl Blocked {
         for dir in caller.config_dir().iter().chain(store.roots()) {
             block(dir, Kind::Launcher);
         }
+        if let Some(orchestrators) = caller.orchestrators_dirs() {
+            block(&orchestrators.state, Kind::Launcher);
+            block(&orchestrators.cache, Kind::Launcher);
+        }
 
         let resolved = |path: &PathBuf| as_far_as_possible(path, resolver);
         let by_ceiling: Vec<_> = policy.ceiling.blocks.iter().map(resolved).collect();

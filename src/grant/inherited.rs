@@ -69,6 +69,10 @@ impl Builder<'_> {
             if granted.path == dirs.state || granted.path == dirs.cache {
                 return Some(Access::Read);
             }
+            if let Ok(agent) = granted.path.strip_prefix(&*dirs.logins) {
+                let mut own = self.policy.agents();
+                return own.any(|name| agent == name).then_some(Access::Write);
+            }
             // Delegates are kept from each other's directories, also if those lie in /tmp.
             if within(&dirs.temp, &granted.path) || holds_a_project(&granted.path, &[], outer) {
                 return None;

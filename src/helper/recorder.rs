@@ -73,7 +73,14 @@ pub fn send_to_recorder(socket: &Path, message: &[u8]) -> io::Result<()> {
     stream.write_all(message)?;
     stream.shutdown(Shutdown::Write)?;
     let mut answer = Vec::new();
-    stream.take(MAX_ANSWER_BYTES).read_to_end(&mut answer)?;
+    match stream.take(MAX_ANSWER_BYTES).read_to_end(&mut answer) {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+            return Err(io::Error::other(
+                "the recorder has not answered for a minute",
+            ));
+        }
+        read => read?,
+    };
     match answer.as_slice() {
         WRITTEN => Ok(()),
         [] => Err(io::ErrorKind::UnexpectedEof.into()),

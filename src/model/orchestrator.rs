@@ -35,7 +35,9 @@ pub struct PrivateDirs {
     pub cache: OsText,
     /// A delegate cannot read this one either. It holds the other delegates' own directories.
     pub temp: OsText,
-    /// The directories in those that delegates can write after all.
+    /// The directory that holds each agent's `${login}`. A delegate has only its own agent's.
+    pub logins: OsText,
+    /// The directories in `state` or `cache` that delegates can write after all.
     pub shared: Vec<OsText>,
     /// The variables that lead into `state` or `cache`, and that are to lead into a delegate's own.
     pub variables: Vec<OsText>,

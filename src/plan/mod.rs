@@ -126,7 +126,7 @@ impl Plan {
         let one_time_notices =
             notices::given_once(&inputs, &grant, &guarantees, &broker, &protected);
         notices.extend_from_slice(&one_time_notices);
-        let closed = named_paths::warnings(&grant, &places, &protected);
+        let closed = named_paths::warnings(&inputs.caller, &grant, &places, &protected);
         notices.extend(closed.others);
         notices.extend_from_slice(&closed.guards);
 

@@ -6,6 +6,7 @@ use super::places::Places;
 use crate::base::shell::quote;
 use crate::base::text::show;
 use crate::grant::{Doubt, Grant, NamedPath, Need};
+use crate::host::Caller;
 use crate::model::ProtectedPath;
 
 /// How many paths of each kind are named. The rest are counted.
@@ -19,7 +20,12 @@ pub struct Warnings {
 }
 
 /// `protected` is what the launch really keeps read-only or hidden.
-pub fn warnings(grant: &Grant, places: &Places, protected: &[ProtectedPath]) -> Warnings {
+pub fn warnings(
+    caller: &Caller,
+    grant: &Grant,
+    places: &Places,
+    protected: &[ProtectedPath],
+) -> Warnings {
     let mut guards = Vec::new();
     let mut others = Vec::new();
     let mut named_paths: Vec<&NamedPath> = grant.agent_names.iter().collect();
@@ -38,7 +44,7 @@ pub fn warnings(grant: &Grant, places: &Places, protected: &[ProtectedPath]) -> 
                 guards.push(format!(
                     "a guard hook may fail and let calls through: {line}"
                 ));
-            } else {
+            } else if !is_in_orchestrators_copy(named_in, caller) {
                 others.push(line);
             }
         }
@@ -47,6 +53,12 @@ pub fn warnings(grant: &Grant, places: &Places, protected: &[ProtectedPath]) -> 
         guards: shortened(guards),
         others: shortened(others),
     }
+}
+
+/// The orchestrator's launch has spoken of the user's own settings, by their real names.
+fn is_in_orchestrators_copy(file: &str, caller: &Caller) -> bool {
+    let dirs = caller.orchestrators_dirs();
+    dirs.is_some_and(|dirs| file.starts_with(&dirs.state.to_string()))
 }
 
 /// Why the agent cannot use the path as it means to, if it cannot.

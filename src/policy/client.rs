@@ -3,9 +3,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Orchestration, PathPattern, Policy, Requirement};
+use super::{IfMissing, NetworkPolicy, Orchestration, PathPattern, Policy, Requirement};
 use crate::base::examine::Unexamined;
-use crate::model::{Guarantee, Layer, NetworkMode, Origin, Report, Source};
+use crate::model::{Duty, Guarantee, Layer, NetworkMode, Origin, Report, Source};
 use crate::state::{Server, Store};
 
 /// A client gets these of the caller's variables, and those that a policy or an option passes.
@@ -63,33 +63,60 @@ impl Client {
         }
     }
 
-    /// What listens on the port while no confined server runs is unconfined.
     fn restrict_network(&self, policy: &mut Policy) {
         let Some(Orchestration { name, port, .. }) = &policy.orchestration else {
             return;
         };
-        let running = self.server.as_ref().filter(|server| server.is_running());
-        if running.is_none() {
-            policy.notices.push(format!(
-                "no confined server of {name} is running, so this client has no network; start the \
-                 server with `inbounds` in front"
-            ));
-        }
-        let is_reachable =
-            running.is_some_and(|server| server.report.network.mode != NetworkMode::None);
-        let network = &mut policy.network;
-        match port.filter(|_| is_reachable) {
-            Some(port) => {
-                network.mode = network.mode.max(NetworkMode::Allowlist);
-                network.ports.push(port);
+        let may_have_port = policy.network.mode != NetworkMode::None;
+        policy.network = NetworkPolicy {
+            mode: NetworkMode::None,
+            journal_length: policy.network.journal_length,
+            ..NetworkPolicy::default()
+        };
+        let Some(port) = port.filter(|_| may_have_port) else {
+            return;
+        };
+        match self.why_port_is_not_the_servers(port) {
+            Some(reason) => {
+                let notice = format!("this client of {name} has no network, since {reason}");
+                policy.notices.push(notice);
             }
-            None => network.mode = NetworkMode::None,
+            None => {
+                policy.network.mode = NetworkMode::Allowlist;
+                policy.network.ports.push(port);
+            }
         }
+    }
+
+    /// Whatever else listens on the port may be unconfined.
+    fn why_port_is_not_the_servers(&self, port: u16) -> Option<String> {
+        let server = self.server.as_ref();
+        let Some(server) = server.filter(|each| each.is_running() && each.port == Some(port))
+        else {
+            return Some(format!(
+                "no confined server is running for port {port}; start one with `inbounds` in front"
+            ));
+        };
+        let reason = match server.report.network.mode {
+            NetworkMode::Open => return None,
+            NetworkMode::Allowlist if server.report.broker_does(Duty::Network) => return None,
+            NetworkMode::Allowlist => {
+                "its server has a loopback interface of its own; give the server --no-namespaces"
+            }
+            NetworkMode::None => "its server has none",
+        };
+        Some(reason.to_owned())
     }
 }
 
 fn take_over_restrictions(server: &Report, policy: &mut Policy) {
     let by = Source::Option("the server's launch".into());
+    // The client goes without what has been added to a policy since the server started.
+    for request in &mut policy.requests {
+        if request.origin.layer != Layer::Flag && request.if_missing == IfMissing::Refuse {
+            request.if_missing = IfMissing::Skip;
+        }
+    }
     for guarantee in Guarantee::defaults() {
         if server.guarantees.holds(guarantee) {
             let by = by.clone();

@@ -1,12 +1,11 @@
 //! What an orchestrator's delegate sets up for itself, where any other nested launch would share
 //! what its outer launch has set up.
 
-use std::ffi::OsString;
-
 use super::layering::Layering;
 use super::reader::{IfUnset, Reader};
 use super::schema::Section;
 use super::{IfMissing, PathRequest, PolicyError};
+use crate::base::text::replace_all;
 use crate::model::{Access, Layer};
 use crate::state::PrivateDir;
 
@@ -26,25 +25,22 @@ impl Layering<'_> {
         };
         for name in &outer.variables {
             if let Some(value) = caller.env.get(&name.0) {
-                let moved = value
-                    .to_string_lossy()
-                    .replace(&*outer.state.to_string_lossy(), &state.to_string_lossy())
-                    .replace(&*outer.cache.to_string_lossy(), &cache.to_string_lossy());
-                let set = &mut self.policy.env.set;
-                set.insert(name.0.clone(), OsString::from(moved));
+                let moved = replace_all(value, &outer.state.0, state.as_os_str());
+                let moved = replace_all(&moved, &outer.cache.0, cache.as_os_str());
+                self.policy.env.set.insert(name.0.clone(), moved);
             }
         }
     }
 
     /// For a section that the outer launch has applied. The variables that name its originals now
     /// lead to that launch's copies, so a delegate's copies are made from those.
-    pub fn add_own_copies(&mut self, reader: Reader, section: &Section) -> Result<(), PolicyError> {
+    pub fn set_up_again(&mut self, reader: Reader, section: &Section) -> Result<(), PolicyError> {
         let is_agents = reader.file.agent().is_some();
         let is_delegate = self.scope.caller.orchestrators_dirs().is_some();
         if !is_delegate || !(is_agents || reader.file.layer == Layer::BuiltIn) {
             return Ok(());
         }
-        // A login that is made inside is the same for every launch.
+        // A login that is made inside serves every launch, so whatever names `${login}` is skipped.
         let mut reader = reader.with(IfUnset::Skip);
         reader.scope.keeps_outer_login = true;
         for text in &section.files.create {
@@ -60,6 +56,9 @@ impl Layering<'_> {
             }
         }
         self.add_links_and_copies(reader, section)?;
+        for dir in &section.redirect {
+            self.add_redirect(reader, dir)?;
+        }
         if is_agents {
             self.add_variables(reader, &section.env)?;
         }

@@ -105,7 +105,7 @@ impl<'a> Layering<'a> {
         }
         // What the outer launch granted and set up for this file is inherited from that launch.
         if self.was_applied_by_outer_launch(file) {
-            self.add_own_copies(reader, section)?;
+            self.set_up_again(reader, section)?;
         } else {
             self.add_grants(reader, &section.files)?;
             self.add_saved_paths(reader, &section.saved)?;

@@ -14,6 +14,9 @@ use crate::host::Caller;
 /// The name of the file which says that a command has been able to write the host's /tmp.
 pub(super) const SHARED_TMP_NOTE: &str = "shared-tmp";
 
+/// The directory in an outer launch's TMPDIR that holds the files of nested launches.
+pub(super) const NESTED_ROOT: &str = "in";
+
 /// What the launcher keeps in its temporary directory.
 #[derive(Clone, Copy)]
 pub(super) enum TempUse {
@@ -55,7 +58,7 @@ pub(super) fn find_temp_root(
 fn temp_root_in(base: &Path, caller: &Caller) -> Option<PathBuf> {
     // A nested launch's base is the outer launch's TMPDIR, and a socket's path has only 107 bytes.
     let root = if caller.is_nested() {
-        base.join("in")
+        base.join(NESTED_ROOT)
     } else {
         base.join(format!("inbounds-{}", caller.uid))
     };

@@ -29,7 +29,7 @@ pub struct Server {
     pid: u32,
     /// With this, a later process that has the same id is not taken for the server.
     start_time: Option<u64>,
-    port: Option<u16>,
+    pub port: Option<u16>,
     /// The command is the orchestrator's own server, and not a shell or a wrapper.
     is_own_command: bool,
     pub sockets: OsText,

@@ -38,7 +38,7 @@ use std::time::SystemTime;
 
 use super::caches::Cache;
 use super::drafts::is_draft;
-use super::roots::{SHARED_TMP_NOTE, TempUse, find_state_root, find_temp_root};
+use super::roots::{NESTED_ROOT, SHARED_TMP_NOTE, TempUse, find_state_root, find_temp_root};
 use crate::base::digest::digest;
 use crate::base::examine::{self, Budget, Unexamined};
 use crate::base::paths::{upwards, within};
@@ -79,6 +79,8 @@ pub struct Store {
     pub(super) cache: Cache,
     read_only: bool,
     is_nested: bool,
+    /// The store lies in an orchestrator's TMPDIR, which no other user can enter.
+    pub(super) is_delegate: bool,
     /// Notes of writers that could not be listed. All clones of a store share this.
     unlisted_writers: Rc<Cell<Option<Unexamined>>>,
 }
@@ -91,7 +93,12 @@ impl Store {
             Some(_) => TempUse::TemporaryFiles,
             None => TempUse::StateToo,
         };
-        let temp_root = find_temp_root(caller, workspace, temp_use);
+        // A delegate has no other place that is closed to the others, whatever it has done to this one.
+        let for_delegate = caller
+            .orchestrators_dirs()
+            .map(|dirs| dirs.temp.join(NESTED_ROOT));
+        let is_delegate = for_delegate.is_some();
+        let temp_root = for_delegate.or_else(|| find_temp_root(caller, workspace, temp_use));
         Self {
             root: state_root.or_else(|| temp_root.clone()),
             temp_root,
@@ -99,6 +106,7 @@ impl Store {
             cache: Cache::Own,
             read_only: false,
             is_nested: caller.is_nested(),
+            is_delegate,
             unlisted_writers: Rc::default(),
         }
     }
@@ -219,7 +227,7 @@ impl Store {
         Some(dir)
     }
 
-    pub(super) fn logins_dir(&self) -> Option<PathBuf> {
+    pub fn logins_dir(&self) -> Option<PathBuf> {
         Some(self.root.as_ref()?.join("logins"))
     }
 

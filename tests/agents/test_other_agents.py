@@ -310,5 +310,5 @@ def test_as_a_delegate_it_has_the_users_instructions_its_own_note_and_its_own_di
     assert agent.model.saw("the-users-instructions")
     assert agent.model.saw(f"may write only in: {world.workspace},")
     assert not agent.model.saw(f"may write only in: {world.added},")
-    agent.unconfined(agent.shell("sh attempt"))
+    world.run("sh", "attempt").ok()
     assert names(world.added) == {"beside"}

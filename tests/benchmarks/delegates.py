@@ -18,7 +18,6 @@ AGENT = ["claude", "--add-dir", "settings"]
 def delegates(bench: Bench) -> Iterator[Row]:
     """Each has a read-only settings directory inside its own, and is written to an audit log."""
     shutil.copy("/bin/true", bench.bin / "claude")
-    shutil.copy(Path(__file__).parent / "workloads/at_once.py", bench.bin)
     for host, launcher in HOSTS.items():
         yield from on_host(bench, host, launcher)
 
@@ -28,11 +27,12 @@ def on_host(bench: Bench, host: str, launcher: list[str]) -> Iterator[Row]:
     steps = [f"{number}/settings" for number in range(COUNT)]
     bench.run(Command(["mkdir", "-p", *steps], project))
     bench.run(Command(["touch", "gate"], project))
+    shutil.copy(Path(__file__).parent / "workloads/at_once.py", project)
     log = bench.directory("log") / "audit.jsonl"
     logged = [*launcher, "-q", "--audit-log", str(log)]
     orchestrator = [*logged, "-p", "conductor"]
     ordinary = [*logged, "--agent-dirs", "read", *AGENT]
-    at_once = ["python3", str(bench.bin / "at_once.py"), str(COUNT), str(project)]
+    at_once = ["python3", "at_once.py", str(COUNT), str(project)]
 
     def together(name: str) -> list[float]:
         argv = [*at_once, *ordinary] if name == "ordinary" else [*orchestrator, *at_once, *AGENT]

@@ -20,6 +20,8 @@ impl Grant {
         let Some(workspace) = self.workspace_dir().map(|dir| dir.path.clone()) else {
             return;
         };
+        let caller = &inputs.caller;
+        let shares_outer_cache = caller.is_nested() && caller.orchestrators_dirs().is_none();
         for dir in &inputs.policy.recorded_dirs {
             match recorded_path(dir, &workspace) {
                 Some(path) if path.starts_with(&dir.to) => self.lead_to(&dir.to, dir, inputs),
@@ -27,7 +29,7 @@ impl Grant {
                 Some(path) if has_mounts && path.starts_with(&dir.from) && self.redirect(dir) => {
                     self.lead_to(&dir.from, dir, inputs);
                 }
-                Some(_) if inputs.caller.is_nested() => {}
+                Some(_) if shares_outer_cache => {}
                 Some(_) => {
                     self.notices.extend(dir.warning.clone());
                     self.lead_to(&dir.to, dir, inputs);

@@ -115,10 +115,11 @@ fn private_dirs(
     let cache = inputs.store.private_dir(PrivateDir::Cache)?;
     let shared = &orchestration.shared;
     Some(PrivateDirs {
-        variables: variables::leading_into([&state, &cache], shared, &inputs.policy.env),
+        variables: variables::to_move([&state, &cache], shared, &inputs.policy),
         state: OsText::from(&state),
         cache: OsText::from(&cache),
         temp: OsText::from(temp),
+        logins: OsText::from(&inputs.store.logins_dir()?),
         shared: shared.iter().map(OsText::from).collect(),
     })
 }

@@ -78,20 +78,34 @@ pub fn passed_to_agents(env: &EnvPolicy) -> Vec<String> {
     patterns
 }
 
-/// The variables that policies have set to something in `dirs`, and in none of `except`. An agent's
-/// policy sets its own again in each delegate.
-pub fn leading_into(dirs: [&Path; 2], except: &[PathBuf], env: &EnvPolicy) -> Vec<OsText> {
+/// The variables that policies have set to something in `dirs`, and that each delegate is to have for
+/// its own directories. An agent's policy sets its own again there.
+pub fn to_move(dirs: [&Path; 2], shared: &[PathBuf], policy: &Policy) -> Vec<OsText> {
+    // A delegate cannot read the user's policies, and so cannot make these copies again.
+    let placements = policy.placements.iter();
+    let users = Vec::from_iter(placements.filter(|each| !each.origin.is_default()));
+
     let mut names = Vec::new();
-    for (name, value) in &env.set {
-        let mentions = |dir: &Path| value.to_string_lossy().contains(&*dir.to_string_lossy());
+    for (name, value) in &policy.env.set {
+        let mentions = |path: &Path| value.to_string_lossy().contains(&*path.to_string_lossy());
+        let leads_to_users = users
+            .iter()
+            .any(|each| mentions(&each.to) || is_own_dir_of(value, &each.to, dirs));
         if dirs.into_iter().any(mentions)
-            && !except.iter().any(|dir| mentions(dir))
-            && !env.set_for_agents.contains(name)
+            && !shared.iter().any(|dir| mentions(dir))
+            && !leads_to_users
+            && !policy.env.set_for_agents.contains(name)
         {
             names.push(OsText::from(name));
         }
     }
     names
+}
+
+/// Whether `value` is a directory in one of `dirs` that holds `file`.
+fn is_own_dir_of(value: &OsStr, file: &Path, dirs: [&Path; 2]) -> bool {
+    let dir = Path::new(value);
+    !dirs.contains(&dir) && file.starts_with(dir)
 }
 
 fn put_first(dir: &Path, rest: Option<&OsStr>) -> OsString {

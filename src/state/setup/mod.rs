@@ -101,7 +101,9 @@ impl Store {
 
     fn check_temp_root(&self) -> Result<(), SetupError> {
         match self.temp_root() {
-            Some(root) if is_taken_by_another(root) => Err(SetupError::TempTaken(root.into())),
+            Some(root) if !self.is_delegate && is_taken_by_another(root) => {
+                Err(SetupError::TempTaken(root.into()))
+            }
             _ => Ok(()),
         }
     }

@@ -258,3 +258,63 @@ fn a_first_login_that_a_delegate_makes_serves_every_launch() {
             .says("the-login");
     }
 }
+
+#[test]
+fn no_delegate_gets_another_agents_login() {
+    let w = plain();
+    w.fake_agent("codex");
+    let login = w.file("home/me/.local/state/inbounds/logins/codex/auth.json", "");
+    let start = |agent| {
+        let launch = w.launch(args![], args!["cao-server", agent]);
+        launch
+            .env("FAKE_DO", format!("probe read {}", login.display()))
+            .run()
+            .ok()
+    };
+    start("codex").says("ok\n");
+    start("claude").says("EACCES\n");
+}
+
+#[test]
+fn neither_a_mode_nor_a_variable_moves_a_delegates_private_directories() {
+    for w in three_hosts() {
+        let script = r#"export FAKE_DO='echo "$CLAUDE_CONFIG_DIR"'
+            claude 2>first; chmod 777 "$TMPDIR/in"; claude 2>second; TMPDIR=/tmp claude 2>third"#;
+        w.launch(args![], args!["cao-server", script]).run().ok();
+        assert_eq!(w.read("work/first"), w.read("work/second"));
+        assert_eq!(w.read("work/first"), w.read("work/third"));
+    }
+}
+
+#[test]
+fn a_delegate_cannot_work_in_the_orchestrators_private_directories() {
+    let w = plain();
+    let start = |dir| {
+        w.launch(args![], args!["conductor", format!("cd {dir} && claude")])
+            .run()
+    };
+    start("$CLAUDE_CONFIG_DIR").refused(&["blocked"]);
+    start("$XDG_CACHE_HOME").refused(&["blocked"]);
+    start("$TMPDIR").refused(&["blocked"]);
+    start("$(mktemp -d)").ok();
+}
+
+#[test]
+fn a_delegate_has_a_pnpm_store_and_the_copies_that_the_users_policy_makes() {
+    for w in three_hosts() {
+        w.file("work/pnpm-lock.yaml", "");
+        w.file("work/one/pnpm-lock.yaml", "");
+        w.file(w.home.join(".toolrc"), "the-users-settings");
+        w.user_policy(
+            "env.set.TOOLRC = '${cache}/toolrc'\n\
+             [[copy]]\nfrom = '~/.toolrc'\nto = '${cache}/toolrc'",
+        );
+        w.launch(args![], args!["conductor", "cd one && claude"])
+            .env(
+                "FAKE_DO",
+                r#"mkdir -p "$npm_config_store_dir/v3" && cat "$TOOLRC""#,
+            )
+            .run()
+            .says("the-users-settings");
+    }
+}

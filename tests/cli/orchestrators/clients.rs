@@ -7,7 +7,12 @@ const SERVER: &str = r#"echo "$TMUX_TMPDIR" >draft; mv draft sockets; probe awai
     listen "$TMUX_TMPDIR/s" , create listening , await stop"#;
 
 fn start_server(w: &World, options: Args) -> Running {
-    let running = w.launch(options, args!["cao-server", SERVER]).spawn();
+    start_server_for("9889", w, options)
+}
+
+fn start_server_for(port: &str, w: &World, options: Args) -> Running {
+    let launch = w.launch(options, args!["cao-server", SERVER]);
+    let running = launch.env("CAO_API_PORT", port).spawn();
     wait_until("the server starts", || w.work.join("sockets").exists());
     running
 }
@@ -38,9 +43,9 @@ fn a_client_reaches_a_socket_that_its_server_makes_later() {
 #[test]
 fn a_client_has_no_workspace_no_key_and_no_network() {
     for w in three_hosts() {
-        let _server = start_server(&w, args![]);
         let service = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let port = service.local_addr().unwrap().port().to_string();
+        let _server = start_server_for(&port, &w, args![]);
         w.file("work/secret", "");
         for dir in [&w.work, &w.other] {
             let code = format!("probe list . , read secret , create new , tcp 127.0.0.1:{port}");
@@ -147,9 +152,9 @@ fn a_client_has_none_of_what_its_servers_options_take_away() {
             options.extend(args!["--hide", secrets]);
             calls.extend(args![",", "read", secrets]);
         }
-        let _server = start_server(&w, options);
+        let _server = start_server_for(&port, &w, options);
         // This grant comes too late for the server.
-        w.user_policy("files.optional = true\nfiles.read = ['{root}/other']");
+        w.user_policy("files.read = ['{root}/other']");
         calls.extend(args![",", "read", w.secret]);
 
         let code = calls.join(" ".as_ref()).into_string().unwrap();
@@ -169,11 +174,13 @@ fn without_a_confined_server_a_client_reaches_none_and_says_so() {
         let unconfined = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let port = unconfined.local_addr().unwrap().port().to_string();
         let call = || client(&w, &format!("probe tcp 127.0.0.1:{port}")).env("CAO_API_PORT", &port);
-        call()
-            .run()
-            .denied()
-            .says("no confined server of cao is running");
-        let server = start_server(&w, args![]);
+        call().run().denied().says("no confined server is running");
+        let on_another_port = start_server(&w, args![]);
+        call().run().denied().says("no confined server");
+        drop(on_another_port);
+        std::fs::remove_file(w.work.join("sockets")).unwrap();
+
+        let server = start_server_for(&port, &w, args![]);
         call().run().ok();
         drop(server);
         call().run().denied().says("no confined server");
@@ -214,5 +221,20 @@ fn a_client_leaves_its_servers_copies_of_settings_in_place() {
         assert!(before.keys().any(|path| path.ends_with("npmrc")));
         client(&w, "true").run().ok();
         assert!(before.keys().all(|path| path.symlink_metadata().is_ok()));
+    }
+}
+
+#[test]
+fn a_client_gets_no_host_from_a_policy_and_no_port_that_its_server_does_not_share() {
+    for w in three_hosts() {
+        w.user_policy("network.allow_hosts = ['example.invalid']\nnetwork.allow_ports = [7001]");
+        let _server = start_server(&w, args![]);
+        let plan = w.plan(args![], args!["cao"]);
+        if w.has_mounts() {
+            assert_eq!(plan["network"]["mode"], "none");
+            assert!(plan["notices"].to_string().contains("--no-namespaces"));
+        } else {
+            assert_eq!(strings(&plan["network"]["hosts"]), ["localhost:9889"]);
+        }
     }
 }
