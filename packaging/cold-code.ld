@@ -16,6 +16,9 @@ SECTIONS {
         *(.text.*policy*mistakes* .text.*launch*refusal* .text.*launch*audit* .text.*launch*saving*)
         *(.text.*agent_command*settings_dir* .text.*merged_settings* .text.*setup*copies*)
         *(.text.*key_paths* .text.*shell_words* .text.*base_urls* .text.*network*provider*)
+        /* Orchestrators, and what a nested launch reads and reports. */
+        *(.text.*orchestrator* .text.*policy*client* .text.*policy*delegate* .text.*state*servers*)
+        *(.text.*helper*recorder* .text.*grant*inherited* .text.*serde_json*value*)
         /* What only the broker's own process runs. */
         *(.text.*broker*sockets* .text.*broker*files* .text.*broker*lookup* .text.*broker*system_v*)
         /* The subcommands and the proxy. */

@@ -77,7 +77,9 @@ fn open_without_links(path: &Path, flags: OFlag) -> io::Result<File> {
     let how = OpenHow::new()
         .flags(flags | OFlag::O_CLOEXEC)
         .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
-    match openat2(AT_FDCWD, path, how) {
+    // An absolute path needs no directory. This one tells an outer launch's filter that the call only
+    // reads, which that filter cannot see by itself.
+    match openat2(io::stdin(), path, how) {
         Ok(opened) => Ok(opened.into()),
         // An outer launch on a kernel below Landlock ABI 3 refuses `openat2`.
         Err(Errno::ENOSYS) => open_name_by_name(path, flags),

@@ -108,11 +108,16 @@ pub fn agent(name: &str, caller: &Caller) -> Result<Option<PolicyFile>, PolicyEr
 /// The policy of the orchestrator that has a command called `command`.
 pub fn orchestrator(command: &str, caller: &Caller) -> Result<Option<PolicyFile>, PolicyError> {
     let groups = [Group::Orchestrator];
+    let all = list_groups(&groups, caller)?;
     // The user's own come last in the list, and win.
-    for listed in list_groups(&groups, caller)?.iter().rev() {
-        if let Some(file) = look_up(&listed.name, &groups, caller.config_dir())?
-            && file.is_for_command(command)
-        {
+    for listed in all.iter().rev() {
+        let is_on_disk = |each: &Listed| each.name == listed.name && each.path.is_some();
+        let file = if all.iter().any(is_on_disk) {
+            look_up(&listed.name, &groups, caller.config_dir())?
+        } else {
+            built_in(&listed.name, &groups)?
+        };
+        if let Some(file) = file.filter(|file| file.is_for_command(command)) {
             return Ok(Some(file));
         }
     }
@@ -169,12 +174,13 @@ fn look_up(
             }
         }
     }
-    for policy in BUILT_IN.iter().filter(|policy| policy.name == name) {
-        if policy.is_among(groups) {
-            return PolicyFile::built_in(policy).map(Some);
-        }
-    }
-    Ok(None)
+    built_in(name, groups)
+}
+
+fn built_in(name: &str, groups: &[Group]) -> Result<Option<PolicyFile>, PolicyError> {
+    let mut all = BUILT_IN.iter();
+    let found = all.find(|policy| policy.name == name && policy.is_among(groups));
+    found.map(PolicyFile::built_in).transpose()
 }
 
 /// Every policy that has a name: the built-in ones, then the system's, then the user's.

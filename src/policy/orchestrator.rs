@@ -30,6 +30,7 @@ pub struct Orchestration {
     pub env: BTreeMap<OsString, OsString>,
     pub files: BTreeMap<PathBuf, String>,
     pub shared: Vec<PathBuf>,
+    pub expected: Vec<PathBuf>,
 }
 
 impl Layering<'_> {
@@ -61,6 +62,9 @@ impl Layering<'_> {
             if let Some(path) = reader.private_path(file)? {
                 added.files.insert(path, text.clone());
             }
+        }
+        for dir in &table.expects {
+            added.expected.extend(reader.path(dir)?);
         }
         for dir in &table.shared {
             added.shared.extend(reader.private_path(dir)?);

@@ -69,6 +69,11 @@ fn files(name: &str, args: &[CString]) -> Found {
                 size_of_val(&how)
             )
         }
+        // As a nested launcher makes the call, which takes an absolute path.
+        "openat2-write" => {
+            let how = [O_WRONLY as u64, 0, 0];
+            sys!(SYS_openat2, 0, path(0), how.as_ptr(), size_of_val(&how))
+        }
         "mkdir" => sys!(SYS_mkdirat, AT_FDCWD, path(0), 0o755),
         "mkfifo" => sys!(SYS_mknodat, AT_FDCWD, path(0), S_IFIFO | 0o644),
         "mknod-null" => sys!(

@@ -3,17 +3,17 @@
 mod stand_ins;
 mod variables;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::PlanError;
 use super::environment::Variables;
 use crate::base::os_text::OsText;
-use crate::base::resolve::Resolved;
+use crate::base::resolve::{Resolved, resolve};
 use crate::grant::{Grant, Inputs, LauncherPath};
 use crate::host::Kernel;
 use crate::model::{Access, OrchestratorReport, PrivateDirs, Report};
 use crate::policy::Orchestration;
-use crate::state::{Content, GivenFiles, PrivateDir, Server, SetupStep};
+use crate::state::{Content, GivenFiles, PrivateDir, Server, SetupStep, can_make};
 pub use stand_ins::StandIns;
 
 /// It is empty for any other command.
@@ -57,9 +57,11 @@ impl OrchestratorPlan {
                 content: Content::File(text.clone().into_bytes()),
             });
         }
-        for dir in &orchestration.shared {
+        let expected = orchestration.expected.iter();
+        let missing = expected.filter_map(|dir| if_to_be_made(dir, inputs, grant));
+        for path in missing.chain(orchestration.shared.clone()) {
             plan.steps.push(SetupStep {
-                path: dir.clone(),
+                path,
                 content: Content::Dir,
             });
         }
@@ -104,6 +106,13 @@ impl OrchestratorPlan {
         self.steps.extend(stand_ins.shims);
         (Some(stand_ins.given), self.steps)
     }
+}
+
+/// Where `dir` would be, if it is missing and no command can have chosen that place.
+fn if_to_be_made(dir: &Path, inputs: &Inputs, grant: &Grant) -> Option<PathBuf> {
+    let found = resolve(dir).ok().filter(|found| !found.exists())?;
+    let is_possible = !inputs.caller.is_nested() && can_make(&found.path);
+    (is_possible && grant.trust.believes(&found)).then_some(found.path)
 }
 
 fn private_dirs(

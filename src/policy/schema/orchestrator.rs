@@ -23,6 +23,8 @@ pub struct Orchestrator {
     pub files: BTreeMap<Text, String>,
     /// Private directories that its delegates can write too.
     pub shared: List<Text>,
+    /// Directories that it would fail to make. They are made if they are missing, and not granted.
+    pub expects: List<Text>,
     pub clients: Option<Clients>,
 }
 

@@ -229,8 +229,10 @@ impl Filter {
                 self.0.trap_when(call, &[Test::masked(flags, flag, flag)]);
             }
         }
-        // Its flags are behind a pointer. Programs fall back to `openat`.
-        self.0.always(ENOSYS, &[libc::SYS_openat2]);
+        // Its flags are behind a pointer, so programs are made to fall back to `openat`. A nested
+        // launcher reads with it, and names standard input as the directory to say so.
+        let may_need_broker = Test::unequal(0, libc::STDIN_FILENO);
+        self.0.when(ENOSYS, libc::SYS_openat2, &[may_need_broker]);
         self.0.trap(MOVES);
         self.0.trap(OTHER_WRITES);
     }

@@ -121,3 +121,17 @@ fn conductor_finds_the_checkpoints_of_its_earlier_runs() {
         run(r#"cat "$TMPDIR/checkpoint""#).ok().prints("saved");
     }
 }
+
+#[test]
+fn conductors_directory_of_runs_is_there_and_is_closed() {
+    for w in three_hosts() {
+        let runs = w.home.join(".conductor/runs");
+        w.sh(args!["-p", "conductor"], "mkdir -p ~/.conductor/runs")
+            .run()
+            .ok();
+        w.denies(
+            args!["-p", "conductor"],
+            args!["list", runs, ",", "create", runs.join("new")],
+        );
+    }
+}

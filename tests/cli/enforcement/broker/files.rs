@@ -24,6 +24,7 @@ fn a_protected_file_is_not_changed_by_any_name() {
     let calls = [
         "write .git/config , write to-config , write spare-dir/../.git/config , \
          write /proc/self/cwd/.git/config , reopen .git/config",
+        "openat2-write /proc/self/cwd/.git/config",
         "truncate .git/config , open-truncate .git/config , open-truncate-3 .git/config",
         "chmod .git/config , chmod to-config , fchmod .git/config , utimes .git/config",
         "link .git/config second , rename spare .git/config , unlink .git/config",
