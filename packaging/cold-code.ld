@@ -19,10 +19,14 @@ SECTIONS {
         /* Orchestrators, and what a nested launch reads and reports. */
         *(.text.*orchestrator* .text.*policy*client* .text.*policy*delegate* .text.*state*servers*)
         *(.text.*helper*recorder* .text.*grant*inherited* .text.*serde_json*value*)
+        /* Nearly all of this reads TOML and JSON that a plain launch has none of. */
+        *(.text.*DeserializeSeed*deserialize* .text.*visit_i128* .text.*visit_u128*)
         /* What only the broker's own process runs. */
         *(.text.*broker*sockets* .text.*broker*files* .text.*broker*lookup* .text.*broker*system_v*)
+        *(.text.*Broker*decide* .text.*broker*recent*)
         /* The subcommands and the proxy. */
         *(.text.*inbounds*cli* .text.*similar* .text.*proxy* .text.*httparse*)
         *(.text.*review*walk* .text.*review*findings* .text.*running*search*)
+        *(.text.*review*accept* .text.*to_vec_pretty* .text.*journal*Reader*)
     }
 } INSERT BEFORE .text;

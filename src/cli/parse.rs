@@ -8,9 +8,11 @@ use clap::{Args, FromArgMatches, Parser, Subcommand as _};
 
 use super::arguments::{CommandLine, PROGRAM, Subcommand};
 use super::{Error, shim};
-use crate::model::{Options, Request};
+use crate::model::report::{LAUNCH_VARIABLE, PARENT_VARIABLE};
+use crate::model::{AGENT_VARIABLES, Options, Request};
 
 const VARIABLE_PREFIX: &[u8] = b"INBOUNDS_";
+const SET_BY_LAUNCHES: [&str; 3] = [LAUNCH_VARIABLE, PARENT_VARIABLE, AGENT_VARIABLES];
 
 pub enum Parsed {
     Launch(Request),
@@ -35,7 +37,10 @@ pub fn parse(mut args: Vec<OsString>) -> Result<Parsed, Error> {
 
 /// Whether any variable is set that could stand for an option.
 fn has_own_variables() -> bool {
-    env::vars_os().any(|(name, _)| name.as_bytes().starts_with(VARIABLE_PREFIX))
+    let is_from_outer_launch = |name: &OsStr| SET_BY_LAUNCHES.iter().any(|each| name == *each);
+    env::vars_os().any(|(name, _)| {
+        name.as_bytes().starts_with(VARIABLE_PREFIX) && !is_from_outer_launch(&name)
+    })
 }
 
 /// Most launches have no options, and so need no parser. Building clap's takes 4% of a launch.

@@ -19,6 +19,9 @@ pub const VERSION: u32 = 1;
 /// The variable that names the file which holds the running launch's report.
 pub const LAUNCH_VARIABLE: &str = "INBOUNDS_LAUNCH";
 
+/// The variable that holds the running launch's process id, if nested launches are recorded.
+pub const PARENT_VARIABLE: &str = "INBOUNDS_PARENT";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub version: u32,
@@ -62,8 +65,8 @@ pub struct Report {
 pub struct Recording {
     /// The socket of each one's recorder.
     pub sockets: Vec<OsText>,
-    /// The process id of the innermost of those launches.
-    pub parent: u32,
+    /// The process id of the innermost launch that has a recorder.
+    pub pid: u32,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use crate::model::{ABI_SOCKETS, Access, Duty, Guarantee, Guarantees, Report};
 pub struct Recorders {
     /// Where this launch's own recorder is to listen. It has one if it has a log.
     pub own: Option<PathBuf>,
-    outer: Vec<OsText>,
+    outer: Option<Recording>,
 }
 
 impl Recorders {
@@ -37,15 +37,13 @@ impl Recorders {
         if !inputs.policy.logs.is_empty() {
             recorders.own = inputs.store.new_recorder_socket();
         }
-        if let Some(recording) = outer.and_then(|outer| outer.recording.as_ref()) {
-            recorders.outer.clone_from(&recording.sockets);
-        }
+        recorders.outer = outer.and_then(|outer| outer.recording.clone());
         recorders
     }
 
     fn sockets(&self) -> impl Iterator<Item = &Path> {
-        let outer = self.outer.iter().map(|socket| &**socket);
-        outer.chain(self.own.as_deref())
+        let outer = self.outer.iter().flat_map(|outer| &outer.sockets);
+        outer.map(|socket| &**socket).chain(self.own.as_deref())
     }
 
     pub fn has(&self, path: &Path) -> bool {
@@ -59,11 +57,14 @@ impl Recorders {
         })
     }
 
+    /// Without a recorder of its own, this is the same in each launch, and so is the report's file.
     pub fn report(&self) -> Option<Recording> {
-        let sockets = Vec::from_iter(self.sockets().map(OsText::from));
-        (!sockets.is_empty()).then(|| Recording {
-            sockets,
-            parent: std::process::id(),
+        if self.own.is_none() {
+            return self.outer.clone();
+        }
+        Some(Recording {
+            sockets: self.sockets().map(OsText::from).collect(),
+            pid: std::process::id(),
         })
     }
 }

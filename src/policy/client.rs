@@ -27,7 +27,7 @@ const TERMINAL_VARIABLES: [&str; 13] = [
 
 pub struct Client {
     pub start_dir: PathBuf,
-    pub server: Option<Server>,
+    pub server: Option<Box<Server>>,
 }
 
 impl Client {
@@ -37,7 +37,9 @@ impl Client {
         store: &Store,
     ) -> Result<Self, Unexamined> {
         Ok(Self {
-            server: store.find_server(&orchestration.name, orchestration.port, start_dir)?,
+            server: store
+                .find_server(&orchestration.name, orchestration.port, start_dir)?
+                .map(Box::new),
             start_dir: start_dir.to_owned(),
         })
     }

@@ -11,6 +11,7 @@ use super::{Content, SetupStep, Store, tree};
 use crate::base::digest::digest;
 use crate::base::examine::{self, Budget, Unexamined};
 use crate::base::files::LARGE_SETTINGS;
+use crate::base::json;
 use crate::base::os_text::OsText;
 use crate::base::paths::within;
 use crate::model::Report;
@@ -74,7 +75,7 @@ impl Store {
     pub fn note_of_server(&self, orchestrator: &str, server: &Server) -> Option<SetupStep> {
         Some(SetupStep {
             path: self.servers_dir(orchestrator)?.join(name_for_this_launch()),
-            content: Content::File(serde_json::to_vec(server).ok()?),
+            content: Content::File(json::to_string(server).ok()?.into_bytes()),
         })
     }
 
@@ -123,8 +124,8 @@ impl Store {
             return Ok(servers);
         };
         for note in examine::entries(&dir, &Budget::of(MAX_SERVERS))? {
-            let json = examine::contents(&note.path, LARGE_SETTINGS)?.unwrap_or_default();
-            if let Ok(server) = serde_json::from_slice::<Server>(&json)
+            let text = examine::contents(&note.path, LARGE_SETTINGS)?.unwrap_or_default();
+            if let Ok(server) = serde_json::from_slice::<Server>(&text)
                 && server.version == VERSION
             {
                 servers.push((note.path, server));

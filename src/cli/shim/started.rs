@@ -8,7 +8,7 @@ use crate::cli::Error;
 use crate::cli::arguments::PROGRAM;
 use crate::host::Caller;
 use crate::host::search_path::SHIM_MARKER;
-use crate::policy::catalog;
+use crate::policy::catalog::{self, BUILT_IN, BuiltIn, Group};
 use crate::sys::queries::executed_path;
 
 /// The command that the launcher stands in for, if it does. `program` is its own first argument.
@@ -19,6 +19,12 @@ pub fn command_behind(program: Option<&OsString>) -> Result<Option<OsString>, Er
     let name = program.file_name().and_then(OsStr::to_str);
     if name == Some(PROGRAM) {
         return Ok(None);
+    }
+    // A shell starts a shim by its bare name, and the usual ones then need no look at any file.
+    let is_it =
+        |policy: &BuiltIn| policy.group == Group::Agent && program == Path::new(policy.name);
+    if BUILT_IN.iter().any(is_it) {
+        return Ok(Some(program.into()));
     }
     let caller = Caller::read()?;
     if caller.program_behind(program).is_some() {

@@ -161,7 +161,7 @@ impl Audit {
         Ok(Self::new(
             open_logs(logs)?,
             None,
-            OuterLogs::none(),
+            OuterLogs::default(),
             subject,
         ))
     }

@@ -9,11 +9,13 @@ use std::os::fd::RawFd;
 use serde::{Deserialize, Serialize};
 
 use super::{Audit, AuditError, Event, Identity, LogFile, Subject, line};
+use crate::base::json;
+use crate::base::os_text::OsText;
 use crate::base::text::say;
 use crate::helper::{NestedLog, send_to_recorder};
 use crate::host::Caller;
 use crate::model::Report;
-use crate::model::report::Recording;
+use crate::model::report::PARENT_VARIABLE;
 
 #[derive(Serialize, Deserialize)]
 struct Message {
@@ -39,20 +41,29 @@ pub struct FromInside {
 }
 
 /// The recorders of the launches around this one, if any has a log.
-pub struct OuterLogs(Option<Recording>);
+#[derive(Default)]
+pub struct OuterLogs {
+    sockets: Vec<OsText>,
+    parent: u32,
+}
 
 impl OuterLogs {
     pub fn of(caller: &Caller) -> Self {
         let outer = caller.outer.as_ref();
-        Self(outer.and_then(|outer| outer.recording.clone()))
-    }
-
-    pub fn none() -> Self {
-        Self(None)
+        let Some(recording) = outer.and_then(|outer| outer.recording.as_ref()) else {
+            return Self::default();
+        };
+        // A program in between may have passed on only the variable that a nested launch must have.
+        let named = caller.env.get(PARENT_VARIABLE);
+        let parent = named.and_then(|digits| digits.to_str()?.parse().ok());
+        Self {
+            sockets: recording.sockets.clone(),
+            parent: parent.unwrap_or(recording.pid),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_none()
+        self.sockets.is_empty()
     }
 
     /// A process may outlive the outer command and its recorder. It could run any program without a
@@ -79,17 +90,17 @@ impl OuterLogs {
     }
 
     fn send(&self, subject: &Subject, outcome: impl FnOnce() -> Outcome) -> io::Result<()> {
-        let Some(recording) = &self.0 else {
+        if self.is_empty() {
             return Ok(());
-        };
-        let message = serde_json::to_vec(&Message {
+        }
+        let message = json::to_string(&Message {
             pid: std::process::id(),
-            parent: recording.parent,
+            parent: self.parent,
             subject: subject.clone(),
             outcome: outcome(),
         })?;
-        let mut sockets = recording.sockets.iter();
-        sockets.try_for_each(|socket| send_to_recorder(socket, &message))
+        let mut sockets = self.sockets.iter();
+        sockets.try_for_each(|socket| send_to_recorder(socket, message.as_bytes()))
     }
 }
 

@@ -11,7 +11,7 @@ use super::{AgentCommand, PlanError};
 use crate::base::resolve::Resolved;
 use crate::base::text::show;
 use crate::grant::{Grant, Inputs};
-use crate::model::report::{EnvReport, LAUNCH_VARIABLE};
+use crate::model::report::{EnvReport, LAUNCH_VARIABLE, PARENT_VARIABLE};
 use crate::model::{ProtectedPath, Source};
 use crate::policy::{Filter, Ruling};
 use crate::state::SetupStep;
@@ -63,6 +63,12 @@ pub fn set_by_launcher(
     set.extend(grant.settings.variables.clone());
     set.extend(command.env.clone());
     set.insert("PWD".into(), start_dir.path.clone().into());
+    if places.recorders.report().is_some() {
+        set.insert(
+            PARENT_VARIABLE.into(),
+            std::process::id().to_string().into(),
+        );
+    }
     if let Some(proxy) = &network.proxy {
         set.extend(proxy.variables());
     }
