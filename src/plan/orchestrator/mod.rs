@@ -51,20 +51,7 @@ impl OrchestratorPlan {
         if let (Some(variable), Some(dir)) = (&orchestration.sockets_variable, sockets) {
             plan.variables.insert(variable.clone(), dir.into());
         }
-        for (path, text) in &orchestration.files {
-            plan.steps.push(SetupStep {
-                path: path.clone(),
-                content: Content::File(text.clone().into_bytes()),
-            });
-        }
-        let expected = orchestration.expected.iter();
-        let missing = expected.filter_map(|dir| if_to_be_made(dir, inputs, grant));
-        for path in missing.chain(orchestration.shared.clone()) {
-            plan.steps.push(SetupStep {
-                path,
-                content: Content::Dir,
-            });
-        }
+        plan.steps = setup_steps(orchestration, inputs, grant);
         if orchestration.is_client {
             return Ok(plan);
         }
@@ -106,6 +93,23 @@ impl OrchestratorPlan {
         self.steps.extend(stand_ins.shims);
         (Some(stand_ins.given), self.steps)
     }
+}
+
+/// The files and directories that the policy wants to exist before the command starts.
+fn setup_steps(orchestration: &Orchestration, inputs: &Inputs, grant: &Grant) -> Vec<SetupStep> {
+    let files = orchestration.files.iter().map(|(path, text)| SetupStep {
+        path: path.clone(),
+        content: Content::File(text.clone().into_bytes()),
+    });
+    let expected = orchestration.expected.iter();
+    let missing = expected.filter_map(|dir| if_to_be_made(dir, inputs, grant));
+    let dirs = missing
+        .chain(orchestration.shared.clone())
+        .map(|path| SetupStep {
+            path,
+            content: Content::Dir,
+        });
+    files.chain(dirs).collect()
 }
 
 /// Where `dir` would be, if it is missing and no command can have chosen that place.
