@@ -2,6 +2,7 @@
 
 use std::fs::{self, DirEntry, File};
 use std::io::{self, ErrorKind, Read};
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -103,6 +104,11 @@ fn open_name_by_name(path: &Path, last_flags: OFlag) -> io::Result<File> {
         }
     }
     Ok(reached)
+}
+
+/// A path that leads this process to the very file that it has open.
+pub fn path_to_open(file: impl AsFd) -> String {
+    format!("/proc/self/fd/{}", file.as_fd().as_raw_fd())
 }
 
 /// Opens for reading, without waiting on a pipe or a device. It follows symlinks.

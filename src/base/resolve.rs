@@ -98,6 +98,11 @@ impl Resolved {
         Some(Self::seen(path, &meta))
     }
 
+    /// Each link that was followed, and then the path that they have led to.
+    pub fn steps(&self) -> impl Iterator<Item = &PathBuf> {
+        self.links.iter().chain([&self.path])
+    }
+
     pub fn kind(&self) -> Option<FileKind> {
         Some(self.inode?.kind)
     }

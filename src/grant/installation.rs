@@ -108,7 +108,7 @@ impl Builder<'_> {
     fn grant_installation(&mut self, file: &Resolved, source: Source) {
         self.grant_modules_around(file, source.clone());
         // A virtual environment's `python` is a link, and finds its libraries beside that link.
-        for step in file.links.iter().chain([&file.path]) {
+        for step in file.steps() {
             if let Some(dir) = step.parent()
                 && dir.ends_with("bin")
                 && let Some(bin) = self.resolver.existing(dir)

@@ -144,8 +144,8 @@ impl Builder<'_> {
         let Some(program) = program.and_then(existing) else {
             return Ok(found);
         };
-        let steps = program.links.iter().chain([&program.path]);
-        let bin_dirs = steps.filter_map(|step| step.parent().filter(|dir| dir.ends_with("bin")));
+        let dirs = program.steps().filter_map(|step| step.parent());
+        let bin_dirs = dirs.filter(|dir| dir.ends_with("bin"));
         for prefix in bin_dirs.filter_map(Path::parent) {
             for in_packages in &orchestration.bundled {
                 let pattern = Path::new(PYTHON_PACKAGES).join(in_packages);

@@ -18,7 +18,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::process::{self, Confinement, Helper, HelperError, Starting};
-use crate::base::files::open_exact;
+use crate::base::files::{open_exact, path_to_open};
 use crate::base::paths::split_last;
 use crate::model::NetworkMode;
 
@@ -92,7 +92,7 @@ pub fn send_to_recorder(socket: &Path, message: &[u8]) -> io::Result<()> {
 fn through_its_dir<T>(socket: &Path, act: fn(PathBuf) -> io::Result<T>) -> io::Result<T> {
     let (dir, name) = split_last(socket).ok_or(io::ErrorKind::InvalidInput)?;
     let dir = open_exact(dir)?;
-    act(Path::new(&format!("/proc/self/fd/{}", dir.as_raw_fd())).join(name))
+    act(Path::new(&path_to_open(&dir)).join(name))
 }
 
 fn check_size(message: &[u8]) -> io::Result<()> {

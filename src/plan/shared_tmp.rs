@@ -73,8 +73,7 @@ fn check_launchers_files(inputs: &Inputs, tmp: &Path) -> Result<(), Obstacle> {
     }
     let relied_on = inputs.policy.files.iter().chain(&caller.launcher);
     for found in relied_on.filter_map(existing) {
-        let mut steps = found.links.iter().chain([&found.path]);
-        if let Some(step) = steps.find(|step| within(step, tmp)) {
+        if let Some(step) = found.steps().find(|step| within(step, tmp)) {
             return Err(Obstacle::ReliedOn(step.into()));
         }
     }

@@ -104,10 +104,9 @@ impl Layering<'_> {
         let Some(program) = found.ok().and_then(existing) else {
             return false;
         };
-        let mut steps = program.links.iter().chain([&program.path]);
         let is_in_workspace = |step: &PathBuf| scope.workspace.is_some_and(|dir| within(step, dir));
         let is_home = scope.workspace == scope.caller.home.as_deref();
-        scope.trust.believes(&program) && (is_home || !steps.any(is_in_workspace))
+        scope.trust.believes(&program) && (is_home || !program.steps().any(is_in_workspace))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Adding a section's `[[settings]]` and `[[redirect]]` tables to a policy.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::layering::Layering;
@@ -8,6 +8,7 @@ use super::reader::{IfUnset, Reader};
 use super::schema::Text;
 use super::schema::settings::{RedirectedDir, ToolFiles};
 use super::{PolicyError, Problem};
+use crate::base::paths::is_relative_name;
 use crate::model::{Layer, Origin};
 
 /// A `[[settings]]` table. Its paths are expanded later, with the variables that the command gets.
@@ -95,8 +96,7 @@ fn check_paths(reader: Reader, table: &ToolFiles) -> Result<(), PolicyError> {
 
 fn check_relative(reader: Reader, text: &Text) -> Result<(), PolicyError> {
     let path = Path::new(&text.value);
-    let is_name = |part| matches!(part, Component::Normal(_));
-    if path.file_name().is_none() || !path.components().all(is_name) || path.starts_with("~") {
+    if !is_relative_name(path) || path.starts_with("~") {
         return Err(reader.error(text, Problem::BadEntry));
     }
     Ok(())

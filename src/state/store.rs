@@ -356,7 +356,7 @@ impl Store {
 
     /// Whether `found`, or a link on the way to it, lies in a path that has such a note.
     pub fn lies_in_agent_writable(&self, found: &Resolved) -> Result<bool, Unexamined> {
-        for step in found.links.iter().chain([&found.path]) {
+        for step in found.steps() {
             for note in upwards(step).filter_map(|path| self.agent_writable_note(path)) {
                 if examine::metadata(&note)?.is_some() {
                     return Ok(true);

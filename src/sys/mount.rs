@@ -10,7 +10,7 @@ use nix::mount::{MsFlags, mount};
 use nix::unistd::{chroot, fchdir};
 
 use super::descriptors::take_ownership;
-use crate::base::files::open_exact;
+use crate::base::files::{open_exact, path_to_open};
 
 // The `libc` crate lacks these, which are the same on every architecture.
 const OPEN_TREE_CLONE: libc::c_int = 0x01;
@@ -67,7 +67,7 @@ pub fn tmpfs(dir: &Path) -> io::Result<()> {
 
 /// Mounts on the directory `under` a read-only union of `over` and itself.
 pub fn overlay(over: &File, under: &File) -> io::Result<()> {
-    let [over, under] = [over, under].map(|dir| format!("/proc/self/fd/{}", dir.as_raw_fd()));
+    let [over, under] = [over, under].map(path_to_open);
     let flags = MsFlags::MS_RDONLY | MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
     // Where `xino` is on by default, each mount in a user namespace writes to the kernel's log.
     let options = format!("lowerdir={over}:{under},xino=off");

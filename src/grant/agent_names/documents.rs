@@ -165,7 +165,7 @@ impl Builder<'_> {
     /// Whether no command has been able to write `file`. That this launch is about to make the
     /// agent's home writable does not count.
     fn is_users(&self, file: &Resolved, agent: &str) -> Result<bool, Unexamined> {
-        for step in file.links.iter().chain([&file.path]) {
+        for step in file.steps() {
             let is_in_writable_home = match self.trust.planted(step, Reliance::Believe) {
                 None => false,
                 Some(exposed) if self.is_writable_only_as_agents(&exposed) => true,

@@ -92,7 +92,7 @@ impl Planner<'_, '_> {
             let Some(found) = existing(file) else {
                 continue;
             };
-            for step in found.links.iter().chain([&found.path]) {
+            for step in found.steps() {
                 if let Some(exposed) = self.builder.trust.planted(step, Reliance::Believe) {
                     self.protection.watchlist.paths.insert(exposed.path.clone());
                     self.protection.watchlist.policies.push(exposed.path);

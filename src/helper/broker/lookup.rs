@@ -5,7 +5,7 @@
 //! checked.
 
 use std::ffi::{OsStr, OsString};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -15,6 +15,7 @@ use nix::sys::stat::{FileStat, Mode, SFlag, fstat};
 use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
 
 use super::call::Call;
+use crate::base::files::path_to_open;
 use crate::base::paths::within;
 
 /// The kernel follows no more for one path.
@@ -52,7 +53,7 @@ impl Held {
 
     /// A path that leads to this very file, even if it is a link or has been moved.
     pub fn alias(&self) -> String {
-        format!("/proc/self/fd/{}", self.0.as_raw_fd())
+        path_to_open(&self.0)
     }
 
     /// Where the kernel says that it is now. For a pipe or a socket pair, this is no absolute path.
