@@ -53,10 +53,8 @@ impl<'a> Builder<'a> {
             }
         }
         let mut limits = Limits::new(&policy.ceiling, caller);
-        if let Some(server) = inputs
-            .client
-            .iter()
-            .find_map(|client| client.server.as_ref())
+        if let Some(client) = &inputs.client
+            && let Some(server) = &client.server
         {
             limits.add_server(&server.report);
         }

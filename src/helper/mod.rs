@@ -57,7 +57,8 @@ impl<'a> Helpers<'a> {
     }
 
     /// Gives the proxy what it needs from the command's namespaces, and waits until it and the
-    /// recorder are confined. It then starts the broker in those namespaces, if the launch has one of its own.
+    /// recorder are confined. It then starts the broker in those namespaces, if the launch has one of
+    /// its own.
     pub fn connect(self, isolated: &mut Isolated) -> Result<PendingBroker, HelperError> {
         let doors = match self.proxy {
             Some(proxy) => proxy.connect()?,

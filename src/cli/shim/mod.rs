@@ -66,12 +66,13 @@ pub fn describe_all(caller: &Caller) -> Vec<String> {
     }
     let agents = agents::names(caller).unwrap_or_default();
     for dir in search_path::dirs(caller).filter(|dir| dir.is_absolute()) {
-        let mut found = Vec::from_iter(agents.iter().map(|agent| dir.join(agent)));
         // Other commands' shims are looked for only where there are some.
         if dir.join(SHIM_MARKER).is_symlink() {
-            found = installed(&dir, caller);
+            shims.extend(installed(&dir, caller));
+        } else {
+            let paths = agents.iter().map(|agent| dir.join(agent));
+            shims.extend(paths.filter(|path| is_shim(caller, path)));
         }
-        shims.extend(found.into_iter().filter(|path| is_shim(caller, path)));
     }
     describe(shims, caller)
 }

@@ -12,7 +12,7 @@ use crate::base::resolve::{Resolved, existing};
 use crate::grant::admit::{Candidate, Purpose};
 use crate::grant::builder::Builder;
 use crate::grant::{Grant, Refusal};
-use crate::model::{Access, GrantedPath, Layer, Origin, Source};
+use crate::model::{Access, Layer, Origin, Source};
 use crate::state::Store;
 use crate::state::git_views::{HOOKS, Hooks, View, WantedView};
 use crate::sys::queries::is_mount_point;
@@ -115,18 +115,14 @@ impl Builder<'_> {
     /// Whether `path` is the copy of git's global configuration that an outer launch with mounts has
     /// made. No git outside reads it.
     pub(super) fn is_outer_copy_of_global_config(&self, path: &Path) -> bool {
-        let Some(outer) = self
-            .caller
-            .outer
-            .as_ref()
-            .filter(|outer| outer.host.namespaces)
-        else {
+        let Some(outer) = &self.caller.outer else {
             return false;
         };
-        let is_its_own = |granted: &GrantedPath| granted.source == Source::Launcher;
-        let mut above = Vec::from_iter(&outer.grants);
-        above.retain(|granted| within(path, &granted.path));
-        self.caller.env.path("GIT_CONFIG_GLOBAL") == Some(path) && above.into_iter().all(is_its_own)
+        let grants = outer.grants.iter();
+        let mut above = grants.filter(|granted| within(path, &granted.path));
+        outer.host.namespaces
+            && self.caller.env.path("GIT_CONFIG_GLOBAL") == Some(path)
+            && above.all(|granted| granted.source == Source::Launcher)
     }
 
     /// Whether an outer launch has put a private view at or above `path`.

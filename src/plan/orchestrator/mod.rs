@@ -36,7 +36,8 @@ impl OrchestratorPlan {
         temp_dir: &Path,
     ) -> Result<Self, PlanError> {
         let mut plan = Self::default();
-        if let Some(outer) = inputs.caller.orchestrator() {
+        let outer = inputs.caller.orchestrator();
+        if let Some(outer) = outer {
             plan.report = Some(OrchestratorReport {
                 private: None,
                 ..outer.clone()
@@ -60,11 +61,7 @@ impl OrchestratorPlan {
         let program = grant.program.as_deref().ok();
         plan.notices.extend(stand_ins.warning(name, program));
         // The mounts of an orchestrator around this one stay in force.
-        let mut bundled = plan
-            .report
-            .take()
-            .map(|outer| outer.bundled)
-            .unwrap_or_default();
+        let mut bundled = outer.map(|outer| outer.bundled.clone()).unwrap_or_default();
         bundled.extend(stand_ins.report());
         plan.report = Some(OrchestratorReport {
             name: name.clone(),
