@@ -118,6 +118,8 @@ def test_a_supervisor_hands_off_to_a_worker_that_has_only_its_directory(server, 
 
     words = "--agents", "code_supervisor", "--headless", "the-supervisors-task"
     world.confined(*LAUNCH, *words, cwd=part, timeout=300).ok()
+    # The client judges by the agent's screen, and may return while the handoff is still running.
+    wait_for(lambda: supervisor.results)
     assert DONE in supervisor.results[0]
     assert (part / "made").read_text() == f"{world.home}\n"
     assert all(DENIED.search(result) for result in worker.results[1:]) and len(worker.results) == 3
