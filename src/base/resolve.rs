@@ -183,6 +183,16 @@ impl Resolved {
     }
 }
 
+/// Whether `error`, from a later use of a [`Resolved`], says that what was checked has been removed
+/// or replaced.
+pub fn is_change(error: &io::Error) -> bool {
+    match error.raw_os_error() {
+        Some(errno) => errno == libc::ELOOP || files::is_missing(error),
+        // Only the checks of this file give an error that is not the kernel's.
+        None => true,
+    }
+}
+
 /// Whether `is_there` holds now, or does within the time that an editor takes to save a file.
 pub fn despite_saving(is_there: impl Fn() -> bool) -> bool {
     for _ in 0..PAUSES_FOR_SAVING {

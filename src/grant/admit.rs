@@ -25,8 +25,10 @@ pub struct Candidate {
 pub enum Purpose {
     /// The workspace, an added directory, or the repository of one.
     WorkDir,
-    /// The settings directory, or an entry of the home directory.
-    ProjectFiles,
+    /// The settings directory.
+    Settings,
+    /// An entry of the home directory, which is granted in that directory's place.
+    EntryOfHome,
     /// A file that the agent's own arguments name.
     AgentFile,
     /// A path that a policy, `--read`, `--write` or `--socket` names.
@@ -51,7 +53,18 @@ impl Candidate {
 
     /// A project's directory must be one that could be made writable, whatever it gets this time.
     fn is_project(&self) -> bool {
-        matches!(self.purpose, Purpose::WorkDir | Purpose::ProjectFiles)
+        matches!(
+            self.purpose,
+            Purpose::WorkDir | Purpose::Settings | Purpose::EntryOfHome
+        )
+    }
+
+    /// Whether this is wanted only because it was found to be there, and not because it was named.
+    fn is_found(&self) -> bool {
+        matches!(
+            self.purpose,
+            Purpose::EntryOfHome | Purpose::Derived | Purpose::Inherited
+        )
     }
 
     /// Whether the user has just typed this path as an option, and so has chosen its links too. The
@@ -66,9 +79,16 @@ impl Candidate {
 pub struct Rule {
     granted: GrantedPath,
     target: Resolved,
+    may_vanish: bool,
 }
 
 impl Rule {
+    /// Whether the launch goes without this rule if its path is removed or replaced meanwhile, as a
+    /// temporary file is. That holds for what the launcher has found and nobody has named.
+    pub fn may_vanish(&self) -> bool {
+        self.may_vanish
+    }
+
     pub fn target(&self) -> &Resolved {
         &self.target
     }
@@ -293,5 +313,10 @@ fn rule(candidate: &Candidate, target: Resolved, access: Access) -> Rule {
         inherited: false,
     };
     granted.inherited = candidate.purpose == Purpose::Inherited && granted.is_chosen_for_writing();
-    Rule { granted, target }
+    let is_piece = target.path != candidate.target.path;
+    Rule {
+        granted,
+        target,
+        may_vanish: is_piece || candidate.is_found(),
+    }
 }

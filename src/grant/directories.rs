@@ -69,7 +69,7 @@ impl Builder<'_> {
     /// Grants a directory that settings come from. With `--agent-dirs read`, it is read-only also
     /// inside a writable grant, unless that would take the workspace with it.
     fn read_settings_in(&mut self, dir: &Resolved, origin: &Origin) -> Result<(), Refusal> {
-        self.grant_project(dir, Access::Read, origin, Purpose::ProjectFiles)?;
+        self.grant_project(dir, Access::Read, origin, Purpose::Settings)?;
         if self.policy.agent_dirs == AgentDirs::Write || self.read_only {
             return Ok(());
         }
@@ -152,7 +152,7 @@ impl Builder<'_> {
                 target,
                 access,
                 origin: origin.clone(),
-                purpose: Purpose::ProjectFiles,
+                purpose: Purpose::EntryOfHome,
             });
             match granted {
                 Err(refusal) if matches!(refusal.reason, Reason::Blocked(_)) => {

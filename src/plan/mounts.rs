@@ -46,6 +46,8 @@ pub struct CarriedLink {
 pub struct Bind {
     pub target: Resolved,
     pub mode: BindMode,
+    /// See [`Rule::may_vanish`].
+    pub may_vanish: bool,
 }
 
 pub struct Overlay {
@@ -214,6 +216,7 @@ impl MountPlan {
                 } else {
                     BindMode::ReadOnly
                 },
+                may_vanish: rule.may_vanish(),
             });
         }
     }

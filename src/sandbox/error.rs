@@ -7,7 +7,6 @@ use std::path::Path;
 use landlock::RulesetError;
 use nix::errno::Errno;
 
-use crate::base::files::FileError;
 use crate::base::os_text::OsText;
 use crate::base::status;
 use crate::state::running::RunningError;
@@ -17,7 +16,7 @@ pub enum SandboxError {
     #[error("cannot create a Landlock ruleset: {0}")]
     CreateRuleset(RulesetError),
     #[error("cannot grant {path}: {cause}")]
-    Reopen { path: OsText, cause: FileError },
+    Reopen { path: OsText, cause: io::Error },
     #[error("cannot add a Landlock rule: {0}")]
     AddRule(RulesetError),
     #[error("cannot apply Landlock (it nests 16 deep at most): {0}")]

@@ -17,7 +17,7 @@ use landlock::{
 use super::SandboxError;
 use crate::base::files::open_exact;
 use crate::base::os_text::OsText;
-use crate::base::resolve::{FileKind, Resolved};
+use crate::base::resolve::{FileKind, Resolved, is_change};
 use crate::host::descriptors::KeptDescriptor;
 use crate::host::kernel::landlock_abi;
 use crate::model::{
@@ -211,7 +211,11 @@ impl Ruleset {
             if is_terminals && plan.mounts.is_some() {
                 continue;
             }
-            self.allow(rule.target(), rights_on(granted))?;
+            match self.allow(rule.target(), rights_on(granted)) {
+                Err(SandboxError::Reopen { cause, .. })
+                    if rule.may_vanish() && is_change(&cause) => {}
+                allowed => allowed?,
+            }
         }
         for descriptor in &plan.descriptors {
             self.allow_reopening(descriptor);
@@ -273,7 +277,7 @@ impl Ruleset {
         }
         let handle = target.reopen().map_err(|cause| SandboxError::Reopen {
             path: target.path.as_path().into(),
-            cause,
+            cause: cause.into(),
         })?;
         // What did not exist when it was checked is a directory that the launcher has made since.
         if target.exists() && !target.is_dir() {

@@ -10,9 +10,9 @@ use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 
 use super::scratch::Scratch;
 use super::{SandboxError, covers};
-use crate::base::files::{self, SMALL_FILE, open_exact};
+use crate::base::files::{SMALL_FILE, open_exact};
 use crate::base::paths::within;
-use crate::base::resolve::Resolved;
+use crate::base::resolve::{Resolved, is_change};
 use crate::plan::mounts::{Bind, MountKind, MountPlan, Overlay};
 use crate::sys::mount::{self, BindMode};
 
@@ -39,10 +39,13 @@ pub fn apply(plan: &MountPlan, has_kept_dir: bool) -> Result<(), SandboxError> {
         covers::mount(dir, cover, plan, &mut scratch).map_err(failed_at(dir))?;
     }
     for bind in &plan.binds {
-        let mounted = bind
+        match bind
             .target
-            .despite_saving(|| bind_from_host(&host_root, bind));
-        mounted.map_err(failed_at(&bind.target.path))?;
+            .despite_saving(|| bind_from_host(&host_root, bind))
+        {
+            Err(error) if bind.may_vanish && is_change(&error) => {}
+            mounted => mounted.map_err(failed_at(&bind.target.path))?,
+        }
     }
     for (path, overlay) in &plan.overlays {
         match overlay
@@ -59,8 +62,7 @@ pub fn apply(plan: &MountPlan, has_kept_dir: bool) -> Result<(), SandboxError> {
 fn failed_at(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> SandboxError {
     move |cause| {
         let path = path.as_ref().into();
-        // Only `Resolved::confirm` gives an error that is not the kernel's.
-        if files::is_missing(&cause) || cause.raw_os_error().is_none() {
+        if is_change(&cause) {
             return SandboxError::Changed(path);
         }
         SandboxError::Mount { path, cause }

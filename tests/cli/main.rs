@@ -33,6 +33,7 @@ mod manual;
 mod mistakes;
 mod network;
 mod orchestrators;
+mod passing_files;
 mod plan;
 mod policies;
 mod read_only_in_shared_dirs;
