@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 
-use super::{Grant, GrantError, Reason};
+use super::{Grant, GrantError, Reason, Rule};
 use crate::base::paths::within;
 use crate::state::review::at_launch;
 use crate::testing::{Machine, let_time_pass};
@@ -257,7 +257,12 @@ fn no_spelling_of_any_request_admits_a_blocked_path() {
                 assert!(!grant.rules.can_write(file), "{case} writes {file:?}");
             }
             assert!(!grant.rules.can_read(&tree.blocked_by_policy), "{case}");
-            for rule in grant.rules.iter().filter(|rule| rule.target().exists()) {
+            // A grant of a directory above the root has a rule for each other test's directory.
+            let stays = |rule: &&Rule| {
+                rule.target().exists()
+                    && (within(rule.path(), &tree.machine.root) || !rule.may_vanish())
+            };
+            for rule in grant.rules.iter().filter(stays) {
                 assert_eq!(rule.path().canonicalize().unwrap(), rule.path(), "{case}");
             }
         }
