@@ -42,7 +42,7 @@ use builder::Builder;
 pub use directories::GrantedMention;
 pub use error::{GrantError, Reason, Refusal};
 pub use orchestrator::Orchestrated;
-pub use program::{ProgramError, first_line_options};
+pub use program::{ProgramError, interpreter_command};
 pub use protect::{Absent, Protected, Protection};
 pub use rules::Rules;
 use settings::UserSettings;

@@ -1,6 +1,6 @@
 //! Finding the command, and granting what it takes to run it.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -166,14 +166,12 @@ fn first_line_words(start: &[u8]) -> impl Iterator<Item = &[u8]> {
         .filter(|word| !word.is_empty())
 }
 
-/// The options that the first line of a script gives its interpreter.
-pub fn first_line_options(script: &Path) -> Vec<String> {
+/// The interpreter that the first line of `script` names, and its options.
+pub fn interpreter_command(script: &Path) -> Vec<OsString> {
     let start = existing(script).and_then(|file| first_bytes(&file));
     let start = start.unwrap_or_default();
-    let options = first_line_words(&start).filter(|word| word.starts_with(b"-"));
-    options
-        .map(|word| String::from_utf8_lossy(word).into_owned())
-        .collect()
+    let words = first_line_words(&start).map(OsStr::from_bytes);
+    words.map(OsStr::to_owned).collect()
 }
 
 /// The program that the first line of a script names, looking through `env`.

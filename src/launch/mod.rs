@@ -74,13 +74,16 @@ fn decide(request: &Request, named_logs: &mut Vec<AuditLog>) -> Result<Plan, Err
 fn run(request: &Request, refusal_log: &mut RefusalLog) -> Result<Infallible, Error> {
     let plan = decide(request, &mut refusal_log.named)?;
     let program = plan.grant.program.clone()?;
+    let program = plan.interpreter.clone().unwrap_or(program);
     // If a log cannot be opened, nothing is made and nothing starts.
     let audit = refusal_log.keep(Audit::open(&plan)?);
 
     debug!("preparing private directories");
     plan.store.set_up(plan.state_owner(), plan.setup_steps())?;
     plan.store.sweep_if_due();
-    if let Some(orchestrator) = &plan.report.orchestrator {
+    if let Some(orchestrator) = &plan.report.orchestrator
+        && !plan.caller.is_nested()
+    {
         plan.store.forget_old_servers(&orchestrator.name);
     }
     let held = settle_private_views(&plan)?;

@@ -67,6 +67,8 @@ pub struct Plan {
     pub projects: Vec<ProjectPolicy>,
     /// Where the command starts.
     pub start_dir: Resolved,
+    /// What is run in the program's place, if `argv` has the program as a script.
+    pub interpreter: Option<PathBuf>,
     pub argv: Vec<OsString>,
     pub env: Variables,
     /// The views of git's configuration and hooks that the mounts need.
@@ -83,7 +85,7 @@ impl Plan {
     pub fn build(
         inputs: Inputs,
         grant: Grant,
-        command: AgentCommand,
+        mut command: AgentCommand,
         kernel: Kernel,
         broker: Brokering,
     ) -> Result<Self, PlanError> {
@@ -119,9 +121,9 @@ impl Plan {
         places
             .orchestrator
             .add_variables(&mut env, &inputs.policy)?;
+        let interpreter = places.orchestrator.insert_hook(&mut command.argv, &grant);
         let mut notices = notices::collect(&inputs, &grant, &command);
         notices.extend(network.notices);
-        notices.extend_from_slice(&places.orchestrator.notices);
         notices.extend(notices::about_protection(&grant, &protected));
         let one_time_notices =
             notices::given_once(&inputs, &grant, &guarantees, &broker, &protected);
@@ -169,6 +171,7 @@ impl Plan {
             descriptors,
             logs,
             start_dir,
+            interpreter,
             private_views,
             one_time_notices,
         })

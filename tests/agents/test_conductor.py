@@ -130,23 +130,30 @@ def test_a_bad_directory_gets_a_clear_error_and_nothing_runs(world, team, key, v
     assert world.audit()[-1]["event"] == "refusal"
 
 
-def test_where_python_skips_the_hook_a_mount_stands_in_or_the_outer_bound_holds(
-    world, team, three_hosts
-):
-    program = install(world, python_options="-E")
+def try_to_leave_a_steps_directory(world, team):
     secret = write(world.outside / "secret", "the-secret")
     (world.workspace / "first").mkdir()
     workflow(world, {"prompt": "step-one", "working_dir": "first"})
-    calls = bash(f"cat {secret}"), bash("touch ../beside")
-    model = team.member("step-one", *calls)
+    return team.member("step-one", bash(f"cat {secret}"), bash("touch ../beside"))
 
-    done = run(world).ok()
+
+def test_a_script_from_pipx_narrows_its_agents_too(world, team, three_hosts):
+    install(world, python_options="-E")
+    model = try_to_leave_a_steps_directory(world, team)
+
+    run(world).ok()
+    assert len(model.results) == 2 and all(DENIED.search(result) for result in model.results)
+    assert not (world.workspace / "beside").exists()
+
+
+def test_where_python_skips_the_hook_a_mount_stands_in_or_the_outer_bound_holds(
+    world, team, three_hosts
+):
+    program = install(world)
+    model = try_to_leave_a_steps_directory(world, team)
+
+    command = sys.executable, "-E", program, "run", "workflow.yaml"
+    world.confined("-p", "conductor", "--read", world.root / "install", *command).ok()
     has_mounts = "--no-namespaces" not in world.host
     assert DENIED.search(model.results[0])
     assert (world.workspace / "beside").exists() != has_mounts
-    assert ("since its Python starts with -E" in done.err) != has_mounts
-
-    # This is the remedy that the notice gives.
-    model = team.member("step-one", *calls)
-    world.confined("-p", "conductor", sys.executable, program, "run", "workflow.yaml").ok()
-    assert len(model.results) == 2 and all(DENIED.search(result) for result in model.results)

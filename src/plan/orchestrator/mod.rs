@@ -3,6 +3,7 @@
 mod stand_ins;
 mod variables;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::PlanError;
@@ -22,7 +23,6 @@ pub struct OrchestratorPlan {
     /// `None` for a client, which starts no agent.
     pub stand_ins: Option<StandIns>,
     pub report: Option<OrchestratorReport>,
-    pub notices: Vec<String>,
     /// What the orchestrator has and its agents do not.
     variables: Variables,
     steps: Vec<SetupStep>,
@@ -59,7 +59,6 @@ impl OrchestratorPlan {
 
         let stand_ins = StandIns::plan(inputs, orchestration, grant, kernel)?;
         let program = grant.program.as_deref().ok();
-        plan.notices.extend(stand_ins.warning(name, program));
         // The mounts of an orchestrator around this one stay in force.
         let mut bundled = outer.map(|outer| outer.bundled.clone()).unwrap_or_default();
         bundled.extend(stand_ins.report());
@@ -73,6 +72,15 @@ impl OrchestratorPlan {
         });
         plan.stand_ins = Some(stand_ins);
         Ok(plan)
+    }
+
+    /// Puts the Python hook before the script in `argv`, if it would not be loaded otherwise, and
+    /// returns the interpreter that is then to be run.
+    pub fn insert_hook(&self, argv: &mut Vec<OsString>, grant: &Grant) -> Option<PathBuf> {
+        let program = grant.program.as_deref().ok()?;
+        let words = self.stand_ins.as_ref()?.words_to_load_hook(program)?;
+        argv.splice(..1, words);
+        argv.first().map(PathBuf::from)
     }
 
     pub fn to_grant(&self) -> Option<LauncherPath> {

@@ -1,7 +1,8 @@
 """Start an orchestrator's bundled agents through inbounds.
 
-The launcher puts this directory on PYTHONPATH, so Python imports this file when it starts. The
-file beside it names the launcher, and the agents by their paths beneath site-packages.
+The launcher puts this directory on PYTHONPATH, so Python imports this file when it starts. A Python
+that ignores PYTHONPATH is given this file as its script instead, and the real script after it. The
+file beside this one names the launcher, and the agents by their paths beneath site-packages.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import importlib.machinery
 import importlib.util
 import json
 import os
+import runpy
 import subprocess
 import sys
 
@@ -43,7 +45,19 @@ def run_hidden_namesake() -> None:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 
+def run_real_script() -> None:
+    """Give the script the arguments and the module path that it would have had by itself."""
+    del sys.argv[0]
+    # With -I or -P, Python puts no script's directory there.
+    if sys.path[0] == os.path.realpath(HERE):
+        sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
+    runpy.run_path(sys.argv[0], run_name="__main__")
+
+
 with open(os.path.join(HERE, "inbounds.json"), encoding="utf-8") as file:
     settings = json.load(file)
 start_through(settings["launcher"], settings["bundled"])
-run_hidden_namesake()
+if __name__ == "__main__":
+    run_real_script()
+else:
+    run_hidden_namesake()

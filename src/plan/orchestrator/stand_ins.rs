@@ -4,14 +4,14 @@
 //! is mounted in its place, and a start-up hook does the same where no mount can. An agent that all of
 //! these miss still runs inside the orchestrator's launch.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use crate::base::os_text::OsText;
 use crate::base::resolve::Resolved;
-use crate::base::text::show;
-use crate::grant::{Grant, Inputs, first_line_options};
+use crate::grant::{Grant, Inputs, interpreter_command};
 use crate::host::Kernel;
 use crate::model::BundledAgent;
 use crate::plan::PlanError;
@@ -21,6 +21,7 @@ use crate::state::{Content, GivenFiles, SetupStep};
 const HOOK: &str = include_str!("sitecustomize.py");
 const SHIMS_DIR: &str = "bin";
 const HOOK_DIR: &str = "python";
+const HOOK_FILE: &str = "sitecustomize.py";
 /// With any of these options, Python imports no hook from PYTHONPATH.
 const OPTIONS_AGAINST_HOOKS: [char; 3] = ['E', 'I', 'S'];
 
@@ -61,7 +62,7 @@ impl StandIns {
                 Path::new(HOOK_DIR).join("inbounds.json"),
                 settings.to_string().into_bytes(),
             ),
-            (Path::new(HOOK_DIR).join("sitecustomize.py"), HOOK.into()),
+            (Path::new(HOOK_DIR).join(HOOK_FILE), HOOK.into()),
         ];
         let mut mount_points = Vec::new();
         if kernel.namespaces.are_usable() {
@@ -118,19 +119,29 @@ impl StandIns {
         self.bundled.iter().map(report).collect()
     }
 
-    /// The warning for a launch in which the hook is needed, and will not be loaded. pipx writes
-    /// scripts that start with `python -E`.
-    pub fn warning(&self, name: &str, program: Option<&Path>) -> Option<String> {
-        let unmounted = self.bundled.iter().find(|each| each.moved_to.is_none())?;
-        let program = program?;
-        let mut options = first_line_options(program).into_iter();
-        let option = options.find(|option| option.contains(OPTIONS_AGAINST_HOOKS))?;
-        Some(format!(
-            "{} will have all that {name} has, since its Python starts with {}; run `inbounds -p \
-             {name} PYTHON {}` with that Python instead",
-            show(&unmounted.file.path),
-            show(option),
-            show(program)
-        ))
+    /// The words that run `program` by way of the hook, if that is needed and its Python would not
+    /// import it. pipx writes scripts that start with `python -E`.
+    pub fn words_to_load_hook(&self, program: &Path) -> Option<Vec<OsString>> {
+        if self.bundled.iter().all(|each| each.moved_to.is_some()) {
+            return None;
+        }
+        let mut words = interpreter_command(program);
+        if !is_python_without_hooks(&words) {
+            return None;
+        }
+        words.push(self.hook_dir()?.join(HOOK_FILE).into());
+        words.push(program.into());
+        Some(words)
     }
+}
+
+fn is_python_without_hooks(command: &[OsString]) -> bool {
+    let is_python = |word: &str| {
+        let name = word.rsplit('/').next();
+        name.is_some_and(|name| name.starts_with("python"))
+    };
+    // `env` and its own options may come first.
+    let words = command.iter().map(|word| word.to_string_lossy());
+    let mut options = words.skip_while(|word| !is_python(word)).skip(1);
+    options.any(|option| option.starts_with('-') && option.contains(OPTIONS_AGAINST_HOOKS))
 }

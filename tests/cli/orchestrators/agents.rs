@@ -93,9 +93,41 @@ fn a_bundled_agent_is_narrowed_and_the_installation_stays_as_it_is() {
 }
 
 #[test]
+fn a_script_whose_python_ignores_the_hook_runs_as_usual_and_narrows_its_agents() {
+    let body = "import subprocess, sys
+without_hook = [path for path in sys.path if '/given/' not in path]
+print(__name__, __file__, sys.argv, without_hook, sys.flags, flush=True)
+subprocess.run(sys.argv[1:], cwd='one')
+sys.exit(7)";
+    for w in World::three_hosts()
+        .needing(Need::Program("python3"))
+        .map(with_orchestrators)
+    {
+        for python in [
+            "/usr/bin/python3 -E",
+            "/usr/bin/python3 -sI",
+            "/usr/bin/env -S /usr/bin/python3 -S",
+        ] {
+            let script = format!("#!{python}\n{body}\n");
+            let (conductor, bundled) = install_with_bundled_claude(&w, &script);
+            let command = args![conductor, bundled, "two words"];
+            let calls = "probe create ../beside; rm -f ../beside";
+
+            let bare = w.bare(command.clone()).env("FAKE_DO", calls).run();
+            let usual_start = bare.stdout.lines().next().unwrap().to_owned();
+            bare.exits(7).says("bundled\nok\n");
+            let confined = w.launch(args![], command).env("FAKE_DO", calls).run();
+            assert_eq!(confined.stdout.lines().next().unwrap(), usual_start);
+            confined.exits(7).says("bundled\nEACCES\n");
+        }
+    }
+}
+
+#[test]
 fn a_mount_stands_in_without_python_and_otherwise_the_outer_bound_holds() {
     for w in three_hosts() {
-        let (conductor, bundled) = install_with_bundled_claude(&w, "#!/bin/sh\ncd one && $1\n");
+        let (conductor, bundled) =
+            install_with_bundled_claude(&w, "#!/bin/bash -E\ncd one && $1\n");
         let calls = format!("probe create ../beside , read {}", w.secret.display());
         let beside = if w.has_mounts() { "EACCES" } else { "ok" };
         w.launch(args![], args![conductor, bundled])
