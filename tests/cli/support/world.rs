@@ -166,11 +166,16 @@ impl World {
         }
     }
 
-    /// Each path at or beneath this one, with its mode and time of last modification.
+    /// Each path at or beneath this one, with its mode and time of last modification. What a running
+    /// launch removes meanwhile is left out.
     pub fn snapshot(&self, path: impl AsRef<Path>) -> BTreeMap<PathBuf, (u32, i64, i64)> {
         let mut found = BTreeMap::new();
-        walk(&self.path(path), &mut |path| {
-            let data = path.symlink_metadata().unwrap();
+        let top = self.path(path);
+        walk(&top, &mut |path| {
+            let data = match path.symlink_metadata() {
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound && path != top => return,
+                data => data.unwrap(),
+            };
             let stamp = (data.mode(), data.mtime(), data.mtime_nsec());
             found.insert(path.to_owned(), stamp);
         });
