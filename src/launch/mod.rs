@@ -82,7 +82,7 @@ fn run(request: &Request, refusal_log: &mut RefusalLog) -> Result<Infallible, Er
     plan.store.set_up(plan.state_owner(), plan.setup_steps())?;
     plan.store.sweep_if_due();
     if let Some(orchestrator) = &plan.report.orchestrator
-        && !plan.caller.is_nested()
+        && orchestrator.private.is_some()
     {
         plan.store.forget_old_servers(&orchestrator.name);
     }

@@ -124,6 +124,15 @@ fn the_sockets_of_a_server_that_ended_long_ago_are_removed() {
 }
 
 #[test]
+fn a_server_inside_another_launch_removes_old_sockets_too() {
+    let script = r#"serve() { inbounds cao-server 'printf %s "$TMUX_TMPDIR"'; }
+        old=$(serve) && serve && test -d "$old" &&
+        find "$TMPDIR" -path '*/servers/cao/*' -exec touch -d '2 days ago' {} + &&
+        serve && test ! -e "$old""#;
+    plain().sh(args!["-p", "claude"], script).run().ok();
+}
+
+#[test]
 fn a_port_that_is_no_number_is_refused() {
     let w = plain();
     client(&w, "true")
