@@ -132,7 +132,7 @@ def test_a_bad_directory_gets_a_clear_error_and_nothing_runs(world, team, key, v
 
 def try_to_leave_a_steps_directory(world, team):
     secret = write(world.outside / "secret", "the-secret")
-    (world.workspace / "first").mkdir()
+    (world.workspace / "first").mkdir(exist_ok=True)
     workflow(world, {"prompt": "step-one", "working_dir": "first"})
     return team.member("step-one", bash(f"cat {secret}"), bash("touch ../beside"))
 
@@ -157,3 +157,8 @@ def test_where_python_skips_the_hook_a_mount_stands_in_or_the_outer_bound_holds(
     has_mounts = "--no-namespaces" not in world.host
     assert DENIED.search(model.results[0])
     assert (world.workspace / "beside").exists() != has_mounts
+
+    # Without that option, the policy narrows the agents of any Python program on every host.
+    model = try_to_leave_a_steps_directory(world, team)
+    world.confined("-p", "conductor", sys.executable, program, "run", "workflow.yaml").ok()
+    assert len(model.results) == 2 and all(DENIED.search(result) for result in model.results)
