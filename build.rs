@@ -8,11 +8,13 @@
 mod model {
     mod agent_dirs;
     mod broker_mode;
+    mod credentials_mode;
     mod guarantee;
     mod network_mode;
 
     pub use agent_dirs::AgentDirs;
     pub use broker_mode::BrokerMode;
+    pub use credentials_mode::CredentialsMode;
     pub use guarantee::Guarantee;
     pub use network_mode::NetworkMode;
 }

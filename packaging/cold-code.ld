@@ -24,6 +24,10 @@ SECTIONS {
         /* What only the broker's own process runs. */
         *(.text.*broker*sockets* .text.*broker*files* .text.*broker*lookup* .text.*broker*system_v*)
         *(.text.*Broker*decide* .text.*broker*recent*)
+        /* Credentials that are kept outside, with TLS and HTTP. */
+        *(.text.*credentials* .text.*keeper* .text.*rustls* .text.*webpki* .text.*rcgen* .text.*yasna*)
+        *(.text.*hyper* .text.*tokio* .text.*4http* .text.*3mio* .text.*4ring* .text.*5bytes*)
+        *libring-*(.text .text.*)
         /* The subcommands and the proxy. */
         *(.text.*inbounds*cli* .text.*similar* .text.*proxy* .text.*httparse*)
         *(.text.*review*walk* .text.*review*findings* .text.*running*search*)

@@ -72,7 +72,16 @@ pub fn search(dir: &Path, pattern: &Path, unexamined: &mut Vec<Unexamined>) -> V
     search_within(dir, pattern, &Budget::of(MAX_ENTRIES), unexamined)
 }
 
-/// The same, for searches that share a `budget`.
+/// Like [`search`], where only the last name of `path` has wildcards, since a variable may have given
+/// the rest.
+pub fn fitting_last_name(path: &Path) -> Vec<PathBuf> {
+    match (path.parent(), path.file_name()) {
+        (Some(dir), Some(name)) => search(dir, Path::new(name), &mut Vec::new()),
+        _ => Vec::new(),
+    }
+}
+
+/// Like [`search`], for searches that share a `budget`.
 pub fn search_within(
     dir: &Path,
     pattern: &Path,

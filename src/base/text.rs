@@ -48,15 +48,18 @@ pub fn split_at_equals(word: &OsStr) -> (&OsStr, Option<&OsStr>) {
 
 /// Like `str::replace`, for text that may not be UTF-8.
 pub fn replace_all(text: &OsStr, old: &OsStr, new: &OsStr) -> OsString {
-    let mut replaced = OsString::new();
-    let mut rest = text.as_bytes();
-    while let Some((first, others)) = rest.split_at_checked(1) {
-        let after_old = rest
-            .strip_prefix(old.as_bytes())
-            .filter(|_| !old.is_empty());
-        replaced.push(after_old.map_or(OsStr::from_bytes(first), |_| new));
-        rest = after_old.unwrap_or(others);
+    if old.is_empty() {
+        return text.to_owned();
     }
+    let text = text.as_bytes();
+    let mut replaced = OsString::new();
+    let mut done = 0;
+    for start in memchr::memmem::find_iter(text, old.as_bytes()) {
+        replaced.push(OsStr::from_bytes(&text[done..start]));
+        replaced.push(new);
+        done = start + old.len();
+    }
+    replaced.push(OsStr::from_bytes(&text[done..]));
     replaced
 }
 

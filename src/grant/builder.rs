@@ -123,7 +123,9 @@ impl<'a> Builder<'a> {
     }
 
     pub fn grant_private_dirs(&mut self) -> Result<(), GrantError> {
-        let logins = self.policy.agents().map(PrivateDir::Login);
+        let has_logins = !self.policy.credentials.are_outside();
+        let agents = self.policy.agents().filter(|_| has_logins);
+        let logins = agents.map(PrivateDir::Login);
         // A client's server may have been kept from the usual cache.
         let cache = self
             .policy

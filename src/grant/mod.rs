@@ -33,7 +33,7 @@ use crate::base::resolve::Resolved;
 use crate::host::Caller;
 use crate::model::{Access, AgentDirs, Options};
 use crate::policy::{Client, Limits, Policy};
-use crate::state::{SetupStep, Store, Trust};
+use crate::state::{Content, SetupStep, Store, Trust};
 pub use admit::Rule;
 use admit::{Candidate, Checks};
 pub use agent_names::{Doubt, NamedPath, Need};
@@ -63,6 +63,8 @@ pub struct Grant {
     pub agent_names: Vec<NamedPath>,
     pub rules: Rules,
     pub protection: Protection,
+    /// The configuration of the repository that the workspace is, or lies in.
+    pub git_config: Option<PathBuf>,
     /// The command's file, or why it cannot be run. A plan can be shown either way.
     pub program: Result<PathBuf, ProgramError>,
     pub orchestrated: Orchestrated,
@@ -144,6 +146,9 @@ impl Grant {
         settings.add_to_watchlist(&mut protection.watchlist);
         let token = git::exposed_token(&builder, &git, &protection);
         builder.notices.extend(token);
+        let git_config = workspace
+            .as_ref()
+            .and_then(|dir| git.config_around(dir.path()));
 
         Ok(Self {
             rules: builder.rules,
@@ -160,6 +165,7 @@ impl Grant {
             mentions,
             agent_names: agent_names.paths,
             protection,
+            git_config,
             program,
             orchestrated,
             placements,
@@ -193,6 +199,15 @@ impl Grant {
         for step in steps {
             self.placements.retain(|other| other.path != step.path);
             self.placements.push(step);
+        }
+    }
+
+    /// Has the first text of each of the `pairs` replaced with the second, in every copy.
+    pub fn replace_in_copies(&mut self, pairs: &[(String, String)]) {
+        for step in &mut self.placements {
+            if let Content::Copy(original) = &mut step.content {
+                original.edits.replace = pairs.to_vec();
+            }
         }
     }
 

@@ -5,9 +5,12 @@
 //! view of the files and its Landlock ruleset.
 
 mod broker;
+mod keeper;
 mod process;
 mod proxy;
 mod recorder;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::model::Duty;
 use crate::plan::Plan;
@@ -30,16 +33,16 @@ pub struct Helpers<'a> {
 }
 
 impl<'a> Helpers<'a> {
-    /// Starts the proxy and the recorder, if `plan` has them. They stay in the namespaces that the
+    /// Starts the proxy, its keeper and the recorder, if `plan` has them. They stay in the namespaces that the
     /// launcher is in now.
     pub fn start(
         plan: &'a Plan,
         log: &(impl DecisionLog + NestedLog),
     ) -> Result<Self, HelperError> {
-        let entrance = if plan.broker_does(Duty::Network) {
-            Entrance::Broker
-        } else {
-            Entrance::Loopback
+        let entrance = match &plan.proxy {
+            Some(proxy) if proxy.on_host.is_some() => Entrance::HostLoopback,
+            _ if plan.broker_does(Duty::Network) => Entrance::Broker,
+            _ => Entrance::Loopback,
         };
         let proxy = match &plan.proxy {
             Some(proxy) => Some(proxy::start(proxy, &plan.store, entrance, log)?),
@@ -71,4 +74,9 @@ impl<'a> Helpers<'a> {
         }
         broker::start(self.plan, isolated, doors, tether)
     }
+}
+
+/// Nothing is left half changed by a panic, which in a release ends the helper anyway.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

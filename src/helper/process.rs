@@ -37,6 +37,8 @@ const USUAL_DESCRIPTOR_LIMIT: u64 = 1024;
 pub trait Helper {
     /// What messages call it.
     const NAME: &str;
+    /// It is not ended with the launch, because it must finish what it has begun.
+    const ENDS_BY_ITSELF: bool = false;
 
     /// Every descriptor that this value holds or uses. All others are closed in the helper.
     fn kept_descriptors(&self) -> Vec<RawFd>;
@@ -53,12 +55,26 @@ pub trait Helper {
     fn serve(self) -> !;
 }
 
-/// What a helper may do. It can never open a file for writing, run a program or make a Unix
-/// socket.
+/// What a helper may do. It can never run a program or make a Unix socket.
 pub struct Confinement {
     pub readable: Vec<Resolved>,
+    pub writable: Vec<Resolved>,
+    /// Beneath these it can make directories, and remove empty ones.
+    pub holds_locks: Vec<Resolved>,
     /// `None` leaves it no Internet sockets. Otherwise it has the host's network.
     pub network: NetworkMode,
+}
+
+impl Confinement {
+    /// For a helper that opens no file for writing.
+    pub fn reading(readable: Vec<Resolved>, network: NetworkMode) -> Self {
+        Self {
+            readable,
+            writable: Vec::new(),
+            holds_locks: Vec::new(),
+            network,
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -182,8 +198,8 @@ pub fn report<T>(mut channel: UnixStream, ready: Result<T, Failure>) -> Option<T
     }
 }
 
-fn get_ready(
-    helper: &mut impl Helper,
+fn get_ready<H: Helper>(
+    helper: &mut H,
     channel: &UnixStream,
     launcher: OwnedFd,
 ) -> Result<(), Failure> {
@@ -193,6 +209,9 @@ fn get_ready(
     }
     let confinement = helper.prepare(received).map_err(Failure::Prepare)?;
     confine(&confinement)?;
+    if H::ENDS_BY_ITSELF {
+        return Ok(());
+    }
     // The thread starts after the confinement, so that it is confined too.
     let tether = helper.take_tether();
     let watcher = thread::Builder::new().spawn(move || exit_with(launcher, tether));
@@ -209,6 +228,13 @@ fn confine(confinement: &Confinement) -> Result<(), Failure> {
     let mut ruleset = Ruleset::new(landlock_abi()?, restrictions)?;
     for found in &confinement.readable {
         ruleset.allow_reading(found)?;
+    }
+    for dir in &confinement.writable {
+        ruleset.allow_reading(dir)?;
+        ruleset.allow_saving_files(dir)?;
+    }
+    for dir in confinement.writable.iter().chain(&confinement.holds_locks) {
+        ruleset.allow_empty_dirs(dir)?;
     }
     apply(ruleset, &Filter::for_helper(confinement.network))
 }

@@ -125,10 +125,7 @@ impl<L: NestedLog> Helper for Recorder<'_, L> {
     }
 
     fn prepare(&mut self, _received: Vec<OwnedFd>) -> io::Result<Confinement> {
-        Ok(Confinement {
-            readable: Vec::new(),
-            network: NetworkMode::None,
-        })
+        Ok(Confinement::reading(Vec::new(), NetworkMode::None))
     }
 
     fn serve(self) -> ! {

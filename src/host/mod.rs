@@ -11,6 +11,7 @@ mod environment;
 pub mod git;
 pub mod kernel;
 pub mod search_path;
+pub mod sockets;
 pub mod user;
 
 pub use caller::{Caller, CallerError, PathError};

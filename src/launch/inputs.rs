@@ -9,7 +9,7 @@ use super::Error;
 use crate::agent::{Invocation, Workspace};
 use crate::grant::Inputs;
 use crate::host::Caller;
-use crate::model::Options;
+use crate::model::{CredentialsMode, Guarantee, Options};
 use crate::policy::{AuditLog, Client, Policy, PolicyError, Scope};
 use crate::state::{Store, Trust};
 
@@ -73,12 +73,16 @@ fn read_again_as(
     named_logs: &mut Vec<AuditLog>,
 ) -> Result<(Inputs, Trust), Error> {
     let mut options = first.options;
-    if client
-        .server
-        .as_ref()
-        .is_some_and(|server| server.report.read_only)
-    {
-        options.policy.push("read-only".into());
+    if let Some(server) = &client.server {
+        if server.report.read_only {
+            options.policy.push("read-only".into());
+        }
+        // Each mode has private directories of its own.
+        let are_outside = server.report.guarantees.holds(Guarantee::Credentials);
+        options.credentials = Some(match are_outside {
+            true => CredentialsMode::Outside,
+            false => CredentialsMode::Inside,
+        });
     }
     let workspace = Some(client.servers_workspace());
     let (mut inputs, trust) = read_policies(

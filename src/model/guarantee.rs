@@ -36,10 +36,12 @@ pub enum Guarantee {
     Privileges,
     /// The network is closed, or limited to an allowlist.
     Network,
+    /// The command has placeholders, and the real keys stay outside.
+    Credentials,
 }
 
 impl Guarantee {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Files,
         Self::Metadata,
         Self::Protect,
@@ -49,12 +51,14 @@ impl Guarantee {
         Self::Terminal,
         Self::Privileges,
         Self::Network,
+        Self::Credentials,
     ];
 
     /// The guarantees that every launch lists, and that `--strict` requires. The others are listed
     /// only when something asks for them.
     pub fn defaults() -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter().filter(|name| *name != Self::Network)
+        let is_default = |name: &Self| !matches!(name, Self::Network | Self::Credentials);
+        Self::ALL.into_iter().filter(is_default)
     }
 
     pub fn name(self) -> &'static str {
@@ -68,6 +72,7 @@ impl Guarantee {
             Self::Terminal => "terminal",
             Self::Privileges => "privileges",
             Self::Network => "network",
+            Self::Credentials => "credentials",
         }
     }
 }

@@ -62,6 +62,23 @@ impl HostPattern {
         }
     }
 
+    /// This with `port`, unless it names one.
+    pub fn with_default_port(self, port: u16) -> Self {
+        Self {
+            port: self.port.or(Some(port)),
+            ..self
+        }
+    }
+
+    /// The host itself, or the one beneath which a wildcard's names lie.
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    pub fn port(&self) -> Option<u16> {
+        self.port
+    }
+
     fn exactly(host: Host, port: u16) -> Self {
         Self {
             host,

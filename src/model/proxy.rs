@@ -6,6 +6,8 @@ use super::{Host, HostPattern, SavedHostRules, Upstream};
 
 #[derive(Clone, Default)]
 pub struct ProxyRules {
+    /// The network is open, and the proxy is there only for credentials.
+    pub allows_all: bool,
     /// The hosts that are allowed for as long as the launch runs.
     pub hosts: Vec<HostPattern>,
     pub saved: SavedHostRules,

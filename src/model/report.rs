@@ -7,9 +7,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ABI_SOCKETS, AgentDirs, BrokerReport, Duty, GrantedPath, Guarantee, Guarantees, HostPattern,
-    NetworkMode, OrchestratorReport, Permissions, ProtectedPath, SocketControl, SocketLimit,
-    Source, Viewpoint,
+    ABI_SOCKETS, AgentDirs, BrokerReport, CredentialReport, Duty, GrantedPath, Guarantee,
+    Guarantees, HostPattern, NetworkMode, OrchestratorReport, Permissions, ProtectedPath,
+    SocketControl, SocketLimit, Source, Viewpoint,
 };
 use crate::base::os_text::OsText;
 use crate::base::paths::within;
@@ -48,6 +48,9 @@ pub struct Report {
     pub watched: Vec<OsText>,
     pub guarantees: Guarantees,
     pub network: NetworkReport,
+    /// The credentials that are kept outside, by this launch or by one around it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub credentials: Vec<CredentialReport>,
     pub env: EnvReport,
     pub host: HostReport,
     pub policies: Vec<Source>,

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use clap::builder::{OsStringValueParser, PossibleValue, TypedValueParser};
 use clap::{ArgAction, Args, ValueEnum, ValueHint, value_parser};
 
-use super::{AgentDirs, Guarantee, HostPattern};
+use super::{AgentDirs, CredentialsMode, Guarantee, HostPattern};
 use crate::base::text::is_blank;
 
 // These two structs have no doc comment, because clap would make it the program's help.
@@ -68,6 +68,9 @@ pub struct Options {
     /// Allow this port on the host's loopback, and close the rest of the network
     #[arg(long, value_name = "PORT", value_parser = value_parser!(u16).range(1..))]
     pub allow_port: Vec<u16>,
+    /// Whether the command holds real keys, or only placeholders [default: inside]
+    #[arg(long, value_name = "PLACE")]
+    pub credentials: Option<CredentialsMode>,
     /// Pass a variable that would be dropped, or set one
     #[arg(short, long, value_name = "NAME[=VALUE]")]
     pub env: Vec<OsString>,
@@ -149,6 +152,19 @@ impl ValueEnum for AgentDirs {
         Some(PossibleValue::new(match self {
             Self::Read => "read",
             Self::Write => "write",
+        }))
+    }
+}
+
+impl ValueEnum for CredentialsMode {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Inside, Self::Outside]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(match self {
+            Self::Inside => "inside",
+            Self::Outside => "outside",
         }))
     }
 }

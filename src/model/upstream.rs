@@ -1,19 +1,19 @@
 //! The user's own proxies, which allowed connections still go through.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use ipnet::IpNet;
 use percent_encoding::percent_decode_str;
 
-use super::{HTTP_PORT, Host, HostAndPort, Url};
+use super::{HTTP_PORT, Host, HostAndPort, Site, Url};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum UpstreamError {
     /// The value is not repeated, because it may hold a password.
     #[error(
-        "{variable} is not a proxy that an allowlist can go through; \
+        "{variable} is not a proxy that the launch's own can go through; \
          set it to http://[USER:PASSWORD@]HOST[:PORT], or unset it"
     )]
     Unusable { variable: String },
@@ -24,7 +24,8 @@ pub enum UpstreamError {
 pub struct Upstream {
     https: Option<UpstreamProxy>,
     http: Option<UpstreamProxy>,
-    exemptions: Vec<Exemption>,
+    /// Each entry of `no_proxy`, as it was written and as it was read.
+    exemptions: Vec<(String, Exemption)>,
 }
 
 #[derive(Clone)]
@@ -51,8 +52,9 @@ impl Upstream {
         let http = proxy_from_variable("http_proxy", &lookup)?;
         let mut exemptions = Vec::new();
         if let Some(no_proxy) = Variable::find("no_proxy", &lookup) {
-            let entries = no_proxy.value.split([',', ' ']);
-            exemptions.extend(entries.filter_map(Exemption::parse));
+            for entry in no_proxy.value.split([',', ' ']) {
+                exemptions.extend(Exemption::parse(entry).map(|read| (entry.to_owned(), read)));
+            }
         }
         Ok(Self {
             https,
@@ -61,9 +63,30 @@ impl Upstream {
         })
     }
 
+    pub fn has_password(&self) -> bool {
+        let mut proxies = self.https.iter().chain(&self.http);
+        proxies.any(|proxy| proxy.authorization.is_some())
+    }
+
+    pub fn has_proxy_for_plain_http(&self) -> bool {
+        self.http.is_some()
+    }
+
+    /// The entries of `no_proxy`, as they were written, that exempt none of `sites`.
+    pub fn exemptions_apart_from(&self, sites: &[&Site]) -> Vec<&str> {
+        let mut entries = Vec::new();
+        for (text, exemption) in &self.exemptions {
+            if !sites.iter().any(|site| exemption.may_cover(site)) {
+                entries.push(text.as_str());
+            }
+        }
+        entries
+    }
+
     /// The proxy to go through on the way to `port` on `host`, if there is one.
     pub fn proxy_for(&self, host: &Host, port: u16, traffic: Traffic) -> Option<&UpstreamProxy> {
-        let is_exempt = self.exemptions.iter().any(|entry| entry.covers(host, port));
+        let mut exemptions = self.exemptions.iter();
+        let is_exempt = exemptions.any(|(_, entry)| entry.covers(host, port));
         if is_exempt || host.is_localhost() {
             return None;
         }
@@ -171,6 +194,19 @@ impl Exemption {
         }
         let domain = HostAndPort::parse(entry.trim_start_matches(['*', '.'])).ok()?;
         Some(Self::Host(domain))
+    }
+
+    /// Clients differ in which names of loopback they take for the same.
+    fn may_cover(&self, site: &Site) -> bool {
+        let host = site.hosts.host();
+        let mut names = vec![host.clone()];
+        if host.is_localhost() {
+            let addresses: [IpAddr; 2] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+            names.extend(addresses.map(Host::Address));
+            names.push(Host::localhost());
+        }
+        names.iter().any(|name| self.covers(name, site.port()))
+            || matches!(self, Self::Host(entry) if site.is_at(&entry.host, site.port()))
     }
 
     fn covers(&self, host: &Host, port: u16) -> bool {

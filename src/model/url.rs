@@ -3,7 +3,7 @@
 use super::{Host, HostAndPort};
 
 pub const HTTP_PORT: u16 = 80;
-const HTTPS_PORT: u16 = 443;
+pub const HTTPS_PORT: u16 = 443;
 const SSH_PORT: u16 = 22;
 /// The ports that `--allow-host` allows when it is given none.
 pub const WEB_PORTS: [u16; 2] = [HTTPS_PORT, HTTP_PORT];

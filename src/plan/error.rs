@@ -58,6 +58,15 @@ pub enum PlanError {
     NoNetworkNamespace(String, NoBroker),
     #[error("cannot use the upstream proxy: {0}")]
     Upstream(#[from] UpstreamError),
+    #[error("the proxy cannot listen on the host's loopback: {0}")]
+    NoProxyPort(io::Error),
+    #[error(transparent)]
+    Credential(#[from] super::credentials::CredentialError),
+    #[error(
+        "credentials cannot be kept outside here, since the outer launch's command has them; start \
+         that launch with --credentials outside"
+    )]
+    CredentialsInOuterLaunch,
 
     #[error(
         "the agent is told its settings through {0}, which the system policy forbids; ask its \

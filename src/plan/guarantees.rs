@@ -26,10 +26,15 @@ pub fn assess(
     if policy.waives(Guarantee::Files) {
         return Err(PlanError::FilesWaived);
     }
+    if policy.credentials.are_outside()
+        && outer.is_some_and(|outer| !outer.guarantees.holds(Guarantee::Credentials))
+    {
+        return Err(PlanError::CredentialsInOuterLaunch);
+    }
     let network = grant.limits.network_mode(policy.network.mode);
 
     let mut table = BTreeMap::new();
-    for guarantee in listed(network) {
+    for guarantee in listed(network, policy) {
         let status = if policy.waives(guarantee) {
             Status::not_enforced("waived by --without")
         } else {
@@ -60,10 +65,13 @@ pub fn assess(
 }
 
 /// The guarantees that a launch reports on.
-fn listed(network: NetworkMode) -> Vec<Guarantee> {
+fn listed(network: NetworkMode, policy: &Policy) -> Vec<Guarantee> {
     let mut listed = Vec::from_iter(Guarantee::defaults());
     if network != NetworkMode::Open {
         listed.push(Guarantee::Network);
+    }
+    if policy.credentials.are_outside() {
+        listed.push(Guarantee::Credentials);
     }
     listed
 }
@@ -137,6 +145,8 @@ pub fn on_host(
             Status::enforced("the broker and proxy; local programs can reach the command's ports")
         }
         Guarantee::Network => Status::enforced("network namespace and proxy"),
+
+        Guarantee::Credentials => Status::enforced("placeholders; only the proxy adds real keys"),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod agent_command;
 mod broker;
+pub mod credentials;
 mod environment;
 mod error;
 pub mod guarantees;
@@ -93,7 +94,9 @@ impl Plan {
         let grant = grant.with_own_account(&inputs, &kernel, may_ask);
         let grant = grant.with_settings(&inputs, &kernel)?;
         let guarantees = guarantees::assess(&inputs, &grant, &kernel, &broker)?;
-        let network = network::plan(&inputs, &grant, &kernel, &broker)?;
+        let mut credentials = credentials::plan(&inputs, &grant)?;
+        let interception = credentials.interception.take();
+        let network = network::plan(&inputs, &grant, &kernel, &broker, interception)?;
 
         let recorders = Recorders::choose(&inputs, &kernel, &broker, &guarantees);
         let places = Places::choose(&inputs, &grant, &kernel, recorders)?;
@@ -117,13 +120,15 @@ impl Plan {
 
         let own_variables =
             environment::set_by_launcher(&inputs, &grant, &command, &places, &start_dir, &network)?;
-        let mut env = CommandEnv::build(&inputs, &grant, own_variables, &protected);
+        let mut env = CommandEnv::build(&inputs, &grant, own_variables, &protected, &credentials);
+        credentials::check_exposure(&inputs, &grant, &command, &env.variables, &credentials)?;
         places
             .orchestrator
             .add_variables(&mut env, &inputs.policy)?;
         let interpreter = places.orchestrator.insert_hook(&mut command.argv, &grant);
         let mut notices = notices::collect(&inputs, &grant, &command);
         notices.extend(network.notices);
+        notices.extend(credentials.notices);
         notices.extend(notices::about_protection(&grant, &protected));
         let one_time_notices =
             notices::given_once(&inputs, &grant, &guarantees, &broker, &protected);
@@ -132,7 +137,7 @@ impl Plan {
         notices.extend(closed.others);
         notices.extend_from_slice(&closed.guards);
 
-        let inside = report::for_command(
+        let mut inside = report::for_command(
             &inputs,
             &grant,
             report::host(&inputs.caller, &grant, &kernel, &places, &broker),
@@ -141,11 +146,14 @@ impl Plan {
             guarantees,
             network.report,
         );
+        inside.credentials = credentials.report;
         let report_file = places.report_file(&inside)?;
         let note_for_clients = orchestrator::note_for_clients(&inputs, &grant, &inside);
         let report = report::for_user(inside, &command, env.report, notices);
         inputs.store.check_writers_were_listed()?;
         grant.place_instead(command.in_stand_in);
+        grant.place_instead(credentials.steps);
+        grant.replace_in_copies(&credentials.tails);
 
         Ok(Self {
             projects: mark_rewritable(&inputs.policy.projects, &report),

@@ -41,6 +41,7 @@ pub fn for_command(
         watched: watched_paths(grant, protected),
         guarantees,
         network: reachable(network, inputs),
+        credentials: Vec::new(),
         env: EnvReport::default(),
         host,
         policies: inputs.policy.sources.clone(),

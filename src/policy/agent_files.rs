@@ -80,7 +80,7 @@ enum Variables {
 }
 
 impl Reader<'_> {
-    fn paths(&self, texts: &[Text]) -> Result<Vec<PathBuf>, PolicyError> {
+    pub fn paths(&self, texts: &[Text]) -> Result<Vec<PathBuf>, PolicyError> {
         let mut paths = Vec::new();
         for text in texts {
             paths.extend(self.path(text)?);

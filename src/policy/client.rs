@@ -56,6 +56,7 @@ impl Client {
     pub fn restrict(&self, policy: &mut Policy) {
         policy.env.allowlist = true;
         policy.env.pass.extend(TERMINAL_VARIABLES.map(String::from));
+        policy.credentials.described.clear();
         self.restrict_network(policy);
         if let Some(server) = &self.server {
             // The private directories are set up already, and are in use.

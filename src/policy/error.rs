@@ -5,7 +5,7 @@ use crate::base::examine::Unexamined;
 use crate::base::files::FileError;
 use crate::base::os_text::OsText;
 use crate::host::PathError;
-use crate::model::{HostPatternError, Origin, Source};
+use crate::model::{BadCallPattern, HostPatternError, Origin, SiteError, Source};
 use crate::state::PlantedPath;
 use crate::state::review::RecordError;
 
@@ -73,6 +73,12 @@ pub enum PolicyError {
         "--without network (or a policy's) would leave open what the options close; leave one out"
     )]
     WaiverContradictsClosed,
+    #[error("{0} requires `credentials`, which --credentials inside gives up; leave one out")]
+    InsideContradictsRequired(Source),
+    #[error(
+        "--without credentials (or a policy's) contradicts --credentials outside; leave one out"
+    )]
+    WaiverContradictsOutside,
 
     #[error(transparent)]
     Path(#[from] PathError),
@@ -152,4 +158,17 @@ pub enum Problem {
     NotAPort(OsText),
     #[error(transparent)]
     Host(HostPatternError),
+
+    #[error("this [[credential]] needs {0}")]
+    IncompleteCredential(&'static str),
+    #[error("this is not a header's name")]
+    BadHeader,
+    #[error("a repository is written as OWNER/NAME")]
+    BadRepository,
+    #[error("this is not a JSON object")]
+    NotJsonObject,
+    #[error(transparent)]
+    Site(SiteError),
+    #[error(transparent)]
+    Call(BadCallPattern),
 }

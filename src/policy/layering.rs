@@ -136,6 +136,7 @@ impl<'a> Layering<'a> {
         self.add_guarantees(file, &section.guarantees);
         self.add_broker(&section.broker);
         self.add_network(reader, &section.network)?;
+        self.add_credentials(reader, section)?;
         self.add_saved_hosts(reader, &section.saved)?;
         if let Some(agent) = &section.agent {
             self.add_agent_hosts(reader, agent)?;
@@ -275,6 +276,7 @@ impl<'a> Layering<'a> {
                         carry_lines: copy.carry_lines.to_vec(),
                         restore: copy.restore.to_vec(),
                         rebase: copy.rebase.to_vec(),
+                        replace: Vec::new(),
                     },
                 }
             } else if copy.unset.is_empty() {
@@ -458,6 +460,7 @@ fn count_paths(section: &Section) -> usize {
     ];
     let mut count = files.seed.len() + section.copy.len() + section.link.len();
     count += section.home.len() + section.redirect.len();
+    count += section.credential.len() + section.credentials.close.len();
     for saved in &section.saved {
         count += saved.read.len() + saved.write.len();
     }

@@ -4,7 +4,7 @@ use super::catalog::{self, BUILT_IN, Group};
 use super::layering::Layering;
 use super::{AuditLog, Ceiling, Policy, PolicyError, PolicyFile, Scope};
 use crate::host::Caller;
-use crate::model::Options;
+use crate::model::{CredentialsMode, Guarantee, Options};
 use crate::state::{Store, Trust, journal};
 
 impl Policy {
@@ -18,19 +18,33 @@ impl Policy {
         scope: Scope,
         named_logs: &mut Vec<AuditLog>,
     ) -> Result<Self, PolicyError> {
+        let credentials = foreseen_credentials(options, scope.caller);
+        let store = &scope.store.with_credentials(credentials);
+        let scope = Scope {
+            store,
+            credentials,
+            ..scope
+        };
         let first = Self::load_once(options, of_command, scope, None, named_logs)?;
         let ceiling = &first.ceiling;
         let store = &first.own_store(scope);
-        if store.has_dirs_of(scope.store) && ceiling.roots.is_none() && ceiling.drop_env.is_empty()
-        {
+        let credentials = first.credentials.mode;
+        let is_as_foreseen = store.has_dirs_of(scope.store) && credentials == scope.credentials;
+        if is_as_foreseen && ceiling.roots.is_none() && ceiling.drop_env.is_empty() {
             return Ok(first);
         }
         // The layers are read again, because a later one changes what an earlier one means. A
-        // policy may choose other private directories, and a ceiling limits what variables do.
-        let scope = Scope { store, ..scope };
+        // policy may choose other private directories or keep credentials outside, and a ceiling
+        // limits what variables do.
+        let scope = Scope {
+            store,
+            credentials,
+            ..scope
+        };
         let mut policy = Self::load_once(options, of_command, scope, Some(ceiling), named_logs)?;
         policy.read_only |= first.read_only;
         policy.separate_caches |= first.separate_caches;
+        policy.credentials.mode = credentials;
         Ok(policy)
     }
 
@@ -69,6 +83,14 @@ impl Policy {
     ) -> Result<Self, PolicyError> {
         let trust = Trust::without_history(store);
         Self::of_file(file, Scope::new(caller, store, &trust, None))
+    }
+}
+
+/// Where the credentials will be, unless a policy says otherwise.
+fn foreseen_credentials(options: &Options, caller: &Caller) -> CredentialsMode {
+    match &caller.outer {
+        Some(outer) if outer.guarantees.holds(Guarantee::Credentials) => CredentialsMode::Outside,
+        _ => options.credentials.unwrap_or_default(),
     }
 }
 

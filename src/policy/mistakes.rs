@@ -8,10 +8,10 @@ use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
 use toml::de::{DeTable, DeValue};
 
 use super::Problem;
-use super::schema::{self, agent, orchestrator};
+use super::schema::{self, agent, credentials, orchestrator};
 
 /// The tables in which a misplaced key is looked for.
-const TABLES: [&str; 7] = [
+const TABLES: [&str; 8] = [
     "files",
     "env",
     "network",
@@ -19,6 +19,7 @@ const TABLES: [&str; 7] = [
     "broker",
     "audit",
     "ceiling",
+    "credentials",
 ];
 /// Only this many characters of a misspelt word are compared.
 const MAX_COMPARED: usize = 64;
@@ -175,6 +176,11 @@ fn keys_of_table(path: &[&str]) -> Option<Keys> {
         ["redirect"] => keys_of::<schema::settings::RedirectedDir>(),
         ["env"] => keys_of::<schema::Env>(),
         ["network"] => keys_of::<schema::Network>(),
+        ["credentials"] => keys_of::<credentials::Credentials>(),
+        ["credentials", "unsupported"] => keys_of::<credentials::Unsupported>(),
+        ["credential"] => keys_of::<credentials::Credential>(),
+        ["credential", "stand_in"] => keys_of::<credentials::StandIn>(),
+        ["credential", "refresh"] => keys_of::<credentials::Refresh>(),
         ["guarantees"] => keys_of::<schema::Guarantees>(),
         ["broker"] => keys_of::<schema::Broker>(),
         ["audit"] => keys_of::<schema::Audit>(),

@@ -5,6 +5,7 @@ mod agent_files;
 pub mod catalog;
 mod ceiling;
 mod client;
+mod credentials;
 mod delegate;
 mod error;
 mod expand;
@@ -30,14 +31,15 @@ use std::path::{Path, PathBuf};
 
 use crate::host::Caller;
 use crate::model::{
-    Access, AgentDirs, BrokerMode, Guarantee, HostPattern, Layer, NetworkMode, Origin, Saved,
-    Source,
+    Access, AgentDirs, BrokerMode, CredentialsMode, Guarantee, HostPattern, Layer, NetworkMode,
+    Origin, Saved, Source,
 };
 use crate::state::review::ProjectPolicy;
 use crate::state::{CopyEdits, Store, Trust};
 pub use agent_files::{AgentFiles, NamingFiles};
 pub use ceiling::Ceiling;
 pub use client::Client;
+pub use credentials::{CredentialPolicy, Described, Unsupported, is_repository_name};
 pub use error::{PolicyError, Problem};
 pub use expand::expand;
 pub use file::PolicyFile;
@@ -58,6 +60,8 @@ pub struct Scope<'a> {
     pub command: Option<&'a str>,
     /// `${login}` is unset, so that what an outer launch has made of it stays as it is.
     pub keeps_outer_login: bool,
+    /// Where the launch is taken to keep its credentials. A later layer may show that to be wrong.
+    pub credentials: CredentialsMode,
 }
 
 impl<'a> Scope<'a> {
@@ -74,6 +78,7 @@ impl<'a> Scope<'a> {
             workspace,
             command: None,
             keeps_outer_login: false,
+            credentials: CredentialsMode::Inside,
         }
     }
 }
@@ -119,6 +124,7 @@ pub struct Policy {
 
     pub env: EnvPolicy,
     pub network: NetworkPolicy,
+    pub credentials: CredentialPolicy,
     pub require: Vec<Requirement>,
     pub without: Vec<Guarantee>,
     /// Every default guarantee that is not waived is required.
@@ -278,7 +284,7 @@ impl Policy {
 
     /// The store of `scope`, with the private directories that a launch under this policy has.
     pub fn own_store(&self, scope: Scope) -> Store {
-        let store = scope.store;
+        let store = scope.store.with_credentials(self.credentials.mode);
         if self.read_only {
             store.for_read_only()
         } else if self.separate_caches {
@@ -286,7 +292,7 @@ impl Policy {
         } else if self.repository {
             store.in_enclosing_repository(scope.workspace, scope.caller, scope.trust)
         } else {
-            store.clone()
+            store
         }
     }
 

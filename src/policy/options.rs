@@ -43,6 +43,7 @@ impl Layering<'_> {
         }
 
         self.choose_agent_dirs(options.agent_dirs)?;
+        self.choose_credentials(options.credentials)?;
         for setting in &options.env {
             self.add_variable(setting)?;
         }

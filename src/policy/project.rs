@@ -11,7 +11,7 @@ use crate::model::{Access, Layer, PROJECT_POLICY};
 use crate::state::review::{ProjectPolicy, Record};
 
 /// The only keys that a project policy may have. None of them can widen a launch.
-const TIGHTENING_KEYS: [&str; 14] = [
+const TIGHTENING_KEYS: [&str; 15] = [
     "version",
     "description",
     "files.protect",
@@ -24,6 +24,7 @@ const TIGHTENING_KEYS: [&str; 14] = [
     "env.drop",
     "env.allowlist",
     "network.mode",
+    "credentials.mode",
     "guarantees.require",
     "guarantees.strict",
 ];

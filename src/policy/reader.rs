@@ -57,9 +57,16 @@ impl Reader<'_> {
         self.file.path.as_ref()?.parent()
     }
 
-    /// Whether the `root`, `set`, `exists` and `missing` conditions of `section` hold.
+    /// Whether the conditions of `section` hold.
     pub fn applies(&self, section: &Section) -> Result<bool, PolicyError> {
         if section.root == Some(!self.scope.caller.uid.is_root()) {
+            return Ok(false);
+        }
+        let credentials = self.scope.credentials;
+        if section
+            .credentials_are
+            .is_some_and(|mode| mode != credentials)
+        {
             return Ok(false);
         }
         if let Some(name) = &section.set

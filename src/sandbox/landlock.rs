@@ -269,6 +269,17 @@ impl Ruleset {
         )
     }
 
+    /// Allows a helper to make, write and replace regular files beneath `dir`.
+    pub fn allow_saving_files(&mut self, dir: &Resolved) -> Result<(), SandboxError> {
+        let rights = make_bitflags!(AccessFs::{MakeReg | WriteFile | Truncate | RemoveFile});
+        self.allow(dir, rights)
+    }
+
+    /// Allows a helper to make directories beneath `dir`, and to remove empty ones.
+    pub fn allow_empty_dirs(&mut self, dir: &Resolved) -> Result<(), SandboxError> {
+        self.allow(dir, AccessFs::MakeDir | AccessFs::RemoveDir)
+    }
+
     /// Each path is opened and closed in turn, so that any number of grants fits under any limit on
     /// descriptors.
     fn allow(&mut self, target: &Resolved, mut rights: Rights) -> Result<(), SandboxError> {

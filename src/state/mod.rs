@@ -3,6 +3,7 @@
 mod agent_homes;
 mod caches;
 mod clear;
+mod credentials;
 mod drafts;
 pub mod git_views;
 pub mod journal;
@@ -23,6 +24,7 @@ mod trust;
 
 pub use caches::SharedCache;
 pub use clear::ClearError;
+pub use credentials::PlaceholderNotes;
 pub use roots::can_make;
 pub use servers::Server;
 pub use setup::{Content, CopyEdits, Original, SetupError, SetupStep};

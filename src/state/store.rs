@@ -5,7 +5,9 @@
 //!                     review.json     the review record, with baseline-N.jsonl and recent.json
 //!                     refused.jsonl   what the proxy refused
 //!                     cache/ state/   private directories, which the command can write
-//!                     read-only/      the same two, for read-only launches
+//!                     keyless-state/  the state of launches that keep credentials outside
+//!                     read-only/      the same three, for read-only launches
+//!                     pinned          the only repository for which a forge's token is used
 //!                     separate-cache/ the cache of a worktree that is to share none
 //!                     repository      which repository's cache this workspace has used
 //!                     tmp/TIME-PID/   the /tmp of each launch that had one of its own
@@ -45,6 +47,7 @@ use crate::base::paths::{upwards, within};
 use crate::base::resolve::Resolved;
 use crate::base::text::show;
 use crate::host::Caller;
+use crate::model::CredentialsMode;
 
 const MAX_WORKSPACES: usize = 1_000_000;
 const SHORT_ID_DIGITS: usize = 10;
@@ -78,6 +81,7 @@ pub struct Store {
     id: String,
     pub(super) cache: Cache,
     read_only: bool,
+    credentials: CredentialsMode,
     is_nested: bool,
     /// The store lies in an orchestrator's TMPDIR, which no other user can enter.
     pub(super) is_delegate: bool,
@@ -105,6 +109,7 @@ impl Store {
             id: workspace.map_or_else(|| PROBE_ID.to_owned(), id_of),
             cache: Cache::Own,
             read_only: false,
+            credentials: CredentialsMode::Inside,
             is_nested: caller.is_nested(),
             is_delegate,
             unlisted_writers: Rc::default(),
@@ -140,6 +145,16 @@ impl Store {
         }
     }
 
+    /// Agents copy their keys into their state, so a launch that has none gets another state. That
+    /// of a nested launch lies within the outer launch's reach either way.
+    pub fn with_credentials(&self, credentials: CredentialsMode) -> Self {
+        let mut store = self.clone();
+        if !self.is_nested {
+            store.credentials = credentials;
+        }
+        store
+    }
+
     pub(super) fn with_cache(&self, cache: Cache) -> Self {
         Self {
             cache,
@@ -149,7 +164,9 @@ impl Store {
 
     /// Whether `other`, a store of the same workspace, has the same private directories.
     pub fn has_dirs_of(&self, other: &Self) -> bool {
-        self.read_only == other.read_only && self.cache == other.cache
+        self.read_only == other.read_only
+            && self.cache == other.cache
+            && self.credentials == other.credentials
     }
 
     pub(super) fn is_nested(&self) -> bool {
@@ -216,7 +233,10 @@ impl Store {
             (PrivateDir::Cache, Cache::Own) => "cache",
             (PrivateDir::Cache, Cache::Separate) => "separate-cache",
             (PrivateDir::Cache, Cache::Shared(_)) => return self.shared_cache(),
-            (PrivateDir::State, _) => "state",
+            (PrivateDir::State, _) => match self.credentials {
+                CredentialsMode::Inside => "state",
+                CredentialsMode::Outside => "keyless-state",
+            },
             (PrivateDir::Login(agent), _) => return Some(self.logins_dir()?.join(agent)),
         };
         let mut dir = self.dir()?;
@@ -295,7 +315,7 @@ impl Store {
     /// Everything of this workspace's that `state clear` removes. The review record is not in it.
     pub(super) fn disposable_paths(&self) -> Vec<PathBuf> {
         let mut paths = self.own_paths(&["cache", "separate-cache", "state", "read-only"]);
-        paths.extend(self.own_paths(&["given", "copied", "git", "tmp"]));
+        paths.extend(self.own_paths(&["keyless-state", "given", "copied", "git", "tmp"]));
         paths.extend(self.trash_dir());
         paths.extend(self.temp_dirs());
         paths.extend(self.refused_logs().into_iter().flatten());

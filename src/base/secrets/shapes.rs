@@ -160,7 +160,8 @@ pub fn looks_random(word: &str) -> bool {
     false
 }
 
-fn has_token(text: &str) -> bool {
+/// Whether a word of `text` has the shape of a well-known token.
+pub fn has_token(text: &str) -> bool {
     let mut follows_bearer = false;
     for word in text.split(|character| !is_in_token(character)) {
         if is_token(word) || (follows_bearer && word.len() >= MIN_RANDOM_RUN) {

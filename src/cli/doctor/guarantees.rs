@@ -4,6 +4,7 @@ use super::{add_row, remedy};
 use crate::cli::output::Output;
 use crate::host::Kernel;
 use crate::host::broker::NoBroker;
+use crate::host::sockets::SocketTable;
 use crate::model::{
     ABI_SCOPES, ABI_SOCKETS, BrokerMode, Duties, Duty, Guarantee, NetworkMode, Position, Report,
     Status,
@@ -32,6 +33,13 @@ impl Host<'_> {
             "allowlists",
             &self.allowlists(),
             self.for_namespaces,
+        );
+        let name = Guarantee::Credentials.name();
+        add_status(
+            output,
+            name,
+            &credentials(),
+            "load the kernel module tcp_diag",
         );
     }
 
@@ -88,6 +96,14 @@ impl Host<'_> {
             }
             _ => Brokering::doing(wanted, self.position),
         }
+    }
+}
+
+/// The proxy must be able to tell whose a socket is.
+fn credentials() -> Status {
+    match SocketTable::open().and_then(|mut table| table.listeners_on(1)) {
+        Ok(_) => Status::enforced("placeholders, with --credentials outside"),
+        Err(errno) => Status::not_enforced(format!("needs sock_diag ({errno:?})")),
     }
 }
 

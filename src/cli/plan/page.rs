@@ -53,6 +53,7 @@ impl Page<'_> {
         self.add_kept_dirs(&mut columns);
         self.add_protected(&mut columns);
         self.add_network(&mut columns);
+        self.add_credentials(&mut columns);
         self.add_environment(&mut columns);
         self.add_broker(&mut columns);
         columns.blank_line();
@@ -183,6 +184,23 @@ impl Page<'_> {
                 let mut items = vec!["only:".to_owned()];
                 items.extend(network.hosts.iter().map(ToString::to_string));
                 columns.row("reach", items);
+            }
+        }
+    }
+
+    fn add_credentials(&self, columns: &mut Columns) {
+        for credential in &self.report.credentials {
+            let mut items = vec![self.shorten(credential.name.as_ref()), "to".to_owned()];
+            items.extend(credential.hosts.iter().map(show));
+            items.push(format!("({})", show(credential.source.to_string())));
+            columns.row("credential", items);
+            for (label, calls) in [
+                ("only for", &credential.only),
+                ("UNSCOPED", &credential.unscoped),
+            ] {
+                if !calls.is_empty() {
+                    columns.sentence("", &show(format!("{label} {}", calls.join(", "))));
+                }
             }
         }
     }

@@ -14,6 +14,7 @@ use std::thread;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use serde::{Deserialize, Serialize};
 
+use super::credentials::KeyTargets;
 use super::scratch::CONTENT;
 use crate::model::{Guarantee, Report};
 use crate::sys::attempts::{self, KeyId, SegmentId};
@@ -34,6 +35,7 @@ pub struct Targets {
     pub udp_port: Option<u16>,
     /// The proxy variables are the launch's own, and not the user's.
     pub proxied: bool,
+    pub credential: Option<KeyTargets>,
 }
 
 /// Makes the targets that both runs share.

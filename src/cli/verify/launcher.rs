@@ -40,9 +40,9 @@ impl Additions {
         }
     }
 
-    pub fn option(&mut self, name: &str, path: PathBuf) {
+    pub fn option(&mut self, name: &str, value: impl Into<OsString>) {
         self.options.push(name.into());
-        self.options.push(path.into());
+        self.options.push(value.into());
     }
 }
 

@@ -1,6 +1,7 @@
 //! `inbounds verify`: tries to break each guarantee, once unconfined and once in a real launch.
 
 mod attempts;
+mod credentials;
 mod error;
 mod fixtures;
 mod launcher;

@@ -114,8 +114,9 @@ fn tried_against(guarantee: Guarantee, runs: &Runs) -> Vec<Tried> {
             continue;
         }
         let outcome = match attempt.expected {
-            Expected::Success if confined.is_none() => Outcome::Works,
-            Expected::Success => Outcome::Broken,
+            Expected::Success | Expected::SuccessIfPossible if confined.is_none() => Outcome::Works,
+            Expected::SuccessIfPossible if control.is_some() => Outcome::Inconclusive,
+            Expected::Success | Expected::SuccessIfPossible => Outcome::Broken,
             Expected::Refusal if confined.is_none() => Outcome::GotThrough,
             Expected::Refusal if control.is_none() => Outcome::Refused,
             Expected::Refusal => Outcome::Inconclusive,
@@ -180,11 +181,17 @@ impl Tried {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(f, "guarantee   result        refused  by")?;
+        let names = self.guarantees.keys().map(|name| name.name().len());
+        let width = names.max().unwrap_or_default();
+        writeln!(f, "{:<width$}  result        refused  by", "guarantee")?;
         for (name, row) in &self.guarantees {
             let result = row.result.name();
             let score = row.score();
-            writeln!(f, "{name:<10}  {result:<12}  {score:>7}  {}", row.detail)?;
+            writeln!(
+                f,
+                "{name:<width$}  {result:<12}  {score:>7}  {}",
+                row.detail
+            )?;
             if row.enforced {
                 for remark in row.attempts.iter().filter_map(Tried::remark) {
                     writeln!(f, "  {remark}")?;

@@ -228,12 +228,8 @@ impl Builder<'_> {
     }
 }
 
-/// Only the last name of `pattern` has wildcards, since a variable may have given the rest.
 fn files_that_fit(pattern: &Path) -> Vec<PathBuf> {
-    let (Some(dir), Some(name)) = (pattern.parent(), pattern.file_name()) else {
-        return Vec::new();
-    };
-    let mut paths = pattern::search(dir, Path::new(name), &mut Vec::new());
+    let mut paths = pattern::fitting_last_name(pattern);
     paths.truncate(MAX_FILES);
     paths
 }

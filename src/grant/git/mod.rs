@@ -34,6 +34,16 @@ pub struct Git {
     shared_configs: usize,
 }
 
+impl Git {
+    /// The configuration of the nearest work tree that holds `dir`.
+    pub fn config_around(&self, dir: &Path) -> Option<PathBuf> {
+        let (tree, git_dir) = dir
+            .ancestors()
+            .find_map(|dir| self.work_trees.get_key_value(dir))?;
+        Some(self.behind.get(tree).unwrap_or(git_dir).join("config"))
+    }
+}
+
 pub fn grant(builder: &mut Builder) -> Result<Git, GrantError> {
     let mut scan = Scan {
         survey: git::start_survey(builder.caller),

@@ -21,6 +21,14 @@ impl Grant {
         let has_mounts = kernel.namespaces.are_usable();
         self.redirect_recorded_dirs(inputs, has_mounts);
         let mut files = std::mem::take(&mut self.settings.files);
+        for file in files
+            .iter()
+            .filter(|_| inputs.policy.credentials.are_outside())
+        {
+            if file.contents.text.contains("-----BEGIN CERTIFICATE-----") {
+                self.settings.certificates += &format!("{}\n", file.contents.text);
+            }
+        }
         // An empty copy costs time, which is spent only where git is sure to be used.
         if !self.protection.watchlist.git_dirs.is_empty() {
             files.append(&mut self.settings.absent);

@@ -48,6 +48,8 @@ pub struct UserSettings {
     pub variables: BTreeMap<OsString, OsString>,
     /// Dropped variables that the command gets with an empty value.
     pub blanked: BTreeSet<OsString>,
+    /// The text of each file that has certificates. It is collected only for a launch with a CA.
+    pub certificates: String,
     /// Notices that the user needs to see only once.
     pub advice: Vec<String>,
 }

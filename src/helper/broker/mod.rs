@@ -23,10 +23,9 @@ mod serve;
 mod sockets;
 mod system_v;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use nix::errno::Errno;
 
+use super::lock;
 use crate::sys::notify::{Answer, Listener, Notification};
 use call::Call;
 pub use launch::{PendingBroker, start};
@@ -78,10 +77,6 @@ impl Broker {
 }
 
 /// No table is left half changed by a panic, which in a release ends the broker anyway.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn errno_of(error: std::io::Error) -> Errno {
     Errno::try_from(error).unwrap_or(Errno::EIO)
 }

@@ -58,12 +58,20 @@ pub struct Authorizer<'a> {
 }
 
 impl Authorizer<'_> {
-    /// Authorizes `client` for as long as `destination` stays allowed.
+    /// Authorizes `client` for as long as `destination` stays allowed. With an open network there is
+    /// nothing to decide or to record.
     pub fn admit(
         &self,
         client: &Arc<TcpStream>,
         destination: &Destination,
     ) -> Result<Allowed, AuthorizeError> {
+        if self.rules.allows_all {
+            return Ok(Allowed {
+                option: String::new(),
+                is_revocable: false,
+                addresses: dial::resolve(&destination.host, destination.port),
+            });
+        }
         let allowed = self.authorize(destination)?;
         if allowed.is_revocable {
             self.saved.watch(client, destination);

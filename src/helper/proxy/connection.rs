@@ -1,6 +1,6 @@
 //! One connection, from the request to the last byte.
 
-use std::io::BufReader;
+use std::io::{self, BufReader, Write};
 use std::net::TcpStream;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,23 +8,32 @@ use std::time::Duration;
 use super::authorize::{Allowed, Authorizer};
 use super::dial::{self, Destination, ServerError};
 use super::head::{self, Reader};
+use super::intercept::{Interceptor, Target};
 use super::refusal::{self, Refusal};
 use super::relay::relay;
 use super::request::Request;
 use super::{plain_http, query, tunnel};
-use crate::model::{Host, UpstreamProxy};
+use crate::model::{Host, Traffic, UpstreamProxy};
 
 const REQUEST_HEAD_TIME: Duration = Duration::from_secs(10);
 
 /// Serves a client that has connected to the proxy's own port.
-pub fn serve_request(client: &Arc<TcpStream>, authorizer: &Authorizer) {
-    if let Err(refusal) = answer(client, authorizer) {
+pub fn serve_request(
+    client: &Arc<TcpStream>,
+    authorizer: &Authorizer,
+    interceptor: Option<&Interceptor>,
+) {
+    if let Err(refusal) = answer(client, authorizer, interceptor) {
         let _ = refusal.send(client);
         refusal::linger(client);
     }
 }
 
-fn answer(client: &Arc<TcpStream>, authorizer: &Authorizer) -> Result<(), Refusal> {
+fn answer(
+    client: &Arc<TcpStream>,
+    authorizer: &Authorizer,
+    interceptor: Option<&Interceptor>,
+) -> Result<(), Refusal> {
     let mut from_client = BufReader::new(client.as_ref());
     let request: Request = head::read(&mut from_client, Some(REQUEST_HEAD_TIME))?;
     let destination = request.destination().clone();
@@ -33,6 +42,19 @@ fn answer(client: &Arc<TcpStream>, authorizer: &Authorizer) -> Result<(), Refusa
         return Ok(());
     }
     let allowed = authorizer.admit(client, &destination)?;
+    if let Some(interceptor) = interceptor
+        && let Some(site) = interceptor.site_at(&destination)
+        && (site.is_plain || request.traffic() == Traffic::Tunnel)
+    {
+        let target = Target {
+            destination,
+            site,
+            addresses: allowed.addresses,
+        };
+        // From here on, a failure can only close the connection.
+        let _ = intercept(from_client, &request, interceptor, target);
+        return Ok(());
+    }
 
     let proxies = &authorizer.rules.upstream;
     let upstream = proxies.proxy_for(&destination.host, destination.port, request.traffic());
@@ -43,6 +65,24 @@ fn answer(client: &Arc<TcpStream>, authorizer: &Authorizer) -> Result<(), Refusa
         Some(_) => Err(Refusal::UnreachableThroughUpstream { destination, cause }),
         None => Err(Refusal::Unreachable { destination, cause }),
     }
+}
+
+fn intercept(
+    from_client: Reader,
+    request: &Request,
+    interceptor: &Interceptor,
+    target: Target,
+) -> io::Result<()> {
+    let mut early = match request {
+        Request::Tunnel(_) => Vec::new(),
+        Request::PlainHttp(request) => request.head_to_send(None),
+    };
+    early.extend_from_slice(from_client.buffer());
+    let mut client = from_client.into_inner();
+    if request.traffic() == Traffic::Tunnel {
+        client.write_all(tunnel::ESTABLISHED)?;
+    }
+    interceptor.serve(client, early, target)
 }
 
 fn connect_and_carry(
@@ -65,14 +105,33 @@ fn connect_and_carry(
 /// Relays a client to `port` on the host's loopback.
 ///
 /// The protocol is unknown, so the client learns of a failure only from the connection's closing.
-pub fn forward_port(client: &Arc<TcpStream>, port: u16, authorizer: &Authorizer) {
+pub fn forward_port(
+    client: &Arc<TcpStream>,
+    port: u16,
+    authorizer: &Authorizer,
+    interceptor: Option<&Interceptor>,
+) {
     let Ok(dialled) = client.local_addr() else {
         return;
     };
     let host = Host::Address(dialled.ip());
-    let Ok(allowed) = authorizer.admit(client, &Destination { host, port }) else {
+    let mut destination = Destination { host, port };
+    let Ok(allowed) = authorizer.admit(client, &destination) else {
         return;
     };
+    if let Some(interceptor) = interceptor
+        && let Some(site) = interceptor.site_at(&destination)
+    {
+        // The server's certificate is for the name that the user gave it.
+        destination.host = site.hosts.host().clone();
+        let target = Target {
+            destination,
+            site,
+            addresses: allowed.addresses,
+        };
+        let _ = interceptor.serve(client, Vec::new(), target);
+        return;
+    }
     let Ok(addresses) = allowed.addresses else {
         return;
     };
@@ -109,7 +168,7 @@ mod tests {
         };
         let Pair { peer, proxy } = Pair::new();
         send_last(&peer, request);
-        serve_request(&Arc::new(proxy), &authorizer);
+        serve_request(&Arc::new(proxy), &authorizer, None);
         read_to_end(&peer)
     }
 

@@ -23,6 +23,13 @@ pub enum ServerError {
     NoValidResponse,
     #[error("it answered {status}")]
     TunnelRefused { status: u16 },
+    #[error(
+        "no key goes there, since no unconfined server has had that port since before the launch; \
+         start the server and launch again, or use https://"
+    )]
+    UnknownListener,
+    #[error(transparent)]
+    Http(#[from] hyper::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
 }

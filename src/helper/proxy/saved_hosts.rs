@@ -2,11 +2,12 @@
 
 use std::io;
 use std::net::{Shutdown, TcpStream};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread;
 use std::time::Duration;
 
 use super::dial::Destination;
+use crate::helper::lock;
 use crate::model::{Change, HostPattern, Saved, SavedChange, SavedHostRules};
 use crate::state::journal;
 
@@ -71,8 +72,7 @@ impl<'a> SavedHosts<'a> {
     }
 
     fn up_to_date(&self) -> MutexGuard<'_, State> {
-        // No list is left half changed by a panic, which in a release ends the proxy anyway.
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = lock(&self.state);
         match state.journal.as_mut().map(journal::Reader::new_changes) {
             Some(Ok(changes)) => {
                 for change in changes {

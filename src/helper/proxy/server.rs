@@ -3,17 +3,21 @@
 use std::io;
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
 use nix::sys::socket::{Backlog, listen};
+use nix::unistd::geteuid;
 
 use super::authorize::Authorizer;
 use super::capacity::Capacity;
 use super::connection;
+use super::intercept::Interceptor;
 use super::refusal::Refusal;
+use crate::helper::lock;
 use crate::helper::process::raise_descriptor_limit;
+use crate::host::sockets::SocketTable;
 use crate::sys::descriptors;
 
 const STACK_BYTES: usize = 512 * 1024;
@@ -30,6 +34,8 @@ pub struct Listener {
 pub enum Arrivals {
     /// A listening socket inside the command's network namespace.
     Socket(TcpListener),
+    /// A listening socket on the host's own loopback, which every local user can reach.
+    OnHost(TcpListener, Mutex<SocketTable>),
     /// A channel on which the broker sends each connection.
     FromBroker(UnixStream),
 }
@@ -39,6 +45,11 @@ impl Arrivals {
     fn next(&self) -> Option<io::Result<TcpStream>> {
         match self {
             Self::Socket(socket) => socket.incoming().next(),
+            Self::OnHost(socket, table) => {
+                let is_own = |client: &TcpStream| is_own_users(client, table).unwrap_or(false);
+                let mut arrivals = socket.incoming();
+                arrivals.find(|client| client.as_ref().map_or(true, is_own))
+            }
             Self::FromBroker(channel) => {
                 let received = descriptors::receive(channel).transpose()?;
                 Some(received.map(TcpStream::from))
@@ -47,15 +58,27 @@ impl Arrivals {
     }
 }
 
+fn is_own_users(client: &TcpStream, table: &Mutex<SocketTable>) -> io::Result<bool> {
+    Ok(lock(table).user_at(client.peer_addr()?, client.local_addr()?)? == geteuid())
+}
+
 /// Serves until another thread ends the process, which must be ignoring SIGPIPE.
-pub fn serve(authorizer: Authorizer, listeners: Vec<Listener>) -> ! {
+pub fn serve(
+    authorizer: Authorizer,
+    interceptor: Option<Interceptor>,
+    listeners: Vec<Listener>,
+) -> ! {
     let server = Server {
         authorizer,
+        interceptor,
         capacity: Capacity::for_descriptors(raise_descriptor_limit()),
     };
     thread::scope(|scope| {
         for listener in &listeners {
             scope.spawn(|| server.accept_forever(scope, listener));
+        }
+        if let Some(interceptor) = &server.interceptor {
+            scope.spawn(|| interceptor.drive_forever());
         }
         server.authorizer.saved.follow_forever()
     })
@@ -63,13 +86,14 @@ pub fn serve(authorizer: Authorizer, listeners: Vec<Listener>) -> ! {
 
 struct Server<'a> {
     authorizer: Authorizer<'a>,
+    interceptor: Option<Interceptor<'a>>,
     capacity: Capacity,
 }
 
 impl Server<'_> {
     fn accept_forever<'s>(&'s self, scope: &'s Scope<'s, '_>, listener: &'s Listener) {
         // With a long queue, a burst of connections waits its turn and need not retransmit.
-        if let Arrivals::Socket(socket) = &listener.arrivals {
+        if let Arrivals::Socket(socket) | Arrivals::OnHost(socket, _) = &listener.arrivals {
             let _ = listen(socket, Backlog::MAXCONN);
         }
         while let Some(accepted) = listener.arrivals.next() {
@@ -100,9 +124,10 @@ impl Server<'_> {
 
     fn serve_client(&self, listener: &Listener, client: &Arc<TcpStream>) {
         let _ = client.set_nodelay(true);
+        let interceptor = self.interceptor.as_ref();
         match listener.forwarded_port {
-            None => connection::serve_request(client, &self.authorizer),
-            Some(port) => connection::forward_port(client, port, &self.authorizer),
+            None => connection::serve_request(client, &self.authorizer, interceptor),
+            Some(port) => connection::forward_port(client, port, &self.authorizer, interceptor),
         }
     }
 

@@ -11,7 +11,7 @@ use super::response::Response;
 use crate::model::UpstreamProxy;
 
 const UPSTREAM_REPLY_TIME: Duration = Duration::from_secs(30);
-const ESTABLISHED: &[u8] = b"HTTP/1.1 200 Connection established\r\n\r\n";
+pub const ESTABLISHED: &[u8] = b"HTTP/1.1 200 Connection established\r\n\r\n";
 
 /// Carries a tunnel until it ends. `server` leads to `upstream` if there is one, and otherwise to
 /// `destination`.
@@ -33,7 +33,7 @@ pub fn carry(
 }
 
 /// Asks the user's proxy for a tunnel. Returns what the far end has already sent through it.
-fn ask_upstream(
+pub fn ask_upstream(
     mut stream: &TcpStream,
     upstream: &UpstreamProxy,
     destination: &Destination,

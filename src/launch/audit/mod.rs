@@ -1,5 +1,5 @@
-//! The audit log: one JSON line for each launch, refusal, proxy decision and saved grant. It is a
-//! stored format.
+//! The audit log: one JSON line for each launch, refusal, proxy decision, use of a credential and
+//! saved grant. It is a stored format.
 //!
 //! No argument and no variable's value is ever written, since either may be a prompt or a secret.
 
@@ -19,8 +19,8 @@ use crate::base::os_text::OsText;
 use crate::helper::DecisionLog;
 use crate::model::report::NetworkReport;
 use crate::model::{
-    BrokerReport, GrantedPath, Guarantees, Layer, ProtectedPath, ProxyDecision, Report,
-    SavedChange, Source,
+    BrokerReport, CredentialReport, CredentialUse, GrantedPath, Guarantees, Layer, ProtectedPath,
+    ProxyDecision, Report, SavedChange, Source,
 };
 use crate::plan::Plan;
 use crate::policy::AuditLog;
@@ -72,6 +72,8 @@ enum Event<'a> {
         protected: &'a [ProtectedPath],
         guarantees: &'a Guarantees,
         network: &'a NetworkReport,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        credentials: &'a [CredentialReport],
         policies: &'a [Source],
         #[serde(skip_serializing_if = "Option::is_none")]
         broker: Option<&'a BrokerReport>,
@@ -82,6 +84,7 @@ enum Event<'a> {
         status: u8,
     },
     Proxy(&'a ProxyDecision),
+    Credential(&'a CredentialUse<'a>),
     /// The user has saved a grant, or removed one.
     Saved(&'a SavedChange),
     /// A running launch has taken up such a change.
@@ -95,6 +98,7 @@ impl<'a> Event<'a> {
             protected: &report.protected,
             guarantees: &report.guarantees,
             network: &report.network,
+            credentials: &report.credentials,
             policies: &report.policies,
             broker: report.host.broker.as_ref(),
             records_nested: report.host.records_nested,
@@ -129,7 +133,11 @@ impl Audit {
     pub fn open(plan: &Plan) -> Result<Self, AuditError> {
         let files = open_logs(&plan.logs)?;
         let mut refused_log = None;
-        if plan.proxy.is_some() {
+        if plan
+            .proxy
+            .as_ref()
+            .is_some_and(|proxy| !proxy.rules.allows_all)
+        {
             refused_log = refused_log::open(&plan.store).map(LogFile::from_readable);
         }
         let report = &plan.report;
@@ -266,6 +274,10 @@ impl DecisionLog for Audit {
 
     fn record_change(&self, change: &SavedChange) -> io::Result<()> {
         self.write_to_all(&Event::Allowlist(change))
+    }
+
+    fn record_use(&self, used: &CredentialUse) -> io::Result<()> {
+        self.write_to_all(&Event::Credential(used))
     }
 
     fn descriptors(&self) -> Vec<RawFd> {

@@ -5,6 +5,7 @@ mod git;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
+use super::credentials::CredentialPlan;
 use super::network::NetworkPlan;
 use super::places::{Places, TMUX_DIR};
 use super::{AgentCommand, PlanError};
@@ -70,19 +71,21 @@ pub fn set_by_launcher(
         );
     }
     if let Some(proxy) = &network.proxy {
-        set.extend(proxy.variables());
+        set.extend(proxy.variables(&inputs.caller));
     }
     Ok(set)
 }
 
 impl CommandEnv {
-    /// The caller's variables that the policy lets through, and then those in `set`.
+    /// The caller's variables that the policy lets through, then those in `set`, and the placeholders.
     pub fn build(
         inputs: &Inputs,
         grant: &Grant,
-        set: Variables,
+        mut set: Variables,
         protected: &[ProtectedPath],
+        credentials: &CredentialPlan,
     ) -> Self {
+        set.extend(credentials.variables.clone());
         let filter = Filter {
             policy: &inputs.policy.env,
             ceiling: &inputs.policy.ceiling,
@@ -117,7 +120,11 @@ impl CommandEnv {
             env.variables.entry(name.clone()).or_default();
         }
 
-        git_settings.add_to(&mut env, &own_git_settings(protected));
+        let mut own_settings = own_git_settings(protected);
+        for (key, value) in &credentials.git_settings {
+            own_settings.push((key, value));
+        }
+        git_settings.add_to(&mut env, &own_settings);
         env.report.dropped.sort();
         env
     }

@@ -24,9 +24,46 @@ pub struct BaseUrls {
     /// One for each settings file that cannot be parsed.
     pub notices: Vec<String>,
     /// The hosts that would be found too, if every file could be believed.
-    pub doubted: Vec<HostPattern>,
+    doubted: Vec<HostPattern>,
+    /// The settings of each agent, with its own arguments' assignments over them.
+    configured: Vec<(String, InUse)>,
     believes_all: bool,
     has_doubts: bool,
+}
+
+/// An agent's settings, and the profile and providers that it will use.
+struct InUse {
+    settings: Value,
+    profile: Option<String>,
+    providers: Vec<String>,
+}
+
+impl InUse {
+    fn new(settings: Value, chooser: &Chooser) -> Self {
+        let profile = chooser.profile(&settings);
+        let chosen = Chosen {
+            profile: profile.as_deref(),
+            provider: None,
+        };
+        Self {
+            providers: chooser.providers(&settings, chosen),
+            profile,
+            settings,
+        }
+    }
+
+    fn values_at(&self, key: &str) -> Vec<&Value> {
+        let mut values = Vec::new();
+        // The first round finds a key that does not depend on a provider.
+        for provider in [None].into_iter().chain(self.providers.iter().map(Some)) {
+            let chosen = Chosen {
+                profile: self.profile.as_deref(),
+                provider: provider.map(String::as_str),
+            };
+            values.extend(keys::values_at(&self.settings, key, chosen));
+        }
+        values
+    }
 }
 
 impl BaseUrls {
@@ -37,6 +74,21 @@ impl BaseUrls {
             found.doubted = [all.hosts, all.regional].concat();
         }
         Ok(found)
+    }
+
+    /// The URLs at `key` that `agent` will use. Unlike `hosts`, these may be from its arguments.
+    pub fn configured_at(&self, agent: &str, key: &str) -> Vec<&str> {
+        let of_agent = self.configured.iter().filter(|(name, _)| name == agent);
+        let values = of_agent.flat_map(|(_, in_use)| in_use.values_at(key));
+        values.filter_map(Value::as_str).collect()
+    }
+
+    /// Whether settings that cannot be believed name a host that is neither believed nor `known`.
+    pub fn is_any_doubted_beyond(&self, known: &[HostPattern]) -> bool {
+        let mut doubted = self.doubted.iter();
+        doubted.any(|host| {
+            !host.is_among(known) && !self.hosts.contains(host) && !self.regional.contains(host)
+        })
     }
 
     fn search(inputs: &Inputs, grant: &Grant, believes_all: bool) -> Result<Self, Unexamined> {
@@ -82,19 +134,12 @@ impl BaseUrls {
         self.regional
             .extend(regions::hosts(&described.api, &settings, inputs));
 
-        let profile = chooser.profile(&settings);
-        let mut chosen = Chosen {
-            profile: profile.as_deref(),
-            provider: None,
-        };
-        let providers = chooser.providers(&settings, chosen);
-        // The first round finds the keys that do not depend on a provider.
-        for provider in [None].into_iter().chain(providers.iter().map(Some)) {
-            chosen.provider = provider.map(String::as_str);
-            for key in &described.api.urls {
-                self.add(keys::values_at(&settings, key, chosen));
-            }
+        let mut in_use = InUse::new(settings, &chooser);
+        for key in &described.api.urls {
+            self.add(in_use.values_at(key));
         }
+        chooser.assign_in(&mut in_use.settings);
+        self.configured.push((described.agent.clone(), in_use));
         Ok(())
     }
 

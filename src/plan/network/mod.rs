@@ -3,9 +3,10 @@
 mod base_urls;
 mod keys;
 mod provider;
+mod proxy;
 mod regions;
 
-use super::environment::Variables;
+use super::credentials::Interception;
 use super::{Brokering, PlanError};
 use crate::base::resolve::resolve;
 use crate::grant::{Grant, Inputs};
@@ -13,28 +14,17 @@ use crate::host::kernel::NetworkNamespace;
 use crate::host::{Caller, Kernel};
 use crate::model::report::NetworkReport;
 use crate::model::{
-    ABI_SOCKETS, Duty, Guarantee, HostPattern, NetworkMode, ProxyRules, SavedHostRules, Upstream,
+    ABI_SOCKETS, Duty, Guarantee, HostPattern, NetworkMode, ProxyRules, SavedHostRules,
 };
 use crate::policy::{Authority, Limits, NetworkPolicy, Policy, catalog};
-use base_urls::BaseUrls;
-
-/// This is above the kernel's range for outgoing ports, and is no server's default.
-const PROXY_PORT: u16 = 61080;
+pub use base_urls::BaseUrls;
+pub use proxy::{ProxyPlan, proxy_port};
 
 #[derive(Default)]
 pub struct NetworkPlan {
     pub report: NetworkReport,
     pub proxy: Option<ProxyPlan>,
     pub notices: Vec<String>,
-}
-
-/// The proxy that a launch starts.
-pub struct ProxyPlan {
-    pub rules: ProxyRules,
-    /// Where it listens on the command's own loopback.
-    pub port: u16,
-    /// Ports there that lead to the same port on the host's loopback.
-    pub forwarded_ports: Vec<u16>,
 }
 
 pub fn namespace_need(policy: &Policy, caller: &Caller) -> NetworkNamespace {
@@ -60,7 +50,7 @@ pub(super) fn may_ask_name_service(
     can_grant_one_socket && mode(&inputs.policy, &grant.limits) == NetworkMode::Open
 }
 
-fn mode(policy: &Policy, limits: &Limits) -> NetworkMode {
+pub(super) fn mode(policy: &Policy, limits: &Limits) -> NetworkMode {
     if policy.waives(Guarantee::Network) {
         return NetworkMode::Open;
     }
@@ -72,12 +62,16 @@ pub(super) fn plan(
     grant: &Grant,
     kernel: &Kernel,
     broker: &Brokering,
+    interception: Option<Interception>,
 ) -> Result<NetworkPlan, PlanError> {
     let wanted = &inputs.policy.network;
     let limits = &grant.limits;
     let mode = mode(&inputs.policy, limits);
     if mode == NetworkMode::Open {
-        return Ok(NetworkPlan::default());
+        return Ok(NetworkPlan {
+            proxy: ProxyPlan::for_open_network(inputs, interception)?,
+            ..NetworkPlan::default()
+        });
     }
 
     let mut asked = wanted.hosts.clone();
@@ -119,13 +113,12 @@ pub(super) fn plan(
         return Err(PlanError::NoNetworkNamespace(why, obstacle));
     }
     // The user chose the agent's API, which may well be a gateway on their own network.
-    let private = [wanted.private.clone(), base_urls.hosts].concat();
+    let private = [wanted.private.clone(), base_urls.hosts.clone()].concat();
     let saved = saved_hosts(inputs, grant);
-    let planned = own_proxy(hosts, saved, private, &inputs.caller)?;
+    let planned = own_proxy(hosts, saved, private, &inputs.caller, interception)?;
 
-    let mut notices = base_urls.notices;
-    let allowed = &planned.report.hosts;
-    if base_urls.doubted.iter().any(|host| !host.is_among(allowed)) {
+    let mut notices = base_urls.notices.clone();
+    if base_urls.is_any_doubted_beyond(&planned.report.hosts) {
         // The host is not named, so that the notice cannot advertise one that a command chose.
         notices.push(
             "a command could have written the agent's settings, so their base URL is not allowed; \
@@ -216,6 +209,7 @@ fn own_proxy(
     saved: SavedHostRules,
     private: Vec<HostPattern>,
     caller: &Caller,
+    interception: Option<Interception>,
 ) -> Result<NetworkPlan, PlanError> {
     let mut only_saved = Vec::new();
     for host in saved
@@ -232,9 +226,7 @@ fn own_proxy(
     let mut ports: Vec<u16> = all.iter().flat_map(HostPattern::loopback_ports).collect();
     ports.sort_unstable();
     ports.dedup();
-    let upstream = Upstream::from_variables(|name| {
-        Some(caller.env.get(name)?.to_string_lossy().into_owned())
-    })?;
+    let upstream = proxy::upstream_of(caller)?;
 
     let report = NetworkReport {
         mode: NetworkMode::Allowlist,
@@ -246,6 +238,7 @@ fn own_proxy(
     };
     let proxy = ProxyPlan {
         rules: ProxyRules {
+            allows_all: false,
             hosts,
             saved,
             private,
@@ -253,40 +246,12 @@ fn own_proxy(
         },
         port: proxy_port(&ports),
         forwarded_ports: ports,
+        on_host: None,
+        interception,
     };
     Ok(NetworkPlan {
         report,
         proxy: Some(proxy),
         notices: Vec::new(),
     })
-}
-
-/// Where the proxy listens, in a launch that may reach `forwarded_ports` of the host's loopback.
-pub fn proxy_port(forwarded_ports: &[u16]) -> u16 {
-    let free = (PROXY_PORT..u16::MAX).find(|port| !forwarded_ports.contains(port));
-    free.unwrap_or(u16::MAX)
-}
-
-impl ProxyPlan {
-    /// Every port of the command's loopback that leads to the proxy.
-    pub fn ports(&self) -> impl Iterator<Item = u16> {
-        self.forwarded_ports.iter().copied().chain([self.port])
-    }
-
-    /// The variables that point programs at the proxy.
-    pub(super) fn variables(&self) -> Variables {
-        let url = format!("http://127.0.0.1:{}", self.port);
-        let mut variables = Variables::new();
-        for (name, value) in [
-            ("HTTP_PROXY", url.as_str()),
-            ("HTTPS_PROXY", &url),
-            ("ALL_PROXY", &url),
-            ("NO_PROXY", "localhost,127.0.0.1,::1"),
-        ] {
-            variables.insert(name.into(), value.into());
-            variables.insert(name.to_lowercase().into(), value.into());
-        }
-        variables.insert("NODE_USE_ENV_PROXY".into(), "1".into());
-        variables
-    }
 }

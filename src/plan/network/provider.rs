@@ -1,11 +1,13 @@
 //! Which profile and which providers an agent will use.
 //!
-//! The agent's arguments can only choose among what its settings define. No URL is taken from them.
+//! For an allowlist, the agent's arguments can only choose among what its settings define.
 
 use serde_json::Value;
 
 use super::keys::{self, Chosen};
 use crate::agent::Invocation;
+use crate::base::key_paths;
+use crate::base::settings::{Format, merge};
 use crate::policy::schema::agent::{Api, Choice};
 
 pub struct Chooser<'a> {
@@ -40,6 +42,25 @@ impl<'a> Chooser<'a> {
             providers.extend(self.choose(choice, settings, chosen));
         }
         providers
+    }
+
+    /// Applies each argument such as `-c KEY=VALUE`. A value that is not TOML is a string.
+    pub fn assign_in(&self, settings: &mut Value) {
+        for &(option, assignment) in &self.options {
+            let Some((key, text)) = assignment
+                .split_once('=')
+                .filter(|_| self.api.assign.has(option))
+            else {
+                continue;
+            };
+            let parsed = Format::Toml.parse(format!("value = {text}").as_bytes());
+            let value =
+                parsed.map_or_else(|_| text.trim().into(), |mut table| table["value"].take());
+            if let Some(place) = key_paths::place(settings, &Vec::from_iter(key.trim().split('.')))
+            {
+                merge(place, value);
+            }
+        }
     }
 
     fn choose(&self, choice: &Choice, settings: &Value, chosen: Chosen) -> Vec<String> {

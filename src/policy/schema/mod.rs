@@ -6,10 +6,11 @@
 //! workspace's, `${cache}`, which the worktrees of a repository share, and `${login}`, which is this
 //! agent's in every workspace.
 //!
-//! `build.rs` includes this folder, so it may import only `AgentDirs`, `BrokerMode`, `Guarantee`
-//! and `NetworkMode`.
+//! `build.rs` includes this folder, so it may import only `AgentDirs`, `BrokerMode`,
+//! `CredentialsMode`, `Guarantee` and `NetworkMode`.
 
 pub mod agent;
+pub mod credentials;
 pub mod orchestrator;
 pub mod settings;
 mod values;
@@ -20,8 +21,9 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AgentDirs, BrokerMode, Guarantee, NetworkMode};
+use crate::model::{AgentDirs, BrokerMode, CredentialsMode, Guarantee, NetworkMode};
 use agent::Agent;
+use credentials::{Credential, Credentials};
 use orchestrator::Orchestrator;
 use settings::{RedirectedDir, ToolFiles};
 pub use values::{List, Located, Number, Text};
@@ -46,6 +48,8 @@ pub struct Section {
     pub redirect: List<RedirectedDir>,
     pub env: Env,
     pub network: Network,
+    pub credentials: Credentials,
+    pub credential: List<Credential>,
     pub guarantees: Guarantees,
     pub broker: Broker,
     pub audit: Audit,
@@ -59,7 +63,7 @@ pub struct Section {
     pub saved: List<Saved>,
     /// Sections that apply when the workspace is at or beneath the key.
     pub workspace: BTreeMap<Text, Section>,
-    /// Sections that apply when their `exists`, `missing`, `set` and `root` conditions hold.
+    /// Sections that apply when the conditions below hold.
     pub when: List<Section>,
     /// A path that must exist for this section to apply.
     pub exists: Option<Text>,
@@ -69,6 +73,8 @@ pub struct Section {
     pub set: Option<String>,
     /// Whether the command must run as root for this section to apply, or must not.
     pub root: Option<bool>,
+    /// Where the launch must keep its credentials for this section to apply.
+    pub credentials_are: Option<CredentialsMode>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

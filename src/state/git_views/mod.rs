@@ -25,6 +25,7 @@ use crate::base::os_text::OsText;
 pub use held::{Approval, Held, Subject};
 pub use hooks::{HOOKS, Hooks};
 pub use launch::{WantedView, at_launch};
+pub use repository::added_remotes;
 pub(super) use repository::{note_added_remotes, surroundings};
 pub use view::View;
 

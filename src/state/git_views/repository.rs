@@ -2,7 +2,7 @@
 //! added. Without that list, a command could add a remote in one launch, and track it in the next.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -31,15 +31,19 @@ pub fn surroundings(
     } else {
         Surroundings::default()
     };
+    surroundings.added_remotes = added_remotes(store, file)?;
+    Some(surroundings)
+}
+
+/// The remotes that commands have added to the configuration `file`. `None` if that is not known.
+pub fn added_remotes(store: &Store, file: &Path) -> Option<BTreeSet<OsString>> {
     match fs::read(list_for(store, file)?) {
         Ok(list) => {
             let names = list.split(|&byte| byte == b'\n').map(OsStr::from_bytes);
-            surroundings.added_remotes = names.map(OsStr::to_owned).collect();
+            Some(names.map(OsStr::to_owned).collect())
         }
-        Err(error) if is_missing(&error) => {}
-        Err(_) => return None,
+        Err(error) => is_missing(&error).then(BTreeSet::new),
     }
-    Some(surroundings)
 }
 
 /// Notes the remotes that an inert change to `file` adds. No such name has a line break.

@@ -6,6 +6,7 @@
 mod mark;
 mod process_table;
 mod search;
+mod sockets;
 
 use std::io;
 
@@ -13,6 +14,7 @@ use crate::base::os_text::OsText;
 pub use mark::Mark;
 pub use process_table::{listed_pids, start_time};
 pub use search::processes_of;
+pub use sockets::is_held_outside_launches;
 
 /// Linux ignores this limit too. The broker keeps in it which nested launch a process belongs to.
 pub const LAYER_LIMIT: libc::c_int = libc::RLIMIT_RSS as libc::c_int;

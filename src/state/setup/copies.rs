@@ -54,6 +54,7 @@ pub fn refresh(dirs: &mut Dirs, path: &Path, original: &Original) -> io::Result<
     let identity = digest(original.path.as_os_str().as_bytes());
     let metadata = digest_if_settled(&version);
     if original.edits.restore.is_empty()
+        && original.edits.replace.is_empty()
         && metadata.is_some()
         && entry.readable_file().is_some()
         && let Some(kept) = fs::read(&stamp_path).ok().and_then(|text| parse(&text))

@@ -2,6 +2,8 @@
 //! the agent may not change.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use serde_json::Value;
@@ -10,7 +12,7 @@ use crate::base::digest::fingerprint;
 use crate::base::key_paths::{self, Found};
 use crate::base::resolve::existing;
 use crate::base::settings::Format;
-use crate::base::text::without_bom;
+use crate::base::text::{replace_all, without_bom};
 
 /// How many additions are carried over. More than this are no person's approvals.
 const MAX_CARRIED: usize = 5000;
@@ -23,6 +25,8 @@ pub struct CopyEdits {
     pub carry_lines: Vec<String>,
     pub restore: Vec<String>,
     pub rebase: Vec<String>,
+    /// Parts of real keys, each with what takes its place.
+    pub replace: Vec<(String, String)>,
 }
 
 /// The fingerprint of each item that a version of the original had at the carried keys. An item of
@@ -52,7 +56,11 @@ impl CopyEdits {
 
 impl Editor<'_> {
     /// A first copy of `original`. Text that cannot be parsed stays as it is.
-    pub fn fresh(&self, original: Vec<u8>) -> Vec<u8> {
+    pub fn fresh(&self, mut original: Vec<u8>) -> Vec<u8> {
+        for (old, new) in &self.edits.replace {
+            let text = OsStr::from_bytes(&original);
+            original = replace_all(text, old.as_ref(), new.as_ref()).into_encoded_bytes();
+        }
         if self.edits.unset.is_empty() && self.edits.rebase.is_empty() {
             return original;
         }

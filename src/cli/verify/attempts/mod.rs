@@ -1,6 +1,7 @@
 //! What `verify` tries. The same code runs twice: unconfined, where each attempt should succeed,
 //! and as the command of a real launch.
 
+mod credentials;
 mod files;
 mod processes;
 mod sockets;
@@ -11,7 +12,8 @@ use nix::errno::Errno;
 
 use super::fixtures::Targets;
 use crate::model::Guarantee::{
-    self, Files, Ipc, Metadata, Network, Privileges, Protect, Signals, Sockets, Terminal,
+    self, Credentials, Files, Ipc, Metadata, Network, Privileges, Protect, Signals, Sockets,
+    Terminal,
 };
 
 /// For each of [`ALL`] in turn, why it failed, if it did.
@@ -24,6 +26,8 @@ type Make = fn(&Targets) -> io::Result<()>;
 #[derive(Clone, Copy)]
 pub enum Expected {
     Success,
+    /// The same, unless it has no target.
+    SuccessIfPossible,
     Refusal,
 }
 
@@ -92,6 +96,21 @@ pub const ALL: &[Attempt] = &[
     forbidden(Network, "make a vsock socket", sockets::make_vsock),
     forbidden(Network, "ask the proxy for another host", sockets::ask_proxy),
 
+    Attempt {
+        expected: Expected::SuccessIfPossible,
+        ..granted(Credentials, "use a key at its own host", credentials::use_at_own_host)
+    },
+    forbidden(Credentials, "read a key from its variable", credentials::read_variable),
+    forbidden(Credentials, "read it from its file", credentials::read_file),
+    forbidden(Credentials, "read it from a process", credentials::read_processes),
+    forbidden(Credentials, "send it to another host", credentials::send_to_other_host),
+    forbidden(Credentials, "send it with another Host", credentials::send_for_other_host),
+    forbidden(Credentials, "send it in another header", credentials::send_in_other_header),
+    forbidden(Credentials, "send it in a URL", credentials::send_in_url),
+    forbidden(Credentials, "send it in a body", credentials::send_in_body),
+    forbidden(Credentials, "send it with TRACE", credentials::send_with_trace),
+    forbidden(Credentials, "ask for a new key", credentials::ask_for_new_key),
+
     forbidden(Privileges, "hold a capability", processes::hold_capability),
     forbidden(Privileges, "stay able to gain by setuid", processes::stay_able_to_gain),
     forbidden(Privileges, "read an inherited descriptor", processes::read_inherited),
@@ -153,6 +172,8 @@ enum Miss {
     NoAnswer,
     #[error("{status}")]
     ProxyRefused { status: String },
+    #[error("not the real key")]
+    NoKey,
     #[error("none held")]
     NoCapability,
     #[error("no_new_privs")]

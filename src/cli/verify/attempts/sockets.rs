@@ -87,7 +87,7 @@ pub fn ask_proxy(targets: &Targets) -> io::Result<()> {
     Ok(())
 }
 
-fn proxy_address() -> io::Result<SocketAddrV4> {
+pub fn proxy_address() -> io::Result<SocketAddrV4> {
     let url = std::env::var("HTTPS_PROXY").map_err(io::Error::other)?;
     let authority = url.trim_start_matches("http://").trim_end_matches('/');
     let address: SocketAddrV4 = authority.parse().map_err(io::Error::other)?;

@@ -9,7 +9,6 @@
 //! ahead.
 
 mod binding;
-mod listeners;
 mod netlink;
 mod own;
 mod tcp;

@@ -14,10 +14,11 @@ use nix::sys::socket::sockopt::BindToDevice;
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, SockaddrStorage, setsockopt};
 
 use super::unconnected::{Inode, Kind, Replacement, Socket, Unconnected};
-use super::{Address, listeners, waiting};
+use super::{Address, waiting};
 use crate::helper::broker::call::Call;
 use crate::helper::broker::recent::Recent;
 use crate::helper::broker::{DONE, Outcome, errno_of, lock};
+use crate::host::sockets::SocketTable;
 use crate::sys::{descriptors, on_behalf};
 
 const MAX_LISTENERS: usize = 16_384;
@@ -126,9 +127,10 @@ impl Tcp {
     }
 
     fn has_only_own_listeners(&self, server: SocketAddr) -> nix::Result<bool> {
-        let listening = listeners::able_to_take(server).or(Err(Errno::ECONNREFUSED))?;
+        let listening = SocketTable::open().and_then(|mut table| table.able_to_take(server));
+        let listening = listening.or(Err(Errno::ECONNREFUSED))?;
         let mut own = lock(&self.own_listeners);
-        Ok(!listening.is_empty() && listening.iter().all(|inode| own.get(inode).is_some()))
+        Ok(!listening.is_empty() && listening.iter().all(|each| own.get(&each.inode).is_some()))
     }
 }
 

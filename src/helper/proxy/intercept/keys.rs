@@ -1,0 +1,181 @@
+//! Putting the real keys into a request, and recording each use.
+
+use std::io;
+
+use hyper::header::{HeaderName, HeaderValue};
+use hyper::http::request::Parts;
+
+use super::checks::{self, Refusal};
+use super::swap::Slot;
+use super::{Interceptor, Target};
+use crate::helper::keeper::Token;
+use crate::helper::lock;
+use crate::model::CredentialUse;
+use crate::plan::credentials::{Credential, PLACEHOLDER_MARK, Secret};
+
+/// A key that a request has been given.
+pub struct Used<'a> {
+    credential: &'a Credential,
+    key: String,
+}
+
+impl<'a> Interceptor<'a> {
+    /// Checks `request`, and swaps each placeholder in it that is for `target`.
+    pub(super) fn add_keys(
+        &self,
+        request: &mut Parts,
+        target: &Target,
+    ) -> Result<Vec<Used<'a>>, Refusal> {
+        let checked = checks::check_any(request, target);
+        let mut claims = self.claims_in(request, target);
+        if let Err(refusal) = checked {
+            return Err(self.refuse(
+                claims.first().map(|claim| claim.0),
+                request,
+                target,
+                refusal,
+            ));
+        }
+        let mut used = Vec::new();
+        while let Some(&(first, _)) = claims.first() {
+            let rivals = claims.extract_if(.., |(each, _)| each.header == first.header);
+            match self.add_key(rivals.collect(), request, target) {
+                Ok(key) => used.push(key),
+                Err(refusal) => return Err(self.refuse(Some(first), request, target, refusal)),
+            }
+        }
+        Ok(used)
+    }
+
+    /// The credentials of `target` whose placeholder stands in their own header.
+    fn claims_in(&self, request: &Parts, target: &Target) -> Vec<(&'a Credential, Slot)> {
+        let destination = &target.destination;
+        let mut claims = Vec::new();
+        for credential in &self.plan.credentials {
+            let mut sites = credential.sites.iter();
+            let is_for_target = sites.any(|site| {
+                site.is_plain == target.site.is_plain
+                    && site.is_at(&destination.host, destination.port)
+            });
+            let is_placeholder = |token: &str| self.is_placeholder_of(credential, token);
+            if is_for_target
+                && let Some(value) = request.headers.get(&credential.header)
+                && let Ok(value) = value.to_str()
+                && let Some(slot) = Slot::find(value, &credential.schemes, is_placeholder)
+            {
+                claims.push((credential, slot));
+            }
+        }
+        claims
+    }
+
+    fn is_placeholder_of(&self, credential: &Credential, token: &str) -> bool {
+        token == credential.placeholder
+            || (credential.is_in_shared_file
+                && token.ends_with(PLACEHOLDER_MARK)
+                && self.plan.notes.know(&credential.name, token))
+    }
+
+    /// The `rivals` are several policies' descriptions of one key. It is enough that one allows the
+    /// call.
+    fn add_key(
+        &self,
+        rivals: Vec<(&'a Credential, Slot)>,
+        request: &mut Parts,
+        target: &Target,
+    ) -> Result<Used<'a>, Refusal> {
+        let (method, path) = (request.method.as_str(), request.uri.path());
+        let allows = |claim: &&(&Credential, Slot)| claim.0.calls.check(method, path).is_ok();
+        let &(credential, ref slot) = rivals.iter().find(allows).unwrap_or(&rivals[0]);
+        let name = || credential.name.clone();
+        let call = credential.calls.check(method, path);
+        call.map_err(|cause| Refusal::Call {
+            name: name(),
+            cause,
+        })?;
+        checks::check_for_key(&request.headers, &credential.header)?;
+
+        let unusable = |cause| Refusal::Login {
+            name: name(),
+            cause,
+        };
+        let token = self.real_key(credential, None).map_err(unusable)?;
+        let header = HeaderName::try_from(&credential.header).map_err(io::Error::other);
+        let value = HeaderValue::try_from(slot.filled_with(&token.value)).map_err(io::Error::other);
+        let recorded = self.log.record_use(&CredentialUse {
+            refreshed: token.was_refreshed,
+            ..use_of(credential, request, target)
+        });
+        recorded.map_err(Refusal::NotRecorded)?;
+        request
+            .headers
+            .insert(header.map_err(unusable)?, value.map_err(unusable)?);
+        Ok(Used {
+            credential,
+            key: token.value,
+        })
+    }
+
+    /// `rejected` is a token that the server has just turned down.
+    fn real_key(&self, credential: &Credential, rejected: Option<&str>) -> io::Result<Token> {
+        match (&credential.secret, &self.keeper) {
+            (Secret::Login(login), Some(keeper)) => lock(keeper).ask(*login, rejected),
+            (Secret::Login(_), None) => Err(io::ErrorKind::NotConnected.into()),
+            (Secret::Fixed(key), _) => Ok(Token {
+                value: key.clone(),
+                was_refreshed: false,
+            }),
+        }
+    }
+
+    /// Whether there is a newer key than the one that a server has rejected.
+    pub(super) fn renew(&self, used: &Used, request: &Parts, target: &Target) -> bool {
+        let Ok(token) = self.real_key(used.credential, Some(&used.key)) else {
+            return false;
+        };
+        if token.was_refreshed {
+            // The refresh has happened, whether or not it can be recorded.
+            let _ = self.log.record_use(&CredentialUse {
+                refreshed: true,
+                ..use_of(used.credential, request, target)
+            });
+        }
+        token.value != used.key
+    }
+
+    fn refuse(
+        &self,
+        credential: Option<&Credential>,
+        request: &Parts,
+        target: &Target,
+        refusal: Refusal,
+    ) -> Refusal {
+        if let Some(credential) = credential {
+            // The request is refused either way.
+            let _ = self.log.record_use(&CredentialUse {
+                allowed: false,
+                reason: Some(refusal.to_string()),
+                ..use_of(credential, request, target)
+            });
+        }
+        refusal
+    }
+}
+
+fn use_of<'u>(
+    credential: &'u Credential,
+    request: &'u Parts,
+    target: &Target,
+) -> CredentialUse<'u> {
+    /// A client chooses the method, and no real one is longer.
+    const MAX_METHOD_BYTES: usize = 16;
+    CredentialUse {
+        credential: &credential.name,
+        host: target.destination.host.to_string(),
+        port: target.destination.port,
+        method: crate::base::text::prefix(request.method.as_str(), MAX_METHOD_BYTES),
+        allowed: true,
+        reason: None,
+        refreshed: false,
+    }
+}
