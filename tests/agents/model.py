@@ -6,7 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
@@ -25,13 +25,16 @@ class Request:
     path: str
     headers: dict[str, str]
     body: Any
+    # The body as it arrived.
+    data: bytes = b""
 
 
 @dataclass
 class Reply:
-    text: str
+    text: str | bytes
     content_type: str = "application/json"
     status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
 
 
 def events(items: Iterable[Any]) -> Reply:
@@ -62,19 +65,21 @@ class Server(ABC):
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self) -> None:
-                body: Any = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode(
-                    errors="replace"
-                )
+                sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                body: Any = sent.decode(errors="replace")
                 with suppress(ValueError):
                     body = json.loads(body)
-                request = Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+                headers = {name.lower(): value for name, value in self.headers.items()}
+                request = Request(self.path, headers, body, sent)
                 server.requests.append(request)
                 reply = server.answer(request)
-                data = reply.text.encode()
+                data = reply.text.encode() if isinstance(reply.text, str) else reply.text
                 with suppress(ConnectionError):
                     self.send_response(reply.status)
                     self.send_header("Content-Type", reply.content_type)
                     self.send_header("Content-Length", str(len(data)))
+                    for name, value in reply.headers.items():
+                        self.send_header(name, value)
                     self.end_headers()
                     self.wfile.write(data)
 

@@ -17,6 +17,7 @@ mod audit_privacy;
 mod ceiling;
 mod ceiling_holds;
 mod checked_files;
+mod credentials;
 mod delegation;
 mod directories;
 mod enforcement;

@@ -71,6 +71,8 @@ fn can_be_shared(address: SocketAddr) -> bool {
     };
     let try_to_share = || {
         let other = socket(family, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?;
+        // Connections that have ended would be in the way otherwise.
+        setsockopt(&other, sockopt::ReuseAddr, &true)?;
         setsockopt(&other, sockopt::ReusePort, &true)?;
         bind(other.as_raw_fd(), &SockaddrStorage::from(address))
     };

@@ -50,11 +50,6 @@ fn gigabytes_per_second(mut stream: TcpStream) -> f64 {
     (BLOCK * BLOCKS) as f64 / 1e9 / start.elapsed().as_secs_f64()
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
 #[test]
 #[ignore = "a benchmark: run tests/benchmarks/proxy"]
 fn the_proxy_meets_its_targets() {
@@ -77,7 +72,7 @@ fn the_proxy_meets_its_targets() {
         }
         streams.retain(|stream| read_head(stream).contains(" 200 "));
         let lost = CONNECTIONS - echoed_intact(streams);
-        let peak = status(the_proxy(&w), "VmHWM").parse::<f64>().unwrap() * 1024.0 / 1e6;
+        let peak = peak_megabytes(the_proxy(&w));
         thread::sleep(Duration::from_millis(200));
 
         let round = |_| {

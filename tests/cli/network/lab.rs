@@ -308,3 +308,12 @@ pub fn raise_descriptor_limit() {
     let (_, hard) = getrlimit(RLIMIT_NOFILE).unwrap();
     setrlimit(RLIMIT_NOFILE, hard, hard).unwrap();
 }
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+pub fn peak_megabytes(process: Pid) -> f64 {
+    status(process, "VmHWM").parse::<f64>().unwrap() * 1024.0 / 1e6
+}

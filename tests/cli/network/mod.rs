@@ -6,7 +6,7 @@ mod base_urls;
 mod benchmark;
 mod brokered;
 mod headers;
-mod lab;
+pub mod lab;
 mod limits;
 mod none;
 mod policy;
