@@ -43,6 +43,12 @@ pub trait Helper {
     /// Every descriptor that this value holds or uses. All others are closed in the helper.
     fn kept_descriptors(&self) -> Vec<RawFd>;
 
+    /// Does what needs none of the launcher's descriptors, while the launcher enters its namespaces.
+    /// This runs in the helper's process, before that is confined.
+    fn begin(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Takes the descriptors that the launcher has sent. This runs in the helper's process, before
     /// that is confined, and returns what the process may still do afterwards.
     fn prepare(&mut self, received: Vec<OwnedFd>) -> io::Result<Confinement>;
@@ -103,6 +109,8 @@ pub enum HelperError {
 pub enum Failure {
     #[error("cannot detach: {0}")]
     Detach(io::Error),
+    #[error("cannot set itself up: {0}")]
+    Begin(io::Error),
     #[error("cannot receive its descriptors: {0}")]
     Receive(io::Error),
     #[error("cannot use its descriptors: {0}")]
@@ -203,10 +211,13 @@ fn get_ready<H: Helper>(
     channel: &UnixStream,
     launcher: OwnedFd,
 ) -> Result<(), Failure> {
+    // The descriptors are taken either way, so that the launcher hears of a failure as such.
+    let begun = helper.begin();
     let mut received = Vec::new();
     while let Some(descriptor) = descriptors::receive(channel).map_err(Failure::Receive)? {
         received.push(descriptor);
     }
+    begun.map_err(Failure::Begin)?;
     let confinement = helper.prepare(received).map_err(Failure::Prepare)?;
     confine(&confinement)?;
     if H::ENDS_BY_ITSELF {

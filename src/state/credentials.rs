@@ -3,11 +3,14 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
+
+use nix::fcntl::renameat;
 
 use super::setup::Dirs;
 use super::store::name_for_this_launch;
-use super::{Content, SetupStep, Store, modes, times};
+use super::{Content, SetupStep, Store, drafts, modes};
 use crate::base::digest::fingerprint;
 use crate::base::examine::{self, Examined};
 use crate::base::files::{self, SMALL_FILE};
@@ -78,22 +81,29 @@ impl Store {
         Some(self.roots_dir()?.join(name))
     }
 
-    /// Makes such a file. It is kept for as long as some process has it open.
-    pub fn make_roots_file(&self, path: &Path, certificates: &[u8]) -> io::Result<File> {
-        let entry = Dirs::new(self).entry(path)?;
-        let mut file = modes::open_own(&entry.dir, entry.name)?;
+    /// Makes such a file from `parts`. It is kept for as long as some process has it open.
+    pub fn make_roots_file(&self, path: &Path, parts: &[Arc<Vec<u8>>]) -> io::Result<File> {
+        // It is locked where no command and no other launch can come first.
+        let draft = self
+            .dir()
+            .ok_or(io::ErrorKind::NotFound)?
+            .join(drafts::new_name());
+        let mut dirs = Dirs::new(self);
+        let (from, to) = (dirs.entry(&draft)?, dirs.entry(path)?);
+        let mut file = modes::open_own(&from.dir, from.name)?;
         file.lock()?;
-        file.write_all(certificates)?;
+        renameat(&from.dir, from.name, &to.dir, to.name)?;
+        for part in parts {
+            file.write_all(part)?;
+            file.write_all(b"\n")?;
+        }
         Ok(file)
     }
 
     /// A command could lock such a file, which would only keep it.
     pub fn remove_unused_roots_files(&self) {
         for entry in self.roots_dir().iter().flat_map(|dir| files::entries(dir)) {
-            let is_new = entry
-                .metadata()
-                .is_ok_and(|meta| times::is_within(&meta, SETUP_TIME));
-            if !is_new && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok()) {
+            if File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok()) {
                 let _ = fs::remove_file(entry.path());
             }
         }

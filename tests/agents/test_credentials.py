@@ -108,7 +108,7 @@ def test_interactive_claude_does_not_ask_about_the_placeholder_of_an_approved_ke
 ):
     claude.onboard()
     terminal = stack.enter_context(Terminal(world, world.launcher(*OUTSIDE, "claude", PROMPT)))
-    terminal.wait_for(DONE)
+    terminal.expect(DONE)
     assert claude.model.requests[-1].headers["x-api-key"] == CLAUDES_KEY
 
 

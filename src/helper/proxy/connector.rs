@@ -12,7 +12,7 @@ use hyper_util::rt::TokioIo;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, RootCertStore};
+use rustls::{ClientConfig, ClientConnection, RootCertStore};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsConnector;
 
@@ -25,7 +25,9 @@ use crate::plan::credentials::Interception;
 
 pub const HANDSHAKE_TIME: Duration = Duration::from_secs(30);
 /// The most that is buffered for one direction of a connection, which bounds a message's head.
-pub const BUFFER_BYTES: usize = 128 * 1024;
+pub const BUFFER_BYTES: usize = 36 * 1024;
+/// The most that TLS buffers on top of that, which is one record.
+pub const TLS_BUFFER_BYTES: usize = 16 * 1024;
 
 pub struct Connector<'a> {
     plan: &'a Interception,
@@ -80,7 +82,11 @@ impl<'a> Connector<'a> {
             Host::Address(address) => ServerName::from(*address),
             Host::Name(name) => ServerName::try_from(name.clone()).map_err(io::Error::other)?,
         };
-        let handshake = tokio::time::timeout(HANDSHAKE_TIME, self.tls()?.connect(name, server));
+        let limit = |tls: &mut ClientConnection| tls.set_buffer_limit(Some(TLS_BUFFER_BYTES));
+        let handshake = tokio::time::timeout(
+            HANDSHAKE_TIME,
+            self.tls()?.connect_with(name, server, limit),
+        );
         speak_http(handshake.await.map_err(io::Error::from)??).await
     }
 
@@ -109,8 +115,9 @@ impl<'a> Connector<'a> {
     fn tls(&self) -> io::Result<&TlsConnector> {
         let connector = self.tls.get_or_init(|| {
             let mut roots = RootCertStore::empty();
-            let certificates = CertificateDer::pem_slice_iter(&self.plan.roots.trusted);
-            roots.add_parsable_certificates(certificates.flatten());
+            for text in &self.plan.roots.trusted {
+                roots.add_parsable_certificates(CertificateDer::pem_slice_iter(text).flatten());
+            }
             Ok(Arc::new(client_config(roots)?).into())
         });
         connector

@@ -189,6 +189,18 @@ impl<L: DecisionLog> Helper for Proxy<'_, L> {
         kept
     }
 
+    fn begin(&mut self) -> io::Result<()> {
+        if let Some(plan) = &self.plan.interception {
+            let (upstream, keeper) = (&self.plan.rules.upstream, self.line_to_keeper.take());
+            let interceptor = Interceptor::new(plan, upstream, keeper, self.log)?;
+            for file in &mut self.roots_files {
+                file.write_all(interceptor.certificate().as_bytes())?;
+            }
+            self.interceptor = Some(interceptor);
+        }
+        Ok(())
+    }
+
     fn prepare(&mut self, received: Vec<OwnedFd>) -> io::Result<Confinement> {
         let mut ports = self.plan.ports();
         for descriptor in received {
@@ -210,14 +222,6 @@ impl<L: DecisionLog> Helper for Proxy<'_, L> {
                 arrivals,
                 forwarded_port: (port != self.plan.port).then_some(port),
             });
-        }
-        if let Some(plan) = &self.plan.interception {
-            let (upstream, keeper) = (&self.plan.rules.upstream, self.line_to_keeper.take());
-            let interceptor = Interceptor::new(plan, upstream, keeper, self.log)?;
-            for file in &mut self.roots_files {
-                file.write_all(interceptor.certificate().as_bytes())?;
-            }
-            self.interceptor = Some(interceptor);
         }
         Ok(Confinement::reading(
             resolver_paths(),

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -52,13 +53,15 @@ const VARIABLES: [(&str, IfUnset); 13] = [
     ("npm_config_cafile", IfUnset::StaysUnset),
 ];
 
-/// All of these are in PEM.
+/// Certificates in PEM. The system's are large, and are shared and not copied.
+type Certificates = Arc<Vec<u8>>;
+
 #[derive(Default)]
 pub struct Roots {
     /// What the real servers are verified against.
-    pub trusted: Vec<u8>,
+    pub trusted: Vec<Certificates>,
     /// The files that the command's variables name. The proxy adds its CA to each.
-    pub files: Vec<(PathBuf, Vec<u8>)>,
+    pub files: Vec<(PathBuf, Vec<Certificates>)>,
 }
 
 impl Roots {
@@ -73,46 +76,47 @@ impl Roots {
             grant,
             notices: &mut plan.notices,
             system_file: SYSTEM_FILES.into_iter().find_map(existing),
-            system: Vec::new(),
-            users: Vec::new(),
+            system: Certificates::default(),
+            trusted: Vec::new(),
         };
         reader.read_system_file()?;
         reader.read_dirs()?;
-        let mut usual = match reader.read_variable(FILE_VARIABLE)? {
-            Some(own) => own,
-            None => reader.system.clone(),
-        };
-        // A variable overrides what a tool's own settings name.
-        usual.extend(only_certificates(grant.settings.certificates.as_bytes()));
+        let of_openssl = reader.read_variable(FILE_VARIABLE)?;
+        let usual = vec![
+            of_openssl.unwrap_or_else(|| reader.system.clone()),
+            // A variable overrides what a tool's own settings name.
+            only_certificates(grant.settings.certificates.as_bytes()),
+        ];
 
         let mut roots = Self::default();
         for (name, if_unset) in VARIABLES {
             let own = reader.read_variable(name)?;
-            let certificates = match (&own, if_unset) {
+            let certificates = match (own, if_unset) {
                 _ if inputs.policy.ceiling.forbids_variable(name.as_ref()) => continue,
-                (Some(own), _) => own.as_slice(),
-                (None, IfUnset::UsualRoots) => &usual,
-                (None, IfUnset::OnlyTheCa) => &[],
+                (Some(own), _) => vec![own],
+                (None, IfUnset::UsualRoots) => usual.clone(),
+                (None, IfUnset::OnlyTheCa) => Vec::new(),
                 (None, IfUnset::StaysUnset) => continue,
             };
             let file = roots.file_with(certificates, inputs)?;
             plan.variables.insert(name.into(), file.into());
         }
-        roots.trusted = [reader.system, reader.users].concat();
+        roots.trusted = reader.trusted;
         Ok(roots)
     }
 
     fn file_with(
         &mut self,
-        certificates: &[u8],
+        mut certificates: Vec<Certificates>,
         inputs: &Inputs,
     ) -> Result<PathBuf, CredentialError> {
-        if let Some((path, _)) = self.files.iter().find(|(_, held)| held == certificates) {
+        certificates.retain(|part| !part.is_empty());
+        if let Some((path, _)) = self.files.iter().find(|(_, held)| *held == certificates) {
             return Ok(path.clone());
         }
         let path = inputs.store.new_roots_file(self.files.len());
         let path = path.ok_or(CredentialError::NowhereToWrite)?;
-        self.files.push((path.clone(), certificates.to_vec()));
+        self.files.push((path.clone(), certificates));
         Ok(path)
     }
 }
@@ -122,17 +126,18 @@ struct Reader<'a> {
     grant: &'a Grant,
     notices: &'a mut Vec<String>,
     system_file: Option<Resolved>,
-    system: Vec<u8>,
-    /// Those of the user's own roots that no command can have written.
-    users: Vec<u8>,
+    system: Certificates,
+    /// The roots that no command can have written.
+    trusted: Vec<Certificates>,
 }
 
 impl Reader<'_> {
     fn read_system_file(&mut self) -> Result<(), CredentialError> {
         if let Some(file) = self.system_file.clone() {
             let text = examine::outcome(&file.path, file.read(LARGE_SETTINGS))?;
+            self.system = text.unwrap_or_default().into();
             if self.is_believed(&file)? {
-                self.system = [text.unwrap_or_default(), b"\n".to_vec()].concat();
+                self.trusted.push(self.system.clone());
             }
         }
         Ok(())
@@ -143,7 +148,7 @@ impl Reader<'_> {
     }
 
     /// The certificates in the file that the variable names. `None` if it is not set.
-    fn read_variable(&mut self, name: &str) -> Result<Option<Vec<u8>>, CredentialError> {
+    fn read_variable(&mut self, name: &str) -> Result<Option<Certificates>, CredentialError> {
         match self.variable(name).filter(|value| !value.is_empty()) {
             Some(path) => self.read_file(Path::new(&path.to_owned())).map(Some),
             None => Ok(None),
@@ -167,11 +172,11 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn read_file(&mut self, path: &Path) -> Result<Vec<u8>, CredentialError> {
+    fn read_file(&mut self, path: &Path) -> Result<Certificates, CredentialError> {
         let start = self.grant.workspace_dir().map(|dir| dir.path.as_path());
         let path = start.unwrap_or(Path::new("/")).join(path);
         let Some(file) = existing(&path).filter(Resolved::is_file) else {
-            return Ok(Vec::new());
+            return Ok(Certificates::default());
         };
         let is_system_file = self.system_file.iter().any(|each| each.path == file.path);
         if is_system_file {
@@ -180,7 +185,7 @@ impl Reader<'_> {
         // A command must not stop later launches by making such a file unreadable.
         let certificates = only_certificates(&file.read(LARGE_SETTINGS).unwrap_or_default());
         if self.is_believed(&file)? {
-            self.users.extend_from_slice(&certificates);
+            self.trusted.push(certificates.clone());
         }
         Ok(certificates)
     }
@@ -207,12 +212,12 @@ impl Reader<'_> {
 }
 
 /// The user's file may hold a private key too, or anything else.
-fn only_certificates(text: &[u8]) -> Vec<u8> {
+fn only_certificates(text: &[u8]) -> Certificates {
     let style = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
     let mut certificates = Vec::new();
     for der in CertificateDer::pem_slice_iter(without_bom(text)).flatten() {
         let block = pem::Pem::new("CERTIFICATE", der.to_vec());
         certificates.extend(pem::encode_config(&block, style).into_bytes());
     }
-    certificates
+    certificates.into()
 }

@@ -102,12 +102,6 @@ fn the_files_of_roots_go_once_their_launch_has_ended() {
     let files = [&running, &ended].map(|each| std::path::PathBuf::from(&each.env["SSL_CERT_FILE"]));
     drop(ended);
     wait_until("its proxy has ended", || w.helpers().len() == 1);
-    for file in &files {
-        std::fs::File::open(file)
-            .unwrap()
-            .set_modified(std::time::UNIX_EPOCH)
-            .unwrap();
-    }
     Session::with_key(&w, args![]);
     assert_eq!(files.map(|file| file.exists()), [true, false]);
 }

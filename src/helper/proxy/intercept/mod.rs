@@ -17,7 +17,7 @@ use std::sync::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::runtime::{self, Runtime};
 
-use super::connector::{Connector, HANDSHAKE_TIME, without_blocking};
+use super::connector::{Connector, HANDSHAKE_TIME, TLS_BUFFER_BYTES, without_blocking};
 use super::dial::Destination;
 use super::launch::DecisionLog;
 use crate::helper::keeper::KeeperLine;
@@ -87,7 +87,9 @@ impl<'a> Interceptor<'a> {
                 return Exchange::new(self, target).serve(client).await;
             }
             let acceptor = self.authority.acceptor_for(&target.destination.host)?;
-            let client = tokio::time::timeout(HANDSHAKE_TIME, acceptor.accept(client)).await??;
+            let handshake =
+                acceptor.accept_with(client, |tls| tls.set_buffer_limit(Some(TLS_BUFFER_BYTES)));
+            let client = tokio::time::timeout(HANDSHAKE_TIME, handshake).await??;
             Exchange::new(self, target).serve(client).await
         }))
     }
