@@ -26,7 +26,10 @@ impl Builder<'_> {
             }
         }
         for placement in &self.policy.placements {
-            if matches!(placement.method, Method::Link | Method::Copy { .. }) {
+            // What is blocked, as a real login is, must not be suggested as a grant.
+            let found = existing(&placement.from);
+            let is_blocked = found.is_some_and(|found| self.blocked.is_listed(&found.path));
+            if matches!(placement.method, Method::Link | Method::Copy { .. }) && !is_blocked {
                 paths.insert(&placement.from);
             }
         }

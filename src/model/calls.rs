@@ -103,8 +103,31 @@ pub enum CallRefusal {
 }
 
 impl Calls {
+    /// What any of `all` refuses is refused. If some have a scope, the call must be in one of those.
+    pub fn check_together<'c>(
+        all: impl Iterator<Item = &'c Self>,
+        method: &str,
+        path: &str,
+    ) -> Result<(), CallRefusal> {
+        let mut scopes = Vec::new();
+        for calls in all {
+            match calls.check(method, path) {
+                outcome @ (Ok(()) | Err(CallRefusal::OutOfScope | CallRefusal::Unscoped(_)))
+                    if !calls.only.is_empty() =>
+                {
+                    scopes.push(outcome)
+                }
+                outcome => outcome?,
+            }
+        }
+        if scopes.iter().any(Result::is_ok) {
+            return Ok(());
+        }
+        scopes.into_iter().collect()
+    }
+
     /// `path` is as the client sent it, without its query.
-    pub fn check(&self, method: &str, path: &str) -> Result<(), CallRefusal> {
+    fn check(&self, method: &str, path: &str) -> Result<(), CallRefusal> {
         let plain = plainest_form(path).ok_or(CallRefusal::Ambiguous)?;
         let first_in = |patterns: &[CallPattern]| {
             let mut patterns = patterns.iter();

@@ -121,13 +121,15 @@ impl Plan {
         let own_variables =
             environment::set_by_launcher(&inputs, &grant, &command, &places, &start_dir, &network)?;
         let mut env = CommandEnv::build(&inputs, &grant, own_variables, &protected, &credentials);
-        credentials::check_exposure(&inputs, &grant, &command, &env.variables, &credentials)?;
+        let readable_keys =
+            credentials::check_exposure(&inputs, &grant, &command, &env.variables, &credentials)?;
         places
             .orchestrator
             .add_variables(&mut env, &inputs.policy)?;
         let interpreter = places.orchestrator.insert_hook(&mut command.argv, &grant);
         let mut notices = notices::collect(&inputs, &grant, &command);
         notices.extend(network.notices);
+        notices.extend(readable_keys);
         notices.extend(credentials.notices);
         notices.extend(notices::about_protection(&grant, &protected));
         let one_time_notices =

@@ -44,6 +44,7 @@ pub struct Described {
 }
 
 pub struct Unsupported {
+    pub variables: Vec<String>,
     /// Patterns of files.
     pub files: Vec<PathBuf>,
     pub keys: Vec<String>,
@@ -110,6 +111,7 @@ impl Layering<'_> {
             .extend(searched.into_iter().map(|each| each.pattern));
         for unsupported in &table.unsupported {
             policy.unsupported.push(Unsupported {
+                variables: unsupported.variables.to_vec(),
                 files: reader.paths(&unsupported.files)?,
                 keys: unsupported.keys.to_vec(),
                 suspect_keys: unsupported.suspect_keys.to_vec(),

@@ -15,8 +15,8 @@ use names::is_among;
 pub use names::{
     describes_secret, ends_in_any, is_bundler_login, names_file_of_secrets, names_secret,
 };
-use shapes::{MIN_RANDOM_RUN, SWITCHES, is_base64, is_in_token, looks_random};
-pub use shapes::{has_token, holds_secret, is_secret_userinfo, userinfo};
+use shapes::{MIN_RANDOM_RUN, SWITCHES, is_base64, is_in_token};
+pub use shapes::{has_token, holds_secret, is_secret_userinfo, looks_random, userinfo};
 pub use spans::secrets_in;
 pub use values::{is_key_id, is_ordinary_value, is_placeholder, is_reference, lists_public_keys};
 

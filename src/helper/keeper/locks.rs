@@ -5,6 +5,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
+use std::iter;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
+use nix::unistd::{AccessFlags, access};
 
 use crate::base::text::show;
 use crate::plan::credentials::Login;
@@ -21,55 +23,67 @@ use crate::plan::credentials::Login;
 const TOUCH_INTERVAL: Duration = Duration::from_secs(2);
 /// This is well above the time between an agent's own touches.
 const STALE_AFTER: Duration = Duration::from_secs(60);
-const PATIENCE: Duration = Duration::from_secs(70);
+/// This outlasts a lock whose holder has died.
+pub const PATIENCE: Duration = Duration::from_secs(70);
 const PAUSE: Duration = Duration::from_millis(20);
 
 /// They are released when this is dropped.
-#[derive(Default)]
 pub struct Locks {
     dirs: Vec<LockDir>,
     files: Vec<File>,
 }
 
 impl Locks {
-    /// Those for a whole refresh. An agent may have none, so keepers also lock the login's directory.
+    /// Those for a whole refresh. An agent may have none, so keepers also have one of their own.
     pub fn for_refresh(login: &Login) -> io::Result<Self> {
-        let mut locks = Self::default();
-        locks.add_file(File::open(login.dir())?, login.dir())?;
-        locks.add_dirs(login, &login.refresh.lock_dirs)?;
-        Ok(locks)
+        let agents = login.lock_paths(&login.refresh.lock_dirs);
+        let dirs = iter::once(login.beside(".inbounds.lock")).chain(agents);
+        Self::take(dirs, iter::empty(), PATIENCE)
     }
 
     /// The agent gives up soon on these, so they are never held while a server is asked.
-    pub fn for_saving(login: &Login) -> io::Result<Self> {
-        let mut locks = Self::default();
-        locks.add_dirs(login, &login.refresh.save_lock_dirs)?;
-        for name in &login.refresh.save_lock_files {
-            let path = login.lock_path(name);
-            let mut options = File::options();
-            options.read(true).write(true).create(true).mode(0o600);
-            options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
-            locks.add_file(options.open(&path)?, &path)?;
+    pub fn for_saving(login: &Login, patience: Duration) -> io::Result<Self> {
+        let dirs = login.lock_paths(&login.refresh.save_lock_dirs);
+        let files = login.lock_paths(&login.refresh.save_lock_files);
+        Self::take(dirs, files, patience)
+    }
+
+    fn take(
+        dirs: impl Iterator<Item = PathBuf>,
+        files: impl Iterator<Item = PathBuf>,
+        patience: Duration,
+    ) -> io::Result<Self> {
+        let mut locks = Self {
+            dirs: Vec::new(),
+            files: Vec::new(),
+        };
+        for path in dirs {
+            // Where the user cannot make a lock, the agent has none either.
+            if path
+                .parent()
+                .is_some_and(|dir| access(dir, AccessFlags::W_OK).is_ok())
+            {
+                locks.dirs.insert(0, LockDir::take(path, patience)?);
+            }
+        }
+        for path in files {
+            locks.files.push(lock_file(&path, patience)?);
         }
         Ok(locks)
     }
+}
 
-    fn add_file(&mut self, file: File, path: &Path) -> io::Result<()> {
-        wait_for(path, || match file.try_lock() {
-            Ok(()) => Ok(true),
-            Err(TryLockError::WouldBlock) => Ok(false),
-            Err(TryLockError::Error(error)) => Err(error),
-        })?;
-        self.files.push(file);
-        Ok(())
-    }
-
-    fn add_dirs(&mut self, login: &Login, names: &[String]) -> io::Result<()> {
-        for name in names {
-            self.dirs.insert(0, LockDir::take(login.lock_path(name))?);
-        }
-        Ok(())
-    }
+fn lock_file(path: &Path, patience: Duration) -> io::Result<File> {
+    let mut options = File::options();
+    options.read(true).write(true).create(true).mode(0o600);
+    options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+    let file = options.open(path)?;
+    wait_for(path, patience, || match file.try_lock() {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
+    })?;
+    Ok(file)
 }
 
 struct LockDir {
@@ -79,8 +93,8 @@ struct LockDir {
 }
 
 impl LockDir {
-    fn take(path: PathBuf) -> io::Result<Self> {
-        wait_for(&path, || match fs::create_dir(&path) {
+    fn take(path: PathBuf, patience: Duration) -> io::Result<Self> {
+        wait_for(&path, patience, || match fs::create_dir(&path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 if is_stale(&path) {
                     let _ = fs::remove_dir(&path);
@@ -120,10 +134,14 @@ fn is_stale(dir: &Path) -> bool {
     touched.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > STALE_AFTER))
 }
 
-fn wait_for(lock: &Path, mut try_to_take: impl FnMut() -> io::Result<bool>) -> io::Result<()> {
+fn wait_for(
+    lock: &Path,
+    patience: Duration,
+    mut try_to_take: impl FnMut() -> io::Result<bool>,
+) -> io::Result<()> {
     let start = Instant::now();
     while !try_to_take()? {
-        if start.elapsed() > PATIENCE {
+        if start.elapsed() > patience {
             return Err(io::Error::other(format!("{} stays locked", show(lock))));
         }
         thread::sleep(PAUSE);

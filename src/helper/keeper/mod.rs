@@ -9,9 +9,10 @@ mod refresh;
 mod renewal;
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::SigSet;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,8 @@ use refresh::Refresher;
 use renewal::Renewal;
 
 const NAME: &str = "keeper";
+/// A save that has failed is tried again this often.
+const MILLISECONDS_BETWEEN_SAVES: u16 = 1000;
 
 #[derive(Serialize, Deserialize)]
 struct Question {
@@ -54,6 +57,12 @@ impl KeeperLine {
 
     pub fn descriptor(&self) -> RawFd {
         self.0.get_ref().as_raw_fd()
+    }
+
+    /// Waits a moment for the other end to speak or to go.
+    fn stays_silent(&self) -> bool {
+        let line = PollFd::new(self.0.get_ref().as_fd(), PollFlags::POLLIN);
+        poll(&mut [line], MILLISECONDS_BETWEEN_SAVES) == Ok(0)
     }
 
     fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
@@ -106,11 +115,14 @@ impl Helper for Keeper<'_> {
         self.refresher = Some(Refresher::new(self.plan, self.upstream)?);
         let mut confinement = Confinement::reading(resolver_paths(), NetworkMode::Allowlist);
         for login in &self.plan.logins {
-            confinement.writable.extend(existing(login.dir()));
-            for lock in &login.refresh.lock_dirs {
+            let dirs = [login.dir(), &login.home];
+            confinement
+                .writable
+                .extend(dirs.into_iter().filter_map(existing));
+            for lock in login.lock_paths(&login.refresh.lock_dirs) {
                 confinement
                     .holds_locks
-                    .extend(login.lock_path(lock).parent().and_then(existing));
+                    .extend(lock.parent().and_then(existing));
             }
         }
         Ok(confinement)
@@ -125,6 +137,9 @@ impl Helper for Keeper<'_> {
             let answer = renewal.token(rejected.as_deref(), refresher);
             // If the proxy has gone, the next question fails too.
             let _ = self.line.send(&answer.map_err(|error| error.to_string()));
+            while renewals.iter().any(Renewal::has_unsaved) && self.line.stays_silent() {
+                renewals.iter_mut().for_each(Renewal::try_to_save);
+            }
         }
         for renewal in &mut renewals {
             renewal.try_to_save();

@@ -86,6 +86,6 @@ impl<'a> Refresher<'a> {
             .collect()
             .await;
         let reply = reply.map_err(|_| RefreshError::NoTokens)?.to_bytes();
-        serde_json::from_slice(&reply).map_err(|_| RefreshError::NoTokens)
+        Tokens::parse(&reply).ok_or(RefreshError::NoTokens)
     }
 }

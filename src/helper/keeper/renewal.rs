@@ -13,18 +13,21 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use super::Token;
-use super::locks::Locks;
+use super::locks::{self, Locks};
 use super::refresh::{RefreshError, Refresher};
 use crate::plan::credentials::{Login, LoginError, Tokens};
+use crate::sys::queries::is_mount_point;
 
 /// Agents refresh minutes earlier than this, so one that is running outside usually comes first.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(30);
-/// A command can provoke a rejection, so those bring a refresh no more often than this.
+/// A command can provoke a rejection, and a clock can be wrong. Neither brings refreshes more often.
 const PAUSE_AFTER_REFRESH: Duration = Duration::from_secs(60);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 /// An agent without a lock may have spent the token first. It gets this long to save the new one.
 const LOOKS_FOR_RIVAL: usize = 20;
 const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+/// Once a token is spent, its successor waits no longer than this for the locks.
+const PATIENCE_TO_SAVE: Duration = Duration::from_secs(2);
 const SPARE_BYTES: usize = 16 * 1024;
 
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +38,11 @@ pub enum RenewalError {
     NotRefreshable,
     #[error("it was not refreshed, since the result could not have been saved: {0}")]
     NotSavable(#[from] io::Error),
+    #[error(
+        "it was not refreshed, since a file that is mounted by itself cannot be replaced; mount its \
+         directory"
+    )]
+    MountedAlone,
     #[error(transparent)]
     Refresh(#[from] RefreshError),
     #[error("{0}")]
@@ -56,6 +64,8 @@ struct Unsaved {
     tokens: Tokens,
     issued: SystemTime,
     draft: Option<NamedTempFile>,
+    /// It keeps everybody else from trying the spent token.
+    _turn: Locks,
 }
 
 impl<'a> Renewal<'a> {
@@ -117,10 +127,16 @@ impl<'a> Renewal<'a> {
         let expiry = self.login.expiry(contents);
         let has_expired = expiry.is_some_and(|time| time <= SystemTime::now() + EXPIRY_MARGIN);
         let is_rejected = rejected.is_some() && self.login.access_token(contents).ok() == rejected;
-        let is_recent = self
+        let is_refreshed_here = self
             .refreshed
             .is_some_and(|time| time.elapsed() < PAUSE_AFTER_REFRESH);
-        has_expired || (is_rejected && !is_recent)
+        !is_refreshed_here && (has_expired || (is_rejected && !self.is_saved_lately()))
+    }
+
+    /// Whether anybody, such as another launch's keeper, has just written the file.
+    fn is_saved_lately(&self) -> bool {
+        let saved = self.login.file.metadata().and_then(|meta| meta.modified());
+        saved.is_ok_and(|time| time.elapsed().is_ok_and(|age| age < PAUSE_AFTER_REFRESH))
     }
 
     /// Returns whether it was this keeper that refreshed the login.
@@ -130,18 +146,22 @@ impl<'a> Renewal<'a> {
         refresher: &Refresher,
     ) -> Result<bool, RenewalError> {
         let login = self.login;
-        let _turn = Locks::for_refresh(login)?;
+        // A second refresh would lose track of what the file still holds.
+        if self.has_unsaved() {
+            return Err(RenewalError::NotRefreshable);
+        }
+        if is_mount_point(&login.file) {
+            return Err(RenewalError::MountedAlone);
+        }
+        let turn = Locks::for_refresh(login)?;
         // This waits for an agent that is saving.
-        drop(Locks::for_saving(login)?);
+        drop(Locks::for_saving(login, locks::PATIENCE)?);
         let contents = self.contents()?;
         if !self.is_due(&contents, rejected) {
             return Ok(false);
         }
         let token = login.refresh_token(&contents).filter(|_| login.may_refresh);
-        // A second refresh would lose track of what the file still holds.
-        let (Some(spent), None) = (token, &self.unsaved) else {
-            return Err(RenewalError::NotRefreshable);
-        };
+        let spent = token.ok_or(RenewalError::NotRefreshable)?;
         let draft = self.new_draft(contents.to_string().len() + SPARE_BYTES)?;
 
         let issued = SystemTime::now();
@@ -156,6 +176,7 @@ impl<'a> Renewal<'a> {
             tokens,
             issued,
             draft: Some(draft),
+            _turn: turn,
         });
         self.try_to_save();
         Ok(true)
@@ -178,7 +199,11 @@ impl<'a> Renewal<'a> {
         Ok(draft)
     }
 
-    /// If this fails, the new tokens stay in memory, and it is tried again before each request.
+    pub fn has_unsaved(&self) -> bool {
+        self.unsaved.is_some()
+    }
+
+    /// If this fails, the new tokens stay in memory.
     pub fn try_to_save(&mut self) {
         let Some(unsaved) = &mut self.unsaved else {
             return;
@@ -191,7 +216,7 @@ impl<'a> Renewal<'a> {
 
     fn save(&self, draft: Option<NamedTempFile>) -> Result<(), RenewalError> {
         // Losing the tokens would be worse than saving them without these.
-        let _locks = Locks::for_saving(self.login);
+        let _locks = Locks::for_saving(self.login, PATIENCE_TO_SAVE);
         let mut contents = self.login.read()?;
         if !self.add_unsaved(&mut contents) {
             return Ok(());

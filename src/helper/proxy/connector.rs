@@ -3,7 +3,9 @@
 use std::error::Error;
 use std::io;
 use std::net::{SocketAddr, TcpStream};
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use hyper::body::Body;
@@ -13,7 +15,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, ClientConnection, RootCertStore};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_rustls::TlsConnector;
 
 use super::dial::{self, Destination, ServerError};
@@ -87,7 +89,8 @@ impl<'a> Connector<'a> {
             HANDSHAKE_TIME,
             self.tls()?.connect_with(name, server, limit),
         );
-        speak_http(handshake.await.map_err(io::Error::from)??).await
+        let (reader, writer) = tokio::io::split(handshake.await.map_err(io::Error::from)??);
+        speak_http(tokio::io::join(EndingAbruptly(reader), writer)).await
     }
 
     /// A listener that is known both before and after the connection has had the port all along.
@@ -145,6 +148,24 @@ pub fn client_config(roots: RootCertStore) -> Result<ClientConfig, rustls::Error
 pub fn without_blocking(stream: TcpStream) -> io::Result<tokio::net::TcpStream> {
     stream.set_nonblocking(true)?;
     tokio::net::TcpStream::from_std(stream)
+}
+
+/// Many servers close without TLS's own goodbye. HTTP still notices a body that lacks its length.
+struct EndingAbruptly<R>(R);
+
+impl<R: AsyncRead + Unpin> AsyncRead for EndingAbruptly<R> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        match Pin::new(&mut self.0).poll_read(context, buffer) {
+            Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Poll::Ready(Ok(()))
+            }
+            other => other,
+        }
+    }
 }
 
 async fn speak_http<B>(

@@ -6,7 +6,6 @@ use super::LoginError;
 use crate::base::examine::Unexamined;
 use crate::base::os_text::OsText;
 use crate::base::settings::Malformed;
-use crate::model::SiteError;
 use crate::state::running::RunningError;
 
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +32,8 @@ pub enum CredentialError {
          export the key as a variable"
     )]
     KeyInArgument(usize),
+    #[error("the settings that the command is given have a key in them; export it as a variable")]
+    KeyInSettings,
     #[error(
         "--env gives {0} on the command line, which any process can read; export the variable \
          instead"
@@ -51,8 +52,6 @@ pub enum CredentialError {
     Login { path: OsText, cause: LoginError },
     #[error("a command could have planted the link to {0}; put the file itself there")]
     PlantedLink(OsText),
-    #[error("{name} cannot be kept outside for the agent's base URL: {cause}")]
-    BaseUrl { name: String, cause: SiteError },
     #[error(
         "{name} is limited to one repository, and {why}; set repository = \"OWNER/NAME\" under \
          [credentials] in your policy"

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -68,43 +69,46 @@ impl<'a> Finder<'a> {
         } else {
             Vec::from_iter(self.key_in_file(described)?)
         };
-        let Some(first) = keys.first() else {
-            return Ok(());
-        };
-        let sites = sites::of(described, &first.name, self.inputs, self.base_urls)?;
+        keys.into_iter()
+            .try_for_each(|key| self.add_key(key, described))
+    }
+
+    fn add_key(&mut self, key: Key, described: &Described) -> Result<(), CredentialError> {
+        let (inputs, grant) = (self.inputs, self.grant);
+        let sites = sites::of(
+            described,
+            &key.name,
+            inputs,
+            self.base_urls,
+            &mut self.plan.notices,
+        );
         let mut repository = None;
-        if described
-            .calls
-            .only
-            .iter()
-            .chain(&described.calls.refused)
-            .any(CallPattern::needs_repository)
-        {
-            let (inputs, grant) = (self.inputs, self.grant);
+        let mut patterns = described.calls.only.iter().chain(&described.calls.refused);
+        if patterns.any(CallPattern::needs_repository) {
             let found = self
                 .repository
-                .find(&first.name, &sites, inputs, grant, &mut self.plan);
+                .find(&key.name, &sites, inputs, grant, &mut self.plan);
             repository = Some(found?);
         }
-        for (key, value) in described.table.git.iter() {
+        for (name, value) in described.table.git.iter() {
             let fill =
                 |text: &str| text.replace("{repository}", repository.as_deref().unwrap_or(""));
-            self.plan.git_settings.push((fill(key), fill(value)));
+            let setting = (fill(name), fill(value));
+            if !self.plan.git_settings.contains(&setting) {
+                self.plan.git_settings.push(setting);
+            }
         }
-        if sites.is_empty() {
-            return Ok(());
-        }
-        for key in keys {
+        if !sites.is_empty() {
             self.credentials.push(Credential {
                 name: key.name,
                 secret: key.secret,
                 placeholder: key.placeholder,
                 is_in_shared_file: described.stand_in.is_some(),
-                sites: sites.clone(),
+                sites,
                 header: described.header.clone(),
                 schemes: described.schemes.clone(),
                 calls: self.calls(described, repository.as_deref()),
-                repository: repository.clone(),
+                repository,
                 source: described.origin.source.clone(),
             });
         }
@@ -141,9 +145,14 @@ impl<'a> Finder<'a> {
                 .map(|each| each.for_repository(repository.unwrap_or("")));
             Vec::from_iter(filled)
         };
+        let mut refused = fill(&described.calls.refused);
+        // A forge's paths have the names of repositories and files in them, which may be anything.
+        if repository.is_none() {
+            refused.extend_from_slice(&policy.refused);
+        }
         Calls {
             only: fill(&described.calls.only),
-            refused: [fill(&described.calls.refused), policy.refused.clone()].concat(),
+            refused,
             unscoped: fill(&described.calls.unscoped),
             allows_unscoped: policy.allow_unscoped,
         }
@@ -186,14 +195,22 @@ impl<'a> Finder<'a> {
     fn key_in_file(&mut self, described: &Described) -> Result<Option<Key>, CredentialError> {
         let table = &described.table;
         self.stand_ins.expect(described);
-        let Some(file) = self.first_file(described)? else {
+        let Some((named, file)) = self.first_file(described)? else {
             return Ok(None);
         };
         let unusable = |cause| CredentialError::Login {
             path: file.path.as_path().into(),
             cause,
         };
-        let contents = login::read(&file.path, table.key.as_deref()).map_err(unusable)?;
+        let contents = match login::read(&file.path, table.key.as_deref()) {
+            // A command has written this one, and must not stop every later launch with it.
+            Err(cause) if self.inputs.store.is_private(&file.path) => {
+                let notice = format!("the login in {} is left out: {cause}", show(&file.path));
+                self.plan.notices.push(notice);
+                return Ok(None);
+            }
+            contents => contents.map_err(unusable)?,
+        };
         self.stand_ins
             .note_original(described, &file.path, &contents);
         let real = match &table.key {
@@ -215,9 +232,8 @@ impl<'a> Finder<'a> {
             None => show(&file.path),
         };
         let mut key = self.key(name, real, described)?;
-        if let Some(login) = self.login(described, &file, &contents, &key.name) {
-            key.secret = Secret::Login(self.logins.len());
-            self.logins.push(login);
+        if let Some(login) = Login::new(described, named, &file.path) {
+            key.secret = self.add_login(login, &contents, &key.name);
         }
         for variable in &table.variables {
             let name = OsStr::new(&variable.value);
@@ -236,14 +252,7 @@ impl<'a> Finder<'a> {
         Ok(Some(key))
     }
 
-    fn login(
-        &mut self,
-        described: &Described,
-        file: &Resolved,
-        contents: &Value,
-        name: &str,
-    ) -> Option<Login> {
-        let mut login = Login::new(described, &file.path)?;
+    fn add_login(&mut self, mut login: Login, contents: &Value, name: &str) -> Secret {
         let refresh_token = login::text_at(contents, &login.refresh.token);
         let real_values = &mut self.plan.real_values;
         real_values.extend(refresh_token.map(|token| (name.to_owned(), token.to_owned())));
@@ -251,11 +260,15 @@ impl<'a> Finder<'a> {
             .grant
             .limits
             .allows_host(Authority::System, &login.site.hosts);
-        Some(login)
+        self.logins.push(login);
+        Secret::Login(self.logins.len() - 1)
     }
 
     /// The launcher reads with the user's rights, so it must not be led to another file.
-    fn first_file(&self, described: &Described) -> Result<Option<Resolved>, CredentialError> {
+    fn first_file<'d>(
+        &self,
+        described: &'d Described,
+    ) -> Result<Option<(&'d Path, Resolved)>, CredentialError> {
         let store = &self.inputs.store;
         for path in &described.files {
             let Some(file) = examine::target_in_reach(path)? else {
@@ -273,7 +286,7 @@ impl<'a> Finder<'a> {
             if self.grant.rules.can_read(&file.path) {
                 return Err(CredentialError::UnsupportedFile(path.into()));
             }
-            return Ok(Some(file));
+            return Ok(Some((path, file)));
         }
         Ok(None)
     }

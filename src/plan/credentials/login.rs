@@ -5,11 +5,11 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::base::files::{self, FileError, SMALL_FILE};
 use crate::base::key_paths;
+use crate::base::resolve::existing;
 use crate::base::settings::{Format, Malformed};
 use crate::base::text::without_bom;
 use crate::model::{Site, Url};
@@ -35,6 +35,8 @@ pub enum LoginError {
 pub struct Login {
     /// It is resolved.
     pub file: PathBuf,
+    /// Where the agent looks for the file, and keeps its locks. It is resolved too.
+    pub home: PathBuf,
     /// The key of the access token.
     pub key: String,
     pub refresh: Refresh,
@@ -46,23 +48,25 @@ pub struct Login {
 }
 
 /// A server's answer to a refresh (RFC 6749, 5.1).
-#[derive(Deserialize)]
-pub struct Tokens {
-    pub access_token: String,
-    refresh_token: Option<String>,
-    id_token: Option<String>,
-    /// It is read leniently, because by now the old refresh token is spent.
-    #[serde(default)]
-    expires_in: Value,
+pub struct Tokens(Value);
+
+impl Tokens {
+    /// Whatever token there is must be kept, because by now the old refresh token is spent.
+    pub fn parse(reply: &[u8]) -> Option<Self> {
+        let reply = serde_json::from_slice(reply).ok()?;
+        text_at(&reply, "access_token").or(text_at(&reply, "refresh_token"))?;
+        Some(Self(reply))
+    }
 }
 
 impl Login {
     /// `None` unless `described` says how to refresh it.
-    pub(super) fn new(described: &Described, file: &Path) -> Option<Self> {
+    pub(super) fn new(described: &Described, named: &Path, file: &Path) -> Option<Self> {
         let url = described.refresh_url.as_ref()?.trim();
         let rest = Url::parse(url)?.rest;
         Some(Self {
             file: file.to_owned(),
+            home: existing(named.parent()?)?.path,
             key: described.table.key.clone()?,
             refresh: described.table.refresh.clone()?,
             site: Site::from_url(url).ok()?,
@@ -103,28 +107,25 @@ impl Login {
     /// Puts `tokens`, which were issued at `time`, into `contents`. All else stays as it is.
     pub fn update(&self, contents: &mut Value, tokens: &Tokens, time: SystemTime) {
         let refresh = &self.refresh;
-        let lifetime = tokens.expires_in.as_f64().map(|seconds| seconds as u32);
+        let lifetime = tokens.0["expires_in"]
+            .as_f64()
+            .map(|seconds| seconds as u32);
         let lifetime = Duration::from_secs(lifetime.unwrap_or(USUAL_LIFETIME_SECONDS).into());
         let expiry = time.duration_since(UNIX_EPOCH).unwrap_or_default() + lifetime;
         let stamp = humantime::format_rfc3339_millis(time).to_string();
 
-        set(contents, &self.key, tokens.access_token.as_str().into());
-        let optional = [
-            (
-                Some(&refresh.token),
-                tokens.refresh_token.clone().map(Value::from),
-            ),
-            (
-                refresh.id_token.as_ref(),
-                tokens.id_token.clone().map(Value::from),
-            ),
+        let token = |name| text_at(&tokens.0, name).map(Value::from);
+        let updates = [
+            (Some(&self.key), token("access_token")),
+            (Some(&refresh.token), token("refresh_token")),
+            (refresh.id_token.as_ref(), token("id_token")),
             (
                 refresh.expires_at.as_ref(),
                 Some((expiry.as_millis() as u64).into()),
             ),
             (refresh.refreshed_at.as_ref(), Some(stamp.into())),
         ];
-        for (key, value) in optional {
+        for (key, value) in updates {
             if let (Some(key), Some(value)) = (key, value) {
                 set(contents, key, value);
             }
@@ -135,17 +136,24 @@ impl Login {
         self.file.parent().unwrap_or(&self.file)
     }
 
-    /// Where the lock is that a policy calls `name`.
-    pub fn lock_path(&self, name: &str) -> PathBuf {
-        match name.strip_prefix("{dir}") {
-            Some(suffix) => {
-                let mut path = self.dir().as_os_str().to_owned();
-                path.push(suffix);
-                path.into()
-            }
-            None => self.dir().join(name),
-        }
+    /// The file's own path with `suffix` added to its name.
+    pub fn beside(&self, suffix: &str) -> PathBuf {
+        with_suffix(&self.file, suffix)
     }
+
+    /// Where the locks are that a policy calls `names`.
+    pub fn lock_paths(&self, names: &[String]) -> impl Iterator<Item = PathBuf> {
+        names.iter().map(|name| match name.strip_prefix("{dir}") {
+            Some(suffix) => with_suffix(&self.home, suffix),
+            None => self.home.join(name),
+        })
+    }
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut path = path.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
 }
 
 /// The settings in the file at resolved `path`, or its whole text if no `key` is looked for.

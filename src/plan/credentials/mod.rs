@@ -4,6 +4,7 @@
 //! `finder` reads the real keys that the policies describe. `unsupported` and `exposure` then refuse
 //! the launch if the command could come by a real key in any other way.
 
+mod arguments;
 mod error;
 mod exposure;
 mod finder;

@@ -1,35 +1,38 @@
 //! The servers that a credential is for: those that its policy names, and the agent's base URLs.
 
-use super::CredentialError;
 use crate::grant::Inputs;
 use crate::model::{Site, SiteError};
 use crate::plan::network::BaseUrls;
 use crate::policy::Described;
 
-/// `name` is that of the credential, for a message.
+/// `name` is that of the credential.
 pub fn of(
     described: &Described,
     name: &str,
     inputs: &Inputs,
     base_urls: &BaseUrls,
-) -> Result<Vec<Site>, CredentialError> {
+    notices: &mut Vec<String>,
+) -> Vec<Site> {
     let mut sites = described.sites.clone();
-    for url in base_urls_of(described, inputs, base_urls) {
+    for url in base_urls_of(described, name, inputs, base_urls) {
         match Site::from_url(url) {
             Ok(site) if !sites.contains(&site) => sites.push(site),
             Err(cause @ SiteError::PlainAndRemote(_)) => {
-                let name = name.to_owned();
-                return Err(CredentialError::BaseUrl { name, cause });
+                let notice = format!("the base URL gets only a placeholder for {name}: {cause}");
+                if !notices.contains(&notice) {
+                    notices.push(notice);
+                }
             }
             // The agent itself reports a URL that is not valid.
             Ok(_) | Err(_) => {}
         }
     }
-    Ok(sites)
+    sites
 }
 
 fn base_urls_of<'a>(
     described: &Described,
+    name: &str,
     inputs: &'a Inputs,
     base_urls: &'a BaseUrls,
 ) -> Vec<&'a str> {
@@ -53,8 +56,10 @@ fn base_urls_of<'a>(
             urls.extend(last.and_then(|word| invocation.text(word).to_str()));
         }
     }
-    for key in &table.base_url_keys {
-        urls.extend(base_urls.configured_at(&described.owner, key));
+    let configured = |key: &String| base_urls.configured_at(&described.owner, key);
+    let mut chosen = table.chosen_by.iter().flat_map(configured);
+    if chosen.all(|variable| variable == name) {
+        urls.extend(table.base_url_keys.iter().flat_map(configured));
     }
     urls
 }

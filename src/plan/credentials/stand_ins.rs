@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::login::{LoginError, set, text_at, value_at};
+use super::unsupported::has_secret;
 use super::{CredentialError, CredentialPlan};
-use crate::base::secrets::{is_ordinary_value, names_secret};
 use crate::base::settings::merge;
 use crate::base::text::show;
 use crate::policy::Described;
@@ -26,6 +26,8 @@ struct StandIn {
     original: Option<(PathBuf, Value)>,
     /// It is null until a key has been found.
     contents: Value,
+    /// The keys of the real file that are known to be no part of the login.
+    omitted: Vec<String>,
 }
 
 impl StandIns {
@@ -37,6 +39,9 @@ impl StandIns {
     pub fn note_original(&mut self, described: &Described, path: &Path, contents: &Value) {
         if let Some(stand_in) = self.of(described) {
             stand_in.original = Some((path.to_owned(), contents.clone()));
+            for lists in described.table.stand_in.iter() {
+                stand_in.omitted.extend_from_slice(&lists.omit);
+            }
         }
     }
 
@@ -68,10 +73,17 @@ impl StandIns {
     /// A file that has only secrets of an unknown kind is refused. Beside a known one, they are left
     /// out and named.
     pub fn add_to(self, plan: &mut CredentialPlan) -> Result<(), CredentialError> {
-        for (path, StandIn { original, contents }) in self.0 {
+        for (path, stand_in) in self.0 {
+            let StandIn {
+                original,
+                contents,
+                omitted,
+            } = stand_in;
             if let Some((real_path, real)) = &original {
-                let left_out = secrets_left_out(real, &contents).join(", ");
-                if !left_out.is_empty() && contents.is_null() {
+                let names = secrets_left_out(real, &contents);
+                let quoted = Vec::from_iter(names.iter().map(|name| format!("`{}`", show(name))));
+                let left_out = quoted.join(", ");
+                if contents.is_null() && names.iter().any(|name| !omitted.contains(name)) {
                     return Err(CredentialError::Login {
                         path: real_path.into(),
                         cause: LoginError::UnknownFormat,
@@ -102,17 +114,8 @@ fn secrets_left_out(real: &Value, stand_in: &Value) -> Vec<String> {
     let mut names = Vec::new();
     for (name, value) in real.as_object().into_iter().flatten() {
         if stand_in.get(name).is_none() && has_secret(name, value) {
-            names.push(format!("`{}`", show(name)));
+            names.push(name.clone());
         }
     }
     names
-}
-
-fn has_secret(name: &str, value: &Value) -> bool {
-    match value {
-        Value::String(text) => names_secret(name) && !is_ordinary_value(text),
-        Value::Array(items) => items.iter().any(|item| has_secret(name, item)),
-        Value::Object(table) => table.iter().any(|(name, value)| has_secret(name, value)),
-        _ => false,
-    }
 }

@@ -12,7 +12,8 @@ use crate::base::key_paths::{self, Found};
 use crate::base::pattern;
 use crate::base::resolve::Resolved;
 use crate::base::secrets::{
-    git_setting_holds_secret, holds_secret, is_ordinary_value, is_placeholder, variable_is_secret,
+    ends_in_any, git_setting_holds_secret, holds_secret, is_ordinary_value, is_placeholder,
+    variable_is_secret,
 };
 use crate::base::settings::Format;
 use crate::grant::{Grant, Inputs};
@@ -92,26 +93,59 @@ fn is_set(value: &Value) -> bool {
 }
 
 fn looks_secret(found: &Found) -> bool {
-    let (Some(name), Some(text)) = (found.names.last(), found.value.as_str()) else {
-        return false;
-    };
-    // The parser of `.env` files puts this character in place of a dollar sign.
-    is_secret(name, &text.replace(char::REPLACEMENT_CHARACTER, "$"))
+    let name = found.names.last().map_or("", |name| name);
+    match found.value {
+        // The parser of `.env` files puts this character in place of a dollar sign.
+        Value::String(text) => is_secret(name, &text.replace(char::REPLACEMENT_CHARACTER, "$")),
+        // These are a program's arguments, where an option tells what the next word is.
+        Value::Array(words) => {
+            holds_secret(&Vec::from_iter(words.iter().filter_map(Value::as_str)).join(" "))
+        }
+        _ => false,
+    }
+}
+
+/// Whether there is a secret anywhere in `value`, which is called `name`.
+pub fn has_secret(name: &str, value: &Value) -> bool {
+    match value {
+        Value::String(text) => is_secret(name, text),
+        Value::Array(items) => items.iter().any(|item| has_secret(name, item)),
+        Value::Object(table) => table.iter().any(|(name, value)| has_secret(name, value)),
+        _ => false,
+    }
+}
+
+fn is_secret(name: &str, value: &str) -> bool {
+    let lists_headers = ends_in_any(name, &["headers"]);
+    value.lines().any(|line| match line.split_once(':') {
+        Some((header, rest)) if lists_headers && !header.contains(['=', '{']) => {
+            is_secret_line(header.trim(), rest.trim())
+        }
+        _ => is_secret_line(name, line),
+    })
 }
 
 /// A value that only names a variable or a file, as `Bearer ${TOKEN}` does, is none.
-fn is_secret(name: &str, value: &str) -> bool {
-    let last_word = value.rsplit(' ').next().unwrap_or_default();
+fn is_secret_line(name: &str, value: &str) -> bool {
+    let (other_words, last_word) = value.rsplit_once(' ').unwrap_or(("", value));
     let is_harmless =
         is_ordinary_value(last_word) || is_placeholder(last_word) || last_word.starts_with("{env:");
-    let other_words = &value[..value.len() - last_word.len()];
     match is_harmless {
-        true => other_words.split(' ').any(holds_secret),
+        true => holds_secret(other_words),
         false => variable_is_secret(name, value),
     }
 }
 
-pub fn check_variables(env: &Variables, plan: &CredentialPlan) -> Result<(), CredentialError> {
+pub fn check_variables(
+    inputs: &Inputs,
+    env: &Variables,
+    plan: &CredentialPlan,
+) -> Result<(), CredentialError> {
+    let unsupported = &inputs.policy.credentials.unsupported;
+    let mut listed = unsupported.iter().flat_map(|each| &each.variables);
+    if let Some(name) = listed.find(|name| env.contains_key(OsStr::new(name))) {
+        return Err(CredentialError::UnsupportedVariable(name.as_str().into()));
+    }
     for (name, value) in env {
         let (name_text, value) = (name.to_string_lossy(), value.to_string_lossy());
         let is_refused = if plan.variables.contains_key(name) {

@@ -76,7 +76,7 @@ impl BaseUrls {
         Ok(found)
     }
 
-    /// The URLs at `key` that `agent` will use. Unlike `hosts`, these may be from its arguments.
+    /// The texts at `key` that `agent` will use. Unlike `hosts`, these may be from its arguments.
     pub fn configured_at(&self, agent: &str, key: &str) -> Vec<&str> {
         let of_agent = self.configured.iter().filter(|(name, _)| name == agent);
         let values = of_agent.flat_map(|(_, in_use)| in_use.values_at(key));

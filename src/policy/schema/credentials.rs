@@ -30,6 +30,8 @@ pub struct Credentials {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Unsupported {
+    /// Variables that are a credential, or lead to one, whatever their value.
+    pub variables: List<String>,
     /// The last name may be a pattern. Without keys, all of each file is a credential.
     pub files: List<Text>,
     /// Any value at one of these is a credential, or leads to one.
@@ -55,6 +57,9 @@ pub struct Credential {
     pub base_url_env: List<String>,
     pub base_url_options: List<String>,
     pub base_url_keys: List<String>,
+    /// A key of those files that names the variable with the provider's own key. If it names another
+    /// than this credential's, `base_url_keys` give no host.
+    pub chosen_by: Option<String>,
     /// The default is `Authorization`.
     pub header: Option<Text>,
     /// The default is `bearer` in `Authorization`, and `bare` in any other header.
@@ -95,6 +100,9 @@ pub struct StandIn {
     /// Keys of JSON web tokens that are copied without their signatures.
     #[serde(default)]
     pub unsigned: List<String>,
+    /// Top-level keys with other secrets than the login, which the agent can do without.
+    #[serde(default)]
+    pub omit: List<String>,
     /// Merged over the rest.
     pub json: Option<Text>,
 }

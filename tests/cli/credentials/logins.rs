@@ -378,6 +378,12 @@ fn a_rejected_token_is_refreshed_once_and_a_failure_changes_nothing() {
         let login = vendor.log_in(&w, VALID);
         w.file(&login, w.read(&login).replace("real-access-0", "revoked"));
         let claude = Claude::start(&w, args![]);
+        // Another launch's keeper may have just saved this token.
+        has(&claude.ask(), &["401"]);
+        File::open(&login)
+            .unwrap()
+            .set_modified(UNIX_EPOCH)
+            .unwrap();
         has(&claude.ask(), &["503", "send the request again"]);
         has(&claude.ask(), &["200 OK"]);
 
@@ -387,6 +393,7 @@ fn a_rejected_token_is_refreshed_once_and_a_failure_changes_nothing() {
         has(&claude.ask(), &["401"]);
         lacks(&vendor.mock.take(), "grant_type");
         let before = w.read(claude_login(&w, 1, EXPIRED));
+        let claude = Claude::start(&w, args![]);
         has(&claude.ask(), &["502", "log in again"]);
         assert_eq!(w.read(&login), before);
 
@@ -446,4 +453,117 @@ fn a_codex_login_expires_by_its_own_claim_and_is_saved_under_codexs_locks() {
         });
         has(&w.read(&login), &["real-refresh-1", "last_refresh", "mine"]);
     });
+}
+
+#[test]
+fn a_login_that_is_mounted_by_itself_is_not_refreshed() {
+    in_own_network(|| {
+        let vendor = Vendor::start();
+        let w = with_mock(World::plain());
+        let login = vendor.log_in(&w, EXPIRED);
+        let inside = "token=$(grep -o 'sk-ant[^\"]*' $CLAUDE_CONFIG_DIR/.credentials.json)
+                      curl -sS -H \"Authorization: Bearer $token\" https://api.anthropic.com";
+        w.sh(args!["--credentials", "outside", "-p", "claude"], inside)
+            .bind(&login, &login)
+            .run()
+            .prints("mount its directory");
+        assert_eq!(vendor.mock.take(), "");
+    });
+}
+
+#[test]
+fn a_command_cannot_hold_a_lock_that_a_refresh_needs() {
+    let w = World::plain();
+    w.file(
+        "home/me/.codex/auth.json",
+        r#"{"tokens": {"access_token": "real"}}"#,
+    );
+    for name in ["auth.lock", "auth.json.lock"] {
+        let lock = w.file(w.home.join(".codex").join(name), "");
+        w.denies(
+            args!["--credentials", "outside", "-p", "codex"],
+            args!["read", lock],
+        );
+    }
+}
+
+#[test]
+fn a_save_that_fails_is_tried_again_while_the_locks_stay_held() {
+    in_own_network(|| {
+        let vendor = Vendor::start();
+        let w = with_mock(World::plain());
+        let login = vendor.log_in(&w, EXPIRED);
+        let (claude, text) = (Claude::start(&w, args![]), w.read(&login));
+        let gate = vendor.gate.lock().unwrap();
+        thread::scope(|scope| {
+            scope.spawn(|| claude.ask());
+            wait_until("the token is spent", || vendor.refreshes() == 1);
+            w.file(&login, "{");
+            drop(gate);
+        });
+        assert!(w.home.join(".claude/.oauth_refresh.lock").is_dir());
+        w.file(&login, text);
+        wait_until("it is saved", || w.read(&login).contains("real-refresh-1"));
+    });
+}
+
+#[test]
+fn a_provider_with_its_own_key_gets_neither_codexs_login_nor_another_key() {
+    let w = World::plain();
+    w.file(
+        "home/me/.codex/auth.json",
+        r#"{"tokens": {"access_token": "real-access"}}"#,
+    );
+    let with_host = |setting: &str| {
+        let provider = "model_provider = 'a'\n[model_providers.a]\nbase_url = 'https://third.test'";
+        w.file(
+            "home/me/.codex/config.toml",
+            format!("{provider}\n{setting}"),
+        );
+        let plan = w.inbounds(args![
+            "plan",
+            "--json",
+            "--credentials",
+            "outside",
+            "-p",
+            "codex"
+        ]);
+        let plan = plan.env("OPENAI_API_KEY", KEY).run().ok().json();
+        let all = plan["credentials"].as_array().unwrap().iter();
+        all.filter(|each| each["hosts"].to_string().contains("third.test"))
+            .count()
+    };
+    assert_eq!(with_host(""), 2);
+    assert_eq!(with_host("env_key = 'OPENAI_API_KEY'"), 1);
+    assert_eq!(with_host("env_key = 'THIRD_KEY'"), 0);
+}
+
+#[test]
+fn what_is_no_login_stops_no_launch_and_no_notice_suggests_granting_a_real_one() {
+    let w = World::plain();
+    let outside = || {
+        w.launch(
+            args!["--credentials", "outside", "-p", "claude"],
+            args!["true"],
+        )
+        .run()
+    };
+    let junk = "echo junk >$CLAUDE_SECURESTORAGE_CONFIG_DIR/.credentials.json";
+    w.sh(args!["-p", "claude"], junk).run().ok();
+    outside().ok().says("is left out");
+
+    let only_servers = r#"{"mcpOAuth": {"a": {"accessToken": "real-mcp-token"}}}"#;
+    w.file("home/me/.claude/.credentials.json", only_servers);
+    outside().ok().says("goes without `mcpOAuth`");
+
+    let w = World::plain();
+    claude_login(&w, 0, VALID);
+    let kept = w.dir("home/me/dotfiles").join("claude");
+    fs::rename(w.home.join(".claude"), &kept).unwrap();
+    std::os::unix::fs::symlink(kept, w.home.join(".claude")).unwrap();
+    let launch = w.launch(
+        args!["--credentials", "outside", "-p", "claude"],
+        args!["true"],
+    );
+    launch.run().ok().omits("--read");
 }

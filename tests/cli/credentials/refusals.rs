@@ -23,6 +23,16 @@ fn a_variable_that_cannot_be_kept_outside_is_named() {
             &format!("Authorization: Bearer {DUMMY}"),
             args!["-p", "claude"],
         ),
+        (
+            "ANTHROPIC_CUSTOM_HEADERS",
+            &format!("X-Gateway-Key: {DUMMY}\nX-Debug: true"),
+            args!["-p", "claude"],
+        ),
+        (
+            "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR",
+            "3",
+            args!["-p", "claude"],
+        ),
         ("GH_TOKEN", DUMMY, args!["-p", "gh"]),
         (
             "DATABASE_URL",
@@ -64,6 +74,7 @@ fn what_only_looks_like_a_credential_stops_no_launch() {
     for agent in ["claude", "codex", "gemini", "qwen", "copilot", "opencode"] {
         launch(&w, "outside", args!["-p", agent])
             .env("CLAUDE_CODE_MAX_OUTPUT_TOKENS", "64000")
+            .env("ANTHROPIC_CUSTOM_HEADERS", "X-Team: platform")
             .env("CLAUDE_CODE_SKIP_BEDROCK_AUTH", "1")
             .env("CLAUDE_CODE_API_KEY_HELPER_TTL_MS", "1000")
             .env("AWS_SECRET_ACCESS_KEY", DUMMY)
@@ -86,6 +97,12 @@ fn a_file_that_cannot_be_kept_outside_is_named_with_the_key_in_it() {
             ".claude.json",
             r#"{"mcpServers": {"a": {"env": {"A_TOKEN": "@"}}}}"#,
             "a.env.A_TOKEN",
+        ),
+        (
+            "claude",
+            ".claude.json",
+            r#"{"mcpServers": {"a": {"args": ["--api-key", "@"]}}}"#,
+            "a.args",
         ),
         (
             "claude",
@@ -235,7 +252,7 @@ fn a_second_copy_of_the_real_key_is_named() {
 }
 
 #[test]
-fn a_key_that_no_header_could_carry_or_a_base_url_in_the_clear_is_refused() {
+fn a_key_that_no_header_could_carry_is_refused_and_none_goes_to_a_base_url_in_the_clear() {
     let w = World::plain();
     let claude = || launch(&w, "outside", args!["-p", "claude"]);
     claude()
@@ -251,5 +268,45 @@ fn a_key_that_no_header_could_carry_or_a_base_url_in_the_clear_is_refused() {
         .env("ANTHROPIC_API_KEY", KEY)
         .env("ANTHROPIC_BASE_URL", "http://gateway.test:4000")
         .run()
-        .refused(&["ANTHROPIC_API_KEY", "plain HTTP only to localhost"]);
+        .ok()
+        .says("only a placeholder for ANTHROPIC_API_KEY")
+        .says("plain HTTP only to localhost");
+}
+
+#[test]
+fn a_key_that_no_variable_has_is_refused_in_an_argument_and_named_in_the_workspace() {
+    let w = World::plain();
+    let run = |words: Args| {
+        let command = [args!["echo"], words].concat();
+        w.launch(args!["--credentials", "outside"], command).run()
+    };
+    let settings = format!(r#"{{"env": {{"ANTHROPIC_AUTH_TOKEN": "{DUMMY}"}}}}"#);
+    for words in [
+        args!["--openai-api-key", DUMMY],
+        args![format!("--api-key={DUMMY}")],
+        args!["--settings", &settings],
+        args![format!("use ghp_{DUMMY}")],
+    ] {
+        run(words).refused(&["looks like a key"]).omits(DUMMY);
+    }
+    run(args![
+        "--with-api-key",
+        "see github_pat_validation_helper_module.rs"
+    ])
+    .ok();
+
+    w.file("work/.claude/settings.local.json", settings);
+    run(args![])
+        .ok()
+        .says("the ANTHROPIC_AUTH_TOKEN in")
+        .omits(DUMMY);
+}
+
+#[test]
+fn an_agents_login_is_refused_although_its_policy_is_not_in_use() {
+    let w = World::plain();
+    let login = w.file("home/me/.codex/auth.json", DUMMY);
+    let options = args!["--read", login.parent().unwrap()];
+    launch(&w, "inside", options.clone()).run().ok();
+    launch(&w, "outside", options).run().refused(&["auth.json"]);
 }

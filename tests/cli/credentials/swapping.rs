@@ -76,7 +76,7 @@ fn nothing_but_the_whole_token_in_its_own_header_is_swapped() {
         // Beside a token that is swapped, the others stay as they are.
         let header = session.bearer("MY_KEY");
         let request = format!(
-            "POST /{token} HTTP/1.1\r\nHost: api.test\r\n{header}Content-Length: {length}\r\n\r\n{token}"
+            "POST /{token} HTTP/1.1\r\nHost: api.test\r\n{header}Accept-Encoding: identity\r\nContent-Length: {length}\r\n\r\n{token}"
         );
         exchange(&mut connection, &request);
         assert_eq!(mock.take(), request.replace(&header, &bearer(KEY)));
@@ -364,5 +364,27 @@ fn a_use_that_cannot_be_recorded_is_refused() {
             &["503", "cannot write the audit log"],
         );
         assert_eq!(mock.take(), "");
+    });
+}
+
+#[test]
+fn a_users_limits_on_a_known_key_hold_in_each_of_its_headers() {
+    in_own_network(|| {
+        let mock = Mock::start();
+        let w = with_mock(World::plain());
+        w.user_policy(
+            "[[credential]]\nvariables = ['ANTHROPIC_API_KEY']\nhosts = ['api.anthropic.com']\n\
+             only = ['/v1/*']\nrefuse = ['/v1/files*']",
+        );
+        let session = Session::start(&w, args![], &[("ANTHROPIC_API_KEY", KEY)]);
+        let own = format!("X-Api-Key: {}\r\n", session.env["ANTHROPIC_API_KEY"]);
+        for header in [own, session.bearer("ANTHROPIC_API_KEY")] {
+            let ask = |call| session.ask("api.anthropic.com", call, &header);
+            has(&ask("GET /v1/files"), &["403"]);
+            has(&ask("GET /v2/messages"), &["403"]);
+            assert_eq!(mock.take(), "");
+            has(&ask("GET /v1/messages"), &["200 OK"]);
+            has(&mock.take(), &[KEY]);
+        }
     });
 }

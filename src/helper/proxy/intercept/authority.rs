@@ -66,7 +66,7 @@ impl Authority {
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(chain, key.into())?;
-        config.alpn_protocols = vec![b"http/1.1".to_vec()];
+        config.alpn_protocols = vec![b"http/1.1".to_vec(), b"http/1.0".to_vec()];
         // No later connection could resume a session.
         config.session_storage = Arc::new(rustls::server::NoServerSessionStorage {});
         Ok(config)

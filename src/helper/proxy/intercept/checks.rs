@@ -71,7 +71,8 @@ pub fn check_any(request: &Parts, target: &Target) -> Result<(), Refusal> {
     let bytes: usize = headers
         .map(|(name, value)| name.as_str().len() + value.len())
         .sum();
-    if bytes + request.uri.path().len() > MAX_BYTES || request.headers.len() > MAX_HEADERS {
+    let url_bytes = request.uri.path().len() + request.uri.query().map_or(0, str::len);
+    if bytes + url_bytes > MAX_BYTES || request.headers.len() > MAX_HEADERS {
         return Err(Refusal::TooLarge);
     }
     let method = request.method.as_str();

@@ -1,11 +1,11 @@
-//! The requests of one connection, and their responses. Bodies pass unread, piece by piece.
+//! The requests of one connection, and their responses. Bodies pass piece by piece.
 
 use std::cell::Cell;
 use std::convert::Infallible;
 use std::io;
 
-use http_body_util::{Either, Full};
-use hyper::body::{Bytes, Incoming};
+use http_body_util::Either;
+use hyper::body::{Body as _, Incoming};
 use hyper::client::conn::http1::SendRequest;
 use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, UPGRADE};
 use hyper::server::conn::http1;
@@ -16,13 +16,12 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, copy_bidirectional};
 
 use super::checks::{self, Refusal};
+use super::echo::{self, Body};
+use super::keys::Used;
 use super::{Interceptor, Target};
 use crate::helper::proxy::connector::BUFFER_BYTES;
 use crate::helper::proxy::dial::ServerError;
 use crate::helper::proxy::head::MAX_HEADERS;
-
-/// A server's body, or the proxy's own message.
-type Body = Either<Incoming, Full<Bytes>>;
 
 pub struct Exchange<'e> {
     interceptor: &'e Interceptor<'e>,
@@ -79,8 +78,12 @@ impl<'e> Exchange<'e> {
             destination: self.target.destination.clone(),
             cause,
         };
+        let has_body = !body.is_end_stream();
         let sent = self.send(Request::from_parts(head, body));
-        let mut response = sent.await.map_err(unreachable)?;
+        let (mut response, server) = sent.await.map_err(unreachable)?;
+        // A server that leaves a body unread takes it for the start of another request. The next
+        // request, with its key, would be that one's body.
+        self.server.set((!has_body).then_some(server));
         match response.status() {
             StatusCode::SWITCHING_PROTOCOLS if as_sent.headers.contains_key(UPGRADE) => {
                 self.upgrade
@@ -98,22 +101,20 @@ impl<'e> Exchange<'e> {
             }
             _ => {}
         }
-        Ok(response.map(Either::Left))
+        let keys = Vec::from_iter(used.iter().flat_map(Used::forms));
+        echo::without(&keys, response).await.map_err(unreachable)
     }
 
     async fn send(
         &self,
         mut request: Request<Incoming>,
-    ) -> Result<Response<Incoming>, ServerError> {
+    ) -> Result<(Response<Incoming>, SendRequest<Incoming>), ServerError> {
         // The server may have closed the connection since the last request.
         if let Some(mut server) = self.server.take()
             && server.ready().await.is_ok()
         {
             match server.try_send_request(request).await {
-                Ok(response) => {
-                    self.server.set(Some(server));
-                    return Ok(response);
-                }
+                Ok(response) => return Ok((response, server)),
                 Err(mut error) => match error.take_message() {
                     Some(unsent) => request = unsent,
                     None => return Err(error.into_error().into()),
@@ -128,9 +129,7 @@ impl<'e> Exchange<'e> {
         let connector = &self.interceptor.connector;
         let connecting = Box::pin(connector.connect(destination, site.is_plain, addresses));
         let mut server = connecting.await?;
-        let response = server.send_request(request).await?;
-        self.server.set(Some(server));
-        Ok(response)
+        Ok((server.send_request(request).await?, server))
     }
 }
 

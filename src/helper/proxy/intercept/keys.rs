@@ -2,7 +2,7 @@
 
 use std::io;
 
-use hyper::header::{HeaderName, HeaderValue};
+use hyper::header::{ACCEPT_ENCODING, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
 
 use super::checks::{self, Refusal};
@@ -10,13 +10,23 @@ use super::swap::Slot;
 use super::{Interceptor, Target};
 use crate::helper::keeper::Token;
 use crate::helper::lock;
-use crate::model::CredentialUse;
+use crate::helper::proxy::dial::Destination;
+use crate::model::{Calls, CredentialUse, Site};
 use crate::plan::credentials::{Credential, PLACEHOLDER_MARK, Secret};
 
 /// A key that a request has been given.
 pub struct Used<'a> {
     credential: &'a Credential,
     key: String,
+    header_value: String,
+}
+
+impl Used<'_> {
+    /// The key itself, and what its header's scheme has made of it.
+    pub fn forms(&self) -> [&str; 2] {
+        let token = self.header_value.rsplit(' ').next();
+        [&self.key, token.unwrap_or_default()]
+    }
 }
 
 impl<'a> Interceptor<'a> {
@@ -26,39 +36,39 @@ impl<'a> Interceptor<'a> {
         request: &mut Parts,
         target: &Target,
     ) -> Result<Vec<Used<'a>>, Refusal> {
-        let checked = checks::check_any(request, target);
-        let mut claims = self.claims_in(request, target);
-        if let Err(refusal) = checked {
-            return Err(self.refuse(
-                claims.first().map(|claim| claim.0),
-                request,
-                target,
-                refusal,
-            ));
+        let claims = self.claims_in(request, target);
+        if let Err(refusal) = checks::check_any(request, target) {
+            let first = claims.first().map(|claim| claim.0);
+            return Err(self.refuse(first, request, target, refusal));
         }
         let mut used = Vec::new();
-        while let Some(&(first, _)) = claims.first() {
-            let rivals = claims.extract_if(.., |(each, _)| each.header == first.header);
-            match self.add_key(rivals.collect(), request, target) {
+        for (credential, slot) in claims {
+            match self.add_key(credential, &slot, request, target) {
                 Ok(key) => used.push(key),
-                Err(refusal) => return Err(self.refuse(Some(first), request, target, refusal)),
+                Err(refusal) => {
+                    return Err(self.refuse(Some(credential), request, target, refusal));
+                }
             }
         }
         Ok(used)
     }
 
-    /// The credentials of `target` whose placeholder stands in their own header.
+    fn credentials_for(&self, target: &Target) -> impl Iterator<Item = &'a Credential> {
+        let Destination { host, port } = &target.destination;
+        let is_target =
+            |site: &Site| site.is_plain == target.site.is_plain && site.is_at(host, *port);
+        let all = self.plan.credentials.iter();
+        all.filter(move |each| each.sites.iter().any(is_target))
+    }
+
+    /// The credentials of `target` whose placeholder stands in their own header, one for each header.
     fn claims_in(&self, request: &Parts, target: &Target) -> Vec<(&'a Credential, Slot)> {
-        let destination = &target.destination;
-        let mut claims = Vec::new();
-        for credential in &self.plan.credentials {
-            let mut sites = credential.sites.iter();
-            let is_for_target = sites.any(|site| {
-                site.is_plain == target.site.is_plain
-                    && site.is_at(&destination.host, destination.port)
-            });
+        let mut claims: Vec<(&Credential, Slot)> = Vec::new();
+        for credential in self.credentials_for(target) {
             let is_placeholder = |token: &str| self.is_placeholder_of(credential, token);
-            if is_for_target
+            if !claims
+                .iter()
+                .any(|claim| claim.0.header == credential.header)
                 && let Some(value) = request.headers.get(&credential.header)
                 && let Ok(value) = value.to_str()
                 && let Some(slot) = Slot::find(value, &credential.schemes, is_placeholder)
@@ -76,19 +86,20 @@ impl<'a> Interceptor<'a> {
                 && self.plan.notes.know(&credential.name, token))
     }
 
-    /// The `rivals` are several policies' descriptions of one key. It is enough that one allows the
-    /// call.
     fn add_key(
         &self,
-        rivals: Vec<(&'a Credential, Slot)>,
+        credential: &'a Credential,
+        slot: &Slot,
         request: &mut Parts,
         target: &Target,
     ) -> Result<Used<'a>, Refusal> {
-        let (method, path) = (request.method.as_str(), request.uri.path());
-        let allows = |claim: &&(&Credential, Slot)| claim.0.calls.check(method, path).is_ok();
-        let &(credential, ref slot) = rivals.iter().find(allows).unwrap_or(&rivals[0]);
         let name = || credential.name.clone();
-        let call = credential.calls.check(method, path);
+        // Several sections may describe one key, perhaps for different headers.
+        let sections = self
+            .credentials_for(target)
+            .filter(|each| each.name == credential.name);
+        let limits = sections.map(|each| &each.calls);
+        let call = Calls::check_together(limits, request.method.as_str(), request.uri.path());
         call.map_err(|cause| Refusal::Call {
             name: name(),
             cause,
@@ -101,7 +112,8 @@ impl<'a> Interceptor<'a> {
         };
         let token = self.real_key(credential, None).map_err(unusable)?;
         let header = HeaderName::try_from(&credential.header).map_err(io::Error::other);
-        let value = HeaderValue::try_from(slot.filled_with(&token.value)).map_err(io::Error::other);
+        let header_value = slot.filled_with(&token.value);
+        let value = HeaderValue::try_from(&header_value).map_err(io::Error::other);
         let recorded = self.log.record_use(&CredentialUse {
             refreshed: token.was_refreshed,
             ..use_of(credential, request, target)
@@ -110,8 +122,13 @@ impl<'a> Interceptor<'a> {
         request
             .headers
             .insert(header.map_err(unusable)?, value.map_err(unusable)?);
+        // A key that the server quotes could not be found in a compressed body.
+        request
+            .headers
+            .insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         Ok(Used {
             credential,
+            header_value,
             key: token.value,
         })
     }

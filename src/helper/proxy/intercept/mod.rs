@@ -2,10 +2,12 @@
 //! request on with the real key in its placeholder's place.
 //!
 //! `authority` has the launch's CA. `exchange` takes a request through the steps: the `checks`, the
-//! adding of `keys` by a `swap` in one header, and the way to the server and back.
+//! adding of `keys` by a `swap` in one header, and the way to the server and back, on which `echo`
+//! takes out a key that the server quotes.
 
 mod authority;
 mod checks;
+mod echo;
 mod exchange;
 mod keys;
 mod swap;
@@ -20,6 +22,7 @@ use tokio::runtime::{self, Runtime};
 use super::connector::{Connector, HANDSHAKE_TIME, TLS_BUFFER_BYTES, without_blocking};
 use super::dial::Destination;
 use super::launch::DecisionLog;
+use super::refusal;
 use crate::helper::keeper::KeeperLine;
 use crate::model::{Site, Upstream};
 use crate::plan::credentials::Interception;
@@ -80,6 +83,14 @@ impl<'a> Interceptor<'a> {
 
     /// Serves `client` until its connection ends. It has sent `early` already.
     pub fn serve(&self, client: &TcpStream, early: Vec<u8>, target: Target) -> io::Result<()> {
+        let outcome = self.exchange(client, early, target);
+        // The client may still be sending a request that has been refused.
+        client.set_nonblocking(false)?;
+        refusal::linger(client);
+        outcome
+    }
+
+    fn exchange(&self, client: &TcpStream, early: Vec<u8>, target: Target) -> io::Result<()> {
         self.runtime.handle().block_on(Box::pin(async {
             let (from_client, to_client) = without_blocking(client.try_clone()?)?.into_split();
             let client = tokio::io::join(Cursor::new(early).chain(from_client), to_client);
