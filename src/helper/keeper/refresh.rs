@@ -71,10 +71,10 @@ impl<'a> Refresher<'a> {
             .map_err(|error| ServerError::Io(io::Error::other(error)))?;
 
         let addresses = resolve(&destination.host, destination.port);
-        let mut server = self
+        let dialled = self
             .connector
-            .connect(&destination, site.is_plain, &addresses)
-            .await?;
+            .dial(&destination, site.is_plain, &addresses)?;
+        let mut server = dialled.open().await?;
         let response = server
             .send_request(request)
             .await

@@ -1,5 +1,6 @@
 //! The limit on open connections.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 const MAX_CONNECTIONS: u64 = 1024;
@@ -9,19 +10,19 @@ const SPARE_DESCRIPTORS: u64 = 64;
 
 /// Counts the open connections.
 pub struct Capacity {
-    open: AtomicUsize,
+    open: Arc<AtomicUsize>,
     limit: usize,
 }
 
 /// Counts as one open connection until it is dropped.
-pub struct Reservation<'a>(&'a Capacity);
+pub struct Reservation(Arc<AtomicUsize>);
 
 impl Capacity {
     /// Has room for no more connections than `descriptors` can serve.
     pub fn for_descriptors(descriptors: u64) -> Self {
         let room = descriptors.saturating_sub(SPARE_DESCRIPTORS) / DESCRIPTORS_PER_CONNECTION;
         Self {
-            open: AtomicUsize::new(0),
+            open: Arc::default(),
             limit: room.clamp(1, MAX_CONNECTIONS) as usize,
         }
     }
@@ -31,9 +32,9 @@ impl Capacity {
     }
 
     /// Makes room for one more connection, unless the limit has been reached.
-    pub fn reserve(&self) -> Option<Reservation<'_>> {
+    pub fn reserve(&self) -> Option<Reservation> {
         let already_open = self.open.fetch_add(1, Ordering::Relaxed);
-        let reservation = Reservation(self);
+        let reservation = Reservation(self.open.clone());
         if already_open >= self.limit {
             // Dropping the reservation takes it off the count again.
             return None;
@@ -42,9 +43,9 @@ impl Capacity {
     }
 }
 
-impl Drop for Reservation<'_> {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        self.0.open.fetch_sub(1, Ordering::Relaxed);
+        self.0.fetch_sub(1, Ordering::Relaxed);
     }
 }
 

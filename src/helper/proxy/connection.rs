@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::authorize::{Allowed, Authorizer};
 use super::dial::{self, Destination, ServerError};
 use super::head::{self, Reader};
-use super::intercept::{Interceptor, Target};
+use super::intercept::{Intercepted, Interceptor, Target};
 use super::refusal::{self, Refusal};
 use super::relay::relay;
 use super::request::Request;
@@ -17,29 +17,30 @@ use crate::model::{Host, Traffic, UpstreamProxy};
 
 const REQUEST_HEAD_TIME: Duration = Duration::from_secs(10);
 
-/// Serves a client that has connected to the proxy's own port.
+/// Serves a client that has connected to the proxy's own port, unless it is to be intercepted.
 pub fn serve_request(
     client: &Arc<TcpStream>,
     authorizer: &Authorizer,
     interceptor: Option<&Interceptor>,
-) {
-    if let Err(refusal) = answer(client, authorizer, interceptor) {
+) -> Option<Intercepted> {
+    answer(client, authorizer, interceptor).unwrap_or_else(|refusal| {
         let _ = refusal.send(client);
         refusal::linger(client);
-    }
+        None
+    })
 }
 
 fn answer(
     client: &Arc<TcpStream>,
     authorizer: &Authorizer,
     interceptor: Option<&Interceptor>,
-) -> Result<(), Refusal> {
+) -> Result<Option<Intercepted>, Refusal> {
     let mut from_client = BufReader::new(client.as_ref());
     let request: Request = head::read(&mut from_client, Some(REQUEST_HEAD_TIME))?;
     let destination = request.destination().clone();
     if query::is_query(&destination) {
         let _ = query::answer(client, &authorizer.saved.all());
-        return Ok(());
+        return Ok(None);
     }
     let allowed = authorizer.admit(client, &destination)?;
     if let Some(interceptor) = interceptor
@@ -48,18 +49,23 @@ fn answer(
     {
         let target = Target {
             destination,
-            site,
+            is_plain: site.is_plain,
             addresses: allowed.addresses,
         };
         // From here on, a failure can only close the connection.
-        let _ = intercept(from_client, &request, interceptor, target);
-        return Ok(());
+        let early = sent_so_far(from_client, &request).ok();
+        let client = client.clone();
+        return Ok(early.map(|early| Intercepted {
+            client,
+            early,
+            target,
+        }));
     }
 
     let proxies = &authorizer.rules.upstream;
     let upstream = proxies.proxy_for(&destination.host, destination.port, request.traffic());
     let Err(cause) = connect_and_carry(from_client, &request, allowed, upstream) else {
-        return Ok(());
+        return Ok(None);
     };
     match upstream {
         Some(_) => Err(Refusal::UnreachableThroughUpstream { destination, cause }),
@@ -67,12 +73,8 @@ fn answer(
     }
 }
 
-fn intercept(
-    from_client: Reader,
-    request: &Request,
-    interceptor: &Interceptor,
-    target: Target,
-) -> io::Result<()> {
+/// What the client has sent that is meant for the server. A tunnel is confirmed to it.
+fn sent_so_far(from_client: Reader, request: &Request) -> io::Result<Vec<u8>> {
     let mut early = match request {
         Request::Tunnel(_) => Vec::new(),
         Request::PlainHttp(request) => request.head_to_send(None),
@@ -82,7 +84,7 @@ fn intercept(
     if request.traffic() == Traffic::Tunnel {
         client.write_all(tunnel::ESTABLISHED)?;
     }
-    interceptor.serve(client, early, target)
+    Ok(early)
 }
 
 fn connect_and_carry(
@@ -102,7 +104,7 @@ fn connect_and_carry(
     }
 }
 
-/// Relays a client to `port` on the host's loopback.
+/// Relays a client to `port` on the host's loopback, unless it is to be intercepted.
 ///
 /// The protocol is unknown, so the client learns of a failure only from the connection's closing.
 pub fn forward_port(
@@ -110,15 +112,10 @@ pub fn forward_port(
     port: u16,
     authorizer: &Authorizer,
     interceptor: Option<&Interceptor>,
-) {
-    let Ok(dialled) = client.local_addr() else {
-        return;
-    };
-    let host = Host::Address(dialled.ip());
+) -> Option<Intercepted> {
+    let host = Host::Address(client.local_addr().ok()?.ip());
     let mut destination = Destination { host, port };
-    let Ok(allowed) = authorizer.admit(client, &destination) else {
-        return;
-    };
+    let allowed = authorizer.admit(client, &destination).ok()?;
     if let Some(interceptor) = interceptor
         && let Some(site) = interceptor.site_at(&destination)
     {
@@ -126,19 +123,18 @@ pub fn forward_port(
         destination.host = site.hosts.host().clone();
         let target = Target {
             destination,
-            site,
+            is_plain: site.is_plain,
             addresses: allowed.addresses,
         };
-        let _ = interceptor.serve(client, Vec::new(), target);
-        return;
+        return Some(Intercepted {
+            client: client.clone(),
+            early: Vec::new(),
+            target,
+        });
     }
-    let Ok(addresses) = allowed.addresses else {
-        return;
-    };
-    let Ok(server) = dial::connect(&addresses) else {
-        return;
-    };
+    let server = dial::connect(&allowed.addresses.ok()?).ok()?;
     let _ = relay(client, &server);
+    None
 }
 
 #[cfg(test)]

@@ -3,9 +3,7 @@
 use std::error::Error;
 use std::io;
 use std::net::{SocketAddr, TcpStream};
-use std::pin::Pin;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use hyper::body::Body;
@@ -15,10 +13,11 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, ClientConnection, RootCertStore};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsConnector;
 
 use super::dial::{self, Destination, ServerError};
+use super::reading::in_pieces;
 use super::tunnel;
 use crate::helper::lock;
 use crate::host::sockets::{SocketTable, TcpSocket};
@@ -50,17 +49,14 @@ impl<'a> Connector<'a> {
         })
     }
 
-    /// Connects to `destination`, which has `addresses` if it could be looked up. It blocks this
-    /// thread until the server has accepted.
-    pub async fn connect<B>(
+    /// Connects to `destination`, which has `addresses` if it could be looked up. It blocks until the
+    /// server has accepted.
+    pub fn dial(
         &self,
         destination: &Destination,
         is_plain: bool,
         addresses: &io::Result<Vec<SocketAddr>>,
-    ) -> Result<SendRequest<B>, ServerError>
-    where
-        B: Body<Data: Send, Error: Into<Box<dyn Error + Send + Sync>>> + Send + 'static,
-    {
+    ) -> Result<Dialled, ServerError> {
         let Destination { host, port } = destination;
         let server = match (
             self.upstream.proxy_for(host, *port, Traffic::Tunnel),
@@ -76,21 +72,15 @@ impl<'a> Connector<'a> {
             (None, Ok(addresses)) => dial::connect(addresses)?,
             (None, Err(error)) => return Err(io::Error::other(error.to_string()).into()),
         };
-        let server = without_blocking(server)?;
         if is_plain {
-            return speak_http(server).await;
+            return Ok(Dialled { server, tls: None });
         }
         let name = match host {
             Host::Address(address) => ServerName::from(*address),
             Host::Name(name) => ServerName::try_from(name.clone()).map_err(io::Error::other)?,
         };
-        let limit = |tls: &mut ClientConnection| tls.set_buffer_limit(Some(TLS_BUFFER_BYTES));
-        let handshake = tokio::time::timeout(
-            HANDSHAKE_TIME,
-            self.tls()?.connect_with(name, server, limit),
-        );
-        let (reader, writer) = tokio::io::split(handshake.await.map_err(io::Error::from)??);
-        speak_http(tokio::io::join(EndingAbruptly(reader), writer)).await
+        let tls = Some((self.tls()?.clone(), name));
+        Ok(Dialled { server, tls })
     }
 
     /// A listener that is known both before and after the connection has had the port all along.
@@ -129,6 +119,27 @@ impl<'a> Connector<'a> {
     }
 }
 
+/// A connection whose server has yet to show who it is.
+pub struct Dialled {
+    server: TcpStream,
+    tls: Option<(TlsConnector, ServerName<'static>)>,
+}
+
+impl Dialled {
+    pub async fn open<B>(self) -> Result<SendRequest<B>, ServerError>
+    where
+        B: Body<Data: Send, Error: Into<Box<dyn Error + Send + Sync>>> + Send + 'static,
+    {
+        let server = without_blocking(self.server)?;
+        let Some((tls, name)) = self.tls else {
+            return speak_http(in_pieces(server)).await;
+        };
+        let limit = |tls: &mut ClientConnection| tls.set_buffer_limit(Some(TLS_BUFFER_BYTES));
+        let handshake = tokio::time::timeout(HANDSHAKE_TIME, tls.connect_with(name, server, limit));
+        speak_http(in_pieces(handshake.await.map_err(io::Error::from)??)).await
+    }
+}
+
 #[expect(
     deprecated,
     reason = "ring lacks a post-quantum key exchange, but the other provider is a large C library"
@@ -148,24 +159,6 @@ pub fn client_config(roots: RootCertStore) -> Result<ClientConfig, rustls::Error
 pub fn without_blocking(stream: TcpStream) -> io::Result<tokio::net::TcpStream> {
     stream.set_nonblocking(true)?;
     tokio::net::TcpStream::from_std(stream)
-}
-
-/// Many servers close without TLS's own goodbye. HTTP still notices a body that lacks its length.
-struct EndingAbruptly<R>(R);
-
-impl<R: AsyncRead + Unpin> AsyncRead for EndingAbruptly<R> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context,
-        buffer: &mut ReadBuf,
-    ) -> Poll<io::Result<()>> {
-        match Pin::new(&mut self.0).poll_read(context, buffer) {
-            Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                Poll::Ready(Ok(()))
-            }
-            other => other,
-        }
-    }
 }
 
 async fn speak_http<B>(

@@ -21,6 +21,7 @@ mod intercept;
 mod launch;
 mod plain_http;
 mod query;
+mod reading;
 mod refusal;
 mod relay;
 mod request;

@@ -11,7 +11,7 @@ use nix::sys::socket::{Backlog, listen};
 use nix::unistd::geteuid;
 
 use super::authorize::Authorizer;
-use super::capacity::Capacity;
+use super::capacity::{Capacity, Reservation};
 use super::connection;
 use super::intercept::Interceptor;
 use super::refusal::Refusal;
@@ -79,9 +79,20 @@ pub fn serve(
         }
         if let Some(interceptor) = &server.interceptor {
             scope.spawn(|| interceptor.drive_forever());
+            scope.spawn(move || {
+                while let Some(errand) = interceptor.next_errand() {
+                    try_to_start(scope, move || errand(interceptor));
+                }
+            });
         }
         server.authorizer.saved.follow_forever()
     })
+}
+
+/// If no thread can be started, `work` is dropped, which closes its connection.
+fn try_to_start<'s>(scope: &'s Scope<'s, '_>, work: impl FnOnce() + Send + 's) {
+    let builder = thread::Builder::new().stack_size(STACK_BYTES);
+    let _ = builder.spawn_scoped(scope, work);
 }
 
 struct Server<'a> {
@@ -114,20 +125,20 @@ impl Server<'_> {
             self.refuse_as_full(listener, &client);
             return;
         };
-        // If no thread can be started, the connection is dropped, and so closed.
-        let builder = thread::Builder::new().stack_size(STACK_BYTES);
-        let _ = builder.spawn_scoped(scope, move || {
-            self.serve_client(listener, &Arc::new(client));
-            drop(reservation);
+        try_to_start(scope, move || {
+            self.serve_client(listener, &Arc::new(client), reservation)
         });
     }
 
-    fn serve_client(&self, listener: &Listener, client: &Arc<TcpStream>) {
+    fn serve_client(&self, listener: &Listener, client: &Arc<TcpStream>, reservation: Reservation) {
         let _ = client.set_nodelay(true);
         let interceptor = self.interceptor.as_ref();
-        match listener.forwarded_port {
+        let intercepted = match listener.forwarded_port {
             None => connection::serve_request(client, &self.authorizer, interceptor),
             Some(port) => connection::forward_port(client, port, &self.authorizer, interceptor),
+        };
+        if let Some((interceptor, connection)) = interceptor.zip(intercepted) {
+            interceptor.take_over(connection, reservation);
         }
     }
 

@@ -461,7 +461,7 @@ fn a_login_that_is_mounted_by_itself_is_not_refreshed() {
         let vendor = Vendor::start();
         let w = with_mock(World::plain());
         let login = vendor.log_in(&w, EXPIRED);
-        let inside = "token=$(grep -o 'sk-ant[^\"]*' $CLAUDE_CONFIG_DIR/.credentials.json)
+        let inside = "token=$(grep -o '[^\"]*placeholder' $CLAUDE_CONFIG_DIR/.credentials.json)
                       curl -sS -H \"Authorization: Bearer $token\" https://api.anthropic.com";
         w.sh(args!["--credentials", "outside", "-p", "claude"], inside)
             .bind(&login, &login)

@@ -106,7 +106,7 @@ pub fn check_for_key(headers: &HeaderMap, header: &str) -> Result<(), Refusal> {
 /// One address may serve many sites, and `Host` chooses among them. So does a whole URL.
 fn names_only(target: &Target, headers: &HeaderMap, uri: &Uri) -> bool {
     let Destination { host, port } = &target.destination;
-    let usual_port = if target.site.is_plain {
+    let usual_port = if target.is_plain {
         HTTP_PORT
     } else {
         HTTPS_PORT

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use hyper::Method;
 use hyper::header::{ACCEPT_ENCODING, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
 
@@ -15,13 +16,15 @@ use crate::model::{Calls, CredentialUse, Site};
 use crate::plan::credentials::{Credential, PLACEHOLDER_MARK, Secret};
 
 /// A key that a request has been given.
-pub struct Used<'a> {
-    credential: &'a Credential,
+#[derive(Clone)]
+pub struct Used {
+    name: String,
+    secret: Secret,
     key: String,
     header_value: String,
 }
 
-impl Used<'_> {
+impl Used {
     /// The key itself, and what its header's scheme has made of it.
     pub fn forms(&self) -> [&str; 2] {
         let token = self.header_value.rsplit(' ').next();
@@ -35,7 +38,7 @@ impl<'a> Interceptor<'a> {
         &self,
         request: &mut Parts,
         target: &Target,
-    ) -> Result<Vec<Used<'a>>, Refusal> {
+    ) -> Result<Vec<Used>, Refusal> {
         let claims = self.claims_in(request, target);
         if let Err(refusal) = checks::check_any(request, target) {
             let first = claims.first().map(|claim| claim.0);
@@ -55,8 +58,7 @@ impl<'a> Interceptor<'a> {
 
     fn credentials_for(&self, target: &Target) -> impl Iterator<Item = &'a Credential> {
         let Destination { host, port } = &target.destination;
-        let is_target =
-            |site: &Site| site.is_plain == target.site.is_plain && site.is_at(host, *port);
+        let is_target = |site: &Site| site.is_plain == target.is_plain && site.is_at(host, *port);
         let all = self.plan.credentials.iter();
         all.filter(move |each| each.sites.iter().any(is_target))
     }
@@ -92,7 +94,7 @@ impl<'a> Interceptor<'a> {
         slot: &Slot,
         request: &mut Parts,
         target: &Target,
-    ) -> Result<Used<'a>, Refusal> {
+    ) -> Result<Used, Refusal> {
         let name = || credential.name.clone();
         // Several sections may describe one key, perhaps for different headers.
         let sections = self
@@ -110,13 +112,13 @@ impl<'a> Interceptor<'a> {
             name: name(),
             cause,
         };
-        let token = self.real_key(credential, None).map_err(unusable)?;
+        let token = self.real_key(&credential.secret, None).map_err(unusable)?;
         let header = HeaderName::try_from(&credential.header).map_err(io::Error::other);
         let header_value = slot.filled_with(&token.value);
         let value = HeaderValue::try_from(&header_value).map_err(io::Error::other);
         let recorded = self.log.record_use(&CredentialUse {
             refreshed: token.was_refreshed,
-            ..use_of(credential, request, target)
+            ..use_of(&credential.name, &request.method, target)
         });
         recorded.map_err(Refusal::NotRecorded)?;
         request
@@ -127,15 +129,16 @@ impl<'a> Interceptor<'a> {
             .headers
             .insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         Ok(Used {
-            credential,
+            name: name(),
+            secret: credential.secret.clone(),
             header_value,
             key: token.value,
         })
     }
 
     /// `rejected` is a token that the server has just turned down.
-    fn real_key(&self, credential: &Credential, rejected: Option<&str>) -> io::Result<Token> {
-        match (&credential.secret, &self.keeper) {
+    fn real_key(&self, secret: &Secret, rejected: Option<&str>) -> io::Result<Token> {
+        match (secret, &self.keeper) {
             (Secret::Login(login), Some(keeper)) => lock(keeper).ask(*login, rejected),
             (Secret::Login(_), None) => Err(io::ErrorKind::NotConnected.into()),
             (Secret::Fixed(key), _) => Ok(Token {
@@ -146,15 +149,15 @@ impl<'a> Interceptor<'a> {
     }
 
     /// Whether there is a newer key than the one that a server has rejected.
-    pub(super) fn renew(&self, used: &Used, request: &Parts, target: &Target) -> bool {
-        let Ok(token) = self.real_key(used.credential, Some(&used.key)) else {
+    pub(super) fn renew(&self, used: &Used, method: &Method, target: &Target) -> bool {
+        let Ok(token) = self.real_key(&used.secret, Some(&used.key)) else {
             return false;
         };
         if token.was_refreshed {
             // The refresh has happened, whether or not it can be recorded.
             let _ = self.log.record_use(&CredentialUse {
                 refreshed: true,
-                ..use_of(used.credential, request, target)
+                ..use_of(&used.name, method, target)
             });
         }
         token.value != used.key
@@ -172,25 +175,21 @@ impl<'a> Interceptor<'a> {
             let _ = self.log.record_use(&CredentialUse {
                 allowed: false,
                 reason: Some(refusal.to_string()),
-                ..use_of(credential, request, target)
+                ..use_of(&credential.name, &request.method, target)
             });
         }
         refusal
     }
 }
 
-fn use_of<'u>(
-    credential: &'u Credential,
-    request: &'u Parts,
-    target: &Target,
-) -> CredentialUse<'u> {
+fn use_of<'u>(credential: &'u str, method: &'u Method, target: &Target) -> CredentialUse<'u> {
     /// A client chooses the method, and no real one is longer.
     const MAX_METHOD_BYTES: usize = 16;
     CredentialUse {
-        credential: &credential.name,
+        credential,
         host: target.destination.host.to_string(),
         port: target.destination.port,
-        method: crate::base::text::prefix(request.method.as_str(), MAX_METHOD_BYTES),
+        method: crate::base::text::prefix(method.as_str(), MAX_METHOD_BYTES),
         allowed: true,
         reason: None,
         refreshed: false,

@@ -3,46 +3,64 @@
 //!
 //! `authority` has the launch's CA. `exchange` takes a request through the steps: the `checks`, the
 //! adding of `keys` by a `swap` in one header, and the way to the server and back, on which `echo`
-//! takes out a key that the server quotes.
+//! takes out a key that the server quotes. Any step that may block is one of the `errands`.
 
 mod authority;
 mod checks;
 mod echo;
+mod errands;
 mod exchange;
 mod keys;
 mod swap;
 
 use std::io::{self, Cursor};
 use std::net::{SocketAddr, TcpStream};
-use std::sync::Mutex;
+use std::sync::mpsc::Receiver;
+use std::sync::{Arc, Mutex};
 
+use rustls::ServerConnection;
 use tokio::io::AsyncReadExt;
 use tokio::runtime::{self, Runtime};
 
+use super::capacity::Reservation;
 use super::connector::{Connector, HANDSHAKE_TIME, TLS_BUFFER_BYTES, without_blocking};
 use super::dial::Destination;
 use super::launch::DecisionLog;
+use super::reading::in_pieces;
 use super::refusal;
 use crate::helper::keeper::KeeperLine;
+use crate::helper::lock;
 use crate::model::{Site, Upstream};
 use crate::plan::credentials::Interception;
 use authority::Authority;
+use errands::{Errand, Errands};
 use exchange::Exchange;
 
 pub struct Interceptor<'a> {
     plan: &'a Interception,
-    authority: Authority,
+    authority: Arc<Authority>,
     connector: Connector<'a>,
     keeper: Option<Mutex<KeeperLine>>,
     log: &'a dyn DecisionLog,
     runtime: Runtime,
+    errands: Errands,
+    waiting_errands: Mutex<Receiver<Errand>>,
 }
 
 /// Where a connection that is intercepted leads.
-pub struct Target<'a> {
+pub struct Target {
     pub destination: Destination,
-    pub site: &'a Site,
+    /// Its server has no TLS.
+    pub is_plain: bool,
     pub addresses: io::Result<Vec<SocketAddr>>,
+}
+
+/// A connection that has been allowed, and is to be intercepted.
+pub struct Intercepted {
+    pub client: Arc<TcpStream>,
+    /// What the client has sent already.
+    pub early: Vec<u8>,
+    pub target: Target,
 }
 
 impl<'a> Interceptor<'a> {
@@ -54,8 +72,11 @@ impl<'a> Interceptor<'a> {
         log: &'a dyn DecisionLog,
     ) -> io::Result<Self> {
         let with_tls = plan.sites().filter(|site| !site.is_plain);
+        let (errands, waiting) = Errands::new();
         Ok(Self {
-            authority: Authority::new(with_tls).map_err(io::Error::other)?,
+            errands,
+            waiting_errands: Mutex::new(waiting),
+            authority: Authority::new(with_tls).map_err(io::Error::other)?.into(),
             connector: Connector::new(plan, upstream)?,
             runtime: runtime::Builder::new_current_thread()
                 .enable_all()
@@ -71,9 +92,14 @@ impl<'a> Interceptor<'a> {
         &self.authority.certificate
     }
 
-    /// Each connection runs on its own thread. This one wakes them, and reads from the servers.
+    /// Moves the bytes of all connections.
     pub fn drive_forever(&self) {
         self.runtime.block_on(std::future::pending())
+    }
+
+    /// Waits for work that needs a thread of its own.
+    pub fn next_errand(&self) -> Option<Errand> {
+        lock(&self.waiting_errands).recv().ok()
     }
 
     pub fn site_at(&self, destination: &Destination) -> Option<&'a Site> {
@@ -81,27 +107,35 @@ impl<'a> Interceptor<'a> {
         sites.find(|site| site.is_at(&destination.host, destination.port))
     }
 
-    /// Serves `client` until its connection ends. It has sent `early` already.
-    pub fn serve(&self, client: &TcpStream, early: Vec<u8>, target: Target) -> io::Result<()> {
-        let outcome = self.exchange(client, early, target);
-        // The client may still be sending a request that has been refused.
-        client.set_nonblocking(false)?;
-        refusal::linger(client);
-        outcome
+    /// Returns at once. The `reservation` is kept until the connection has ended.
+    pub fn take_over(&self, connection: Intercepted, reservation: Reservation) {
+        let (authority, errands) = (self.authority.clone(), self.errands.clone());
+        self.runtime.spawn(async move {
+            let client = connection.client.clone();
+            // A failure can only close the connection.
+            let _ = serve(connection, &authority, errands.clone()).await;
+            // The client may still be sending a request that has been refused.
+            let _ = client.set_nonblocking(false);
+            let _ = errands.run(move |_| refusal::linger(&client)).await;
+            drop(reservation);
+        });
     }
+}
 
-    fn exchange(&self, client: &TcpStream, early: Vec<u8>, target: Target) -> io::Result<()> {
-        self.runtime.handle().block_on(Box::pin(async {
-            let (from_client, to_client) = without_blocking(client.try_clone()?)?.into_split();
-            let client = tokio::io::join(Cursor::new(early).chain(from_client), to_client);
-            if target.site.is_plain {
-                return Exchange::new(self, target).serve(client).await;
-            }
-            let acceptor = self.authority.acceptor_for(&target.destination.host)?;
-            let handshake =
-                acceptor.accept_with(client, |tls| tls.set_buffer_limit(Some(TLS_BUFFER_BYTES)));
-            let client = tokio::time::timeout(HANDSHAKE_TIME, handshake).await??;
-            Exchange::new(self, target).serve(client).await
-        }))
+async fn serve(connection: Intercepted, authority: &Authority, errands: Errands) -> io::Result<()> {
+    let Intercepted {
+        client,
+        early,
+        target,
+    } = connection;
+    let (from_client, to_client) = without_blocking(client.try_clone()?)?.into_split();
+    let client = tokio::io::join(Cursor::new(early).chain(from_client), to_client);
+    if target.is_plain {
+        return Box::pin(Exchange::new(errands, target).serve(in_pieces(client))).await;
     }
+    let limit = |tls: &mut ServerConnection| tls.set_buffer_limit(Some(TLS_BUFFER_BYTES));
+    let acceptor = authority.acceptor_for(&target.destination.host)?;
+    let handshake = Box::pin(acceptor.accept_with(client, limit));
+    let client = in_pieces(tokio::time::timeout(HANDSHAKE_TIME, handshake).await??);
+    Box::pin(Exchange::new(errands, target).serve(client)).await
 }
