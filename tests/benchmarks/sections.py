@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench import MEMORY_RUNS, Bench, Command
 from broker import blocked, load
+from credentials import credentials
 from delegates import delegates
 from hosts import HOSTS, LAUNCHERS, require_broker
 from jobs import commit, work
@@ -254,7 +255,7 @@ def concurrent(bench: Bench) -> Iterator[Row]:
 
 # The sections that the name `broker` stands for.
 BROKER_SECTIONS = (launch, work, commit, load, blocked, concurrent)
-OTHER_SECTIONS = (history, memory, size, workspace, review, grants, delegates)
+OTHER_SECTIONS = (history, memory, size, workspace, review, grants, delegates, credentials)
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     section.__name__: section for section in (*BROKER_SECTIONS, *OTHER_SECTIONS)
