@@ -26,16 +26,18 @@ impl Builder<'_> {
             }
         }
         for placement in &self.policy.placements {
-            // What is blocked, as a real login is, must not be suggested as a grant.
-            let found = existing(&placement.from);
-            let is_blocked = found.is_some_and(|found| self.blocked.is_listed(&found.path));
-            if matches!(placement.method, Method::Link | Method::Copy { .. }) && !is_blocked {
+            if matches!(placement.method, Method::Link | Method::Copy { .. }) {
                 paths.insert(&placement.from);
             }
         }
         let mut notices = BTreeSet::new();
         for path in paths {
-            notices.extend(self.rules.dead_links(path));
+            let dead = self.rules.dead_links(path);
+            // What is blocked, as a real login is, must not be suggested as a grant.
+            let is_blocked = |found: Resolved| self.blocked.is_listed(&found.path);
+            if !dead.is_empty() && !existing(path).is_some_and(is_blocked) {
+                notices.extend(dead);
+            }
         }
         self.notices.extend(notices);
     }
