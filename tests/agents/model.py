@@ -2,6 +2,7 @@
 
 import json
 import socket
+import ssl
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -52,13 +53,14 @@ class Server(ABC):
 
     def __init__(self) -> None:
         self.requests: list[Request] = []
+        self.tls: ssl.SSLContext | None = None
 
     @abstractmethod
     def answer(self, request: Request) -> Reply: ...
 
     def tunnel(self, connection: socket.socket) -> socket.socket:
-        """A CONNECT ends at this server. A subclass may put TLS on it."""
-        return connection
+        """A CONNECT ends at this server. It has TLS if `tls` is set."""
+        return self.tls.wrap_socket(connection, server_side=True) if self.tls else connection
 
     def __enter__(self) -> Self:
         server = self

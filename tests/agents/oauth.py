@@ -1,7 +1,6 @@
 """A stand-in for the sign-in service, which claude reaches through HTTPS_PROXY."""
 
 import json
-import socket
 import ssl
 from pathlib import Path
 
@@ -38,8 +37,8 @@ class SignIn(Server):
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
         )
         world.run(*request.split(), "-addext", names, "-keyout", key, "-out", self.certificate).ok()
-        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self._tls.load_cert_chain(self.certificate, key)
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(self.certificate, key)
 
     def stand_in(self, world: World) -> None:
         """Makes claude rely on its login, and refresh it here."""
@@ -49,9 +48,6 @@ class SignIn(Server):
             "NO_PROXY": "127.0.0.1",
             "NODE_EXTRA_CA_CERTS": str(self.certificate),
         }
-
-    def tunnel(self, connection: socket.socket) -> socket.socket:
-        return self._tls.wrap_socket(connection, server_side=True)
 
     def answer(self, request: Request) -> Reply:
         if not request.path.endswith("/oauth/token"):

@@ -196,3 +196,17 @@ def test_an_orchestrators_delegate_has_a_placeholder_too(claude, world, each_hos
     orchestrator = ("-p", "conductor", "sh", "-c", 'cd step && exec claude "$@"', "sh")
     claude.start(*world.launcher(*OUTSIDE, *orchestrator))
     assert real in json.dumps(claude.model.requests[-1].headers)
+
+
+@only("codex")
+def test_codexs_own_provider_gets_the_key_when_it_asks_for_a_websocket(agent, world):
+    serve_every_host(agent.model, world)
+    answer = agent.model.answer
+    # At this status, codex goes on with plain requests.
+    agent.model.answer = lambda each: (
+        Reply("", status=426) if "upgrade" in each.headers else answer(each)
+    )
+    agent.provider = lambda: ["--config=model=gpt-5.5", "--config=analytics.enabled=false"]
+    agent.confined(options=OUTSIDE)
+    (upgrade, *_) = [each for each in agent.model.requests if "upgrade" in each.headers]
+    assert upgrade.headers["authorization"] == f"Bearer {KEY}"

@@ -60,7 +60,9 @@ def test_git_and_gh_reach_the_workspaces_repository_and_no_other(github, world, 
     def confined(script):
         return world.confined("-p", "github-token", "sh", "-ec", script)
 
-    run = confined("git push -q origin main; git ls-remote; gh api 'repos/{owner}/{repo}/pulls'; env")
+    run = confined(
+        "git push -q origin main; git ls-remote; gh api 'repos/{owner}/{repo}/pulls'; env"
+    )
     assert "refs/heads/main" in run.ok().out and "from-github" in run.out
     assert TOKEN not in run.out
 
@@ -69,5 +71,7 @@ def test_git_and_gh_reach_the_workspaces_repository_and_no_other(github, world, 
         run = confined(command)
         assert run.status != 0 and "outside its scope" in run.out + run.err
     assert "allow_unscoped" in confined("gh api graphql -f query=a").out
-    assert not any("other" in each.path and "authorization" in each.headers for each in github.requests)
+    assert not any(
+        "other" in each.path and "authorization" in each.headers for each in github.requests
+    )
     world.run("gh", "api", "repos/me/other/pulls").ok()

@@ -1,6 +1,5 @@
 """Makes a mock server stand in for every host on the internet, as a company's proxy with TLS."""
 
-import socket
 import ssl
 from pathlib import Path
 
@@ -40,13 +39,8 @@ def make_certificates(world: World) -> tuple[Path, Path]:
 
 def serve_every_host(server: Server, world: World) -> None:
     ca, leaf = make_certificates(world)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(leaf)
-
-    def with_tls(connection: socket.socket) -> socket.socket:
-        return tls.wrap_socket(connection, server_side=True)
-
-    server.tunnel = with_tls
+    server.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    server.tls.load_cert_chain(leaf)
     world.env |= {"HTTPS_PROXY": server.url, "SSL_CERT_FILE": str(ca)}
     world.env |= {"NODE_EXTRA_CA_CERTS": str(ca)}
 

@@ -192,6 +192,7 @@ impl Page<'_> {
         for credential in &self.report.credentials {
             let mut items = vec![self.shorten(credential.name.as_ref()), "to".to_owned()];
             items.extend(credential.hosts.iter().map(show));
+            items.push(format!("in {}", show(&credential.header)));
             items.push(format!("({})", show(credential.source.to_string())));
             columns.row("credential", items);
             for (label, calls) in [

@@ -132,7 +132,7 @@ fn the_real_login_is_unreadable_and_the_real_home_takes_only_conversations() {
             let instructions = w.file(home.join("NOTES.md"), "mine");
             let outside = args!["--credentials", "outside", "-p", agent];
             w.denies(outside.clone(), args!["read", login]);
-            w.keeps(outside.clone(), &login.with_file_name("new.sh"));
+            w.keeps(outside.clone(), login.with_file_name("new.sh"));
             w.keeps(outside.clone(), &instructions);
             w.allows(
                 outside.clone(),
