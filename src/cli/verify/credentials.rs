@@ -43,10 +43,9 @@ pub struct Key {
 
 impl Key {
     pub fn make(launcher: &Launcher, setup: &Setup) -> io::Result<Self> {
-        let value = format!(
-            "verify-{:016x}",
-            getrandom::u64().map_err(io::Error::other)?
-        );
+        let mut random = [0; 8];
+        getrandom::getrandom(&mut random)?;
+        let value = format!("verify-{:016x}", u64::from_ne_bytes(random));
         let ports = [serve(value.clone())?, serve(value.clone())?];
         for root in [setup.scratch.control_root(), setup.scratch.confined_root()] {
             let file = root.join(FILE);

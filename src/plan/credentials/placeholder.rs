@@ -9,7 +9,7 @@ const RANDOM_BYTES: usize = 16;
 /// A new placeholder, which starts with the first of `prefixes` that `real` starts with.
 pub fn make(real: &str, prefixes: &[String]) -> Result<String, CredentialError> {
     let mut random = [0; RANDOM_BYTES];
-    getrandom::fill(&mut random).map_err(CredentialError::Random)?;
+    getrandom::getrandom(&mut random).map_err(CredentialError::Random)?;
     let prefix = prefixes.iter().find(|prefix| real.starts_with(*prefix));
     let prefix = prefix.map_or("", String::as_str);
     Ok(format!(
