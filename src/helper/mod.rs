@@ -33,8 +33,8 @@ pub struct Helpers<'a> {
 }
 
 impl<'a> Helpers<'a> {
-    /// Starts the proxy, its keeper and the recorder, if `plan` has them. They stay in the namespaces that the
-    /// launcher is in now.
+    /// Starts the proxy, its keeper and the recorder, if `plan` has them. They stay in the
+    /// namespaces that the launcher is in now.
     pub fn start(
         plan: &'a Plan,
         log: &(impl DecisionLog + NestedLog),

@@ -28,6 +28,11 @@ pub struct TcpSocket {
     is_listening: bool,
 }
 
+/// The listeners on `port`, for a caller that asks only once.
+pub fn listeners_on(port: u16) -> nix::Result<Vec<TcpSocket>> {
+    SocketTable::open()?.listeners_on(port)
+}
+
 /// It stays usable in a process that can make no more sockets of its kind.
 pub struct SocketTable(OwnedFd);
 
@@ -42,7 +47,7 @@ impl SocketTable {
         Ok(Self(kernel))
     }
 
-    pub fn listeners_on(&mut self, port: u16) -> nix::Result<Vec<TcpSocket>> {
+    fn listeners_on(&mut self, port: u16) -> nix::Result<Vec<TcpSocket>> {
         let mut listeners = Vec::new();
         for any in [IpAddr::from([0; 4]), IpAddr::from([0u8; 16])] {
             let [local, peer] = [port, 0].map(|port| SocketAddr::new(any, port));

@@ -61,6 +61,15 @@ impl Host {
         }
     }
 
+    /// This host by each name that a client may know it by. Only loopback has several.
+    pub fn all_names(&self) -> Vec<Self> {
+        if !self.is_localhost() {
+            return vec![self.clone()];
+        }
+        let [ipv4, ipv6] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+        vec![Self::localhost(), Self::Address(ipv4), Self::Address(ipv6)]
+    }
+
     pub fn is_address(&self) -> bool {
         matches!(self, Self::Address(_))
     }

@@ -1,6 +1,6 @@
 //! The user's own proxies, which allowed connections still go through.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -198,13 +198,7 @@ impl Exemption {
 
     /// Clients differ in which names of loopback they take for the same.
     fn may_cover(&self, site: &Site) -> bool {
-        let host = site.hosts.host();
-        let mut names = vec![host.clone()];
-        if host.is_localhost() {
-            let addresses: [IpAddr; 2] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
-            names.extend(addresses.map(Host::Address));
-            names.push(Host::localhost());
-        }
+        let names = site.hosts.host().all_names();
         names.iter().any(|name| self.covers(name, site.port()))
             || matches!(self, Self::Host(entry) if site.is_at(&entry.host, site.port()))
     }

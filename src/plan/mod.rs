@@ -191,6 +191,12 @@ impl Plan {
         self.report.guarantees.holds(guarantee)
     }
 
+    /// Whether this launch starts a proxy that can refuse a host.
+    pub fn has_own_allowlist(&self) -> bool {
+        let proxy = self.proxy.as_ref();
+        proxy.is_some_and(|proxy| !proxy.rules.allows_all)
+    }
+
     pub fn broker_does(&self, duty: Duty) -> bool {
         self.report.broker_does(duty)
     }

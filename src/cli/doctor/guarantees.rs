@@ -4,7 +4,7 @@ use super::{add_row, remedy};
 use crate::cli::output::Output;
 use crate::host::Kernel;
 use crate::host::broker::NoBroker;
-use crate::host::sockets::SocketTable;
+use crate::host::sockets;
 use crate::model::{
     ABI_SCOPES, ABI_SOCKETS, BrokerMode, Duties, Duty, Guarantee, NetworkMode, Position, Report,
     Status,
@@ -101,7 +101,7 @@ impl Host<'_> {
 
 /// The proxy must be able to tell whose a socket is.
 fn credentials() -> Status {
-    match SocketTable::open().and_then(|mut table| table.listeners_on(1)) {
+    match sockets::listeners_on(1) {
         Ok(_) => Status::enforced("placeholders, with --credentials outside"),
         Err(errno) => Status::not_enforced(format!("needs sock_diag ({errno:?})")),
     }

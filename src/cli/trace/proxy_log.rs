@@ -25,9 +25,9 @@ pub struct ProxyLog(File);
 impl ProxyLog {
     /// There is none for a launch that has no allowlist of its own.
     pub fn open_at_end(plan: &Plan) -> Option<Self> {
-        plan.proxy
-            .as_ref()
-            .filter(|proxy| !proxy.rules.allows_all)?;
+        if !plan.has_own_allowlist() {
+            return None;
+        }
         let mut file = refused_log::open(&plan.store)?;
         file.seek(SeekFrom::End(0)).ok()?;
         Some(Self(file))

@@ -76,7 +76,6 @@ impl Broker {
     }
 }
 
-/// No table is left half changed by a panic, which in a release ends the broker anyway.
 fn errno_of(error: std::io::Error) -> Errno {
     Errno::try_from(error).unwrap_or(Errno::EIO)
 }

@@ -86,7 +86,8 @@ impl<'a> Renewal<'a> {
     ) -> Result<Token, RenewalError> {
         self.try_to_save();
         let mut was_refreshed = false;
-        if self.is_due(&self.contents()?, rejected) {
+        let mut contents = self.contents()?;
+        if self.is_due(&contents, rejected) {
             if let Some((time, reason)) = &self.failed
                 && time.elapsed() < PAUSE_AFTER_FAILURE
             {
@@ -98,9 +99,10 @@ impl<'a> Renewal<'a> {
                 .err()
                 .map(|error| (Instant::now(), error.to_string()));
             was_refreshed = outcome?;
+            contents = self.contents()?;
         }
         Ok(Token {
-            value: self.login.access_token(&self.contents()?)?.to_owned(),
+            value: self.login.access_token(&contents)?.to_owned(),
             was_refreshed,
         })
     }

@@ -133,11 +133,7 @@ impl Audit {
     pub fn open(plan: &Plan) -> Result<Self, AuditError> {
         let files = open_logs(&plan.logs)?;
         let mut refused_log = None;
-        if plan
-            .proxy
-            .as_ref()
-            .is_some_and(|proxy| !proxy.rules.allows_all)
-        {
+        if plan.has_own_allowlist() {
             refused_log = refused_log::open(&plan.store).map(LogFile::from_readable);
         }
         let report = &plan.report;

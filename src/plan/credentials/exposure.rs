@@ -24,7 +24,7 @@ use crate::plan::environment::Variables;
 use crate::state::Content;
 
 /// A shorter key, such as the `EMPTY` that a local server takes, would be found by chance.
-const MIN_SEARCHED_BYTES: usize = 12;
+pub const MIN_SEARCHED_BYTES: usize = 12;
 
 /// Returns notices about other keys in the workspace.
 pub fn check_exposure(

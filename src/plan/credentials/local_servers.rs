@@ -12,7 +12,7 @@ use nix::sys::socket::{
 use nix::unistd::geteuid;
 
 use super::CredentialError;
-use crate::host::sockets::{SocketTable, TcpSocket};
+use crate::host::sockets::{self, TcpSocket};
 use crate::model::Site;
 use crate::state::running::is_held_outside_launches;
 
@@ -32,8 +32,7 @@ impl LocalServers {
 
         let mut servers = Self::default();
         for port in ports {
-            let listeners = SocketTable::open().and_then(|mut table| table.listeners_on(port));
-            let listeners = listeners.map_err(CredentialError::SocketTable)?;
+            let listeners = sockets::listeners_on(port).map_err(CredentialError::SocketTable)?;
             for listener in &listeners {
                 if is_no_commands(listener)? {
                     servers.inodes.push(listener.inode);

@@ -24,7 +24,7 @@ use crate::model::{CallPattern, Calls, CredentialReport, NetworkMode, Site, Sour
 use crate::policy::schema::credentials::Scheme;
 use crate::state::{PlaceholderNotes, SetupStep};
 pub use error::CredentialError;
-pub use exposure::check_exposure;
+pub use exposure::{MIN_SEARCHED_BYTES, check_exposure};
 use finder::Finder;
 pub use local_servers::LocalServers;
 pub use login::{Login, LoginError, Tokens};

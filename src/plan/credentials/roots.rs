@@ -1,5 +1,6 @@
 //! Whom the proxy trusts, and how tools come to trust the proxy.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -81,17 +82,19 @@ impl Roots {
         };
         reader.read_system_file()?;
         reader.read_dirs()?;
-        let of_openssl = reader.read_variable(FILE_VARIABLE)?;
+        let mut named = BTreeMap::new();
+        for (name, _) in VARIABLES {
+            named.extend(reader.read_variable(name)?.map(|own| (name, own)));
+        }
         let usual = vec![
-            of_openssl.unwrap_or_else(|| reader.system.clone()),
+            named.get(FILE_VARIABLE).unwrap_or(&reader.system).clone(),
             // A variable overrides what a tool's own settings name.
             only_certificates(grant.settings.certificates.as_bytes()),
         ];
 
         let mut roots = Self::default();
         for (name, if_unset) in VARIABLES {
-            let own = reader.read_variable(name)?;
-            let certificates = match (own, if_unset) {
+            let certificates = match (named.remove(name), if_unset) {
                 _ if inputs.policy.ceiling.forbids_variable(name.as_ref()) => continue,
                 (Some(own), _) => vec![own],
                 (None, IfUnset::UsualRoots) => usual.clone(),

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, TcpListener};
 
 use crate::grant::Inputs;
 use crate::host::Caller;
-use crate::host::sockets::SocketTable;
+use crate::host::sockets;
 use crate::model::{ProxyRules, Site, Upstream, UpstreamError};
 use crate::plan::PlanError;
 use crate::plan::credentials::{CredentialError, Interception};
@@ -51,8 +51,7 @@ impl ProxyPlan {
         }
         let (listener, port) = listen_on_host().map_err(PlanError::NoProxyPort)?;
         // Without this table, the proxy could not tell other users' connections apart.
-        let listed = SocketTable::open().and_then(|mut table| table.listeners_on(port));
-        listed.map_err(CredentialError::SocketTable)?;
+        sockets::listeners_on(port).map_err(CredentialError::SocketTable)?;
         Ok(Some(Self {
             rules: ProxyRules {
                 allows_all: true,

@@ -16,6 +16,11 @@ fn networks() -> [Args; 2] {
     ]
 }
 
+fn request_with_key(session: &Session) -> String {
+    let header = session.bearer("MY_KEY");
+    format!("GET / HTTP/1.1\r\nHost: api.test\r\n{header}\r\n")
+}
+
 #[test]
 fn the_key_reaches_its_own_host_and_any_other_gets_the_placeholder() {
     in_own_network(|| {
@@ -285,10 +290,7 @@ fn a_connection_outlives_the_servers_end_of_it() {
         });
         let w = with_mock(World::plain());
         let session = Session::with_key(&w, args![]);
-        let request = format!(
-            "GET / HTTP/1.1\r\nHost: api.test\r\n{}\r\n",
-            session.bearer("MY_KEY")
-        );
+        let request = request_with_key(&session);
         let mut connection = session.connect("api.test");
         has(&exchange(&mut connection, &request), &["200 OK"]);
         // The proxy may not have seen the end yet, and then one request fails as it would directly.
@@ -304,10 +306,7 @@ fn if_the_proxy_dies_requests_fail() {
         let mock = Mock::start();
         let w = with_mock(World::plain());
         let session = Session::with_key(&w, args![]);
-        let request = format!(
-            "GET / HTTP/1.1\r\nHost: api.test\r\n{}\r\n",
-            session.bearer("MY_KEY")
-        );
+        let request = request_with_key(&session);
         let mut open = session.connect("api.test");
         has(&exchange(&mut open, &request), &["200 OK"]);
         mock.take();

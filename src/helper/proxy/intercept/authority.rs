@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use rcgen::{
@@ -35,7 +35,7 @@ impl Authority {
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         params.name_constraints = Some(constraints(
-            sites.flat_map(|site| names_of(site.hosts.host())),
+            sites.flat_map(|site| site.hosts.host().all_names()),
         ));
         Ok(Self {
             certificate: params.self_signed(&key)?.pem(),
@@ -50,7 +50,7 @@ impl Authority {
     }
 
     fn config_for(&self, host: &Host) -> Result<ServerConfig, Box<dyn Error + Send + Sync>> {
-        let names = names_of(host).into_iter().map(|host| match host {
+        let names = host.all_names().into_iter().map(|host| match host {
             Host::Name(name) => name,
             Host::Address(address) => address.to_string(),
         });
@@ -77,15 +77,6 @@ fn named(name: &str) -> DistinguishedName {
     let mut subject = DistinguishedName::new();
     subject.push(DnType::CommonName, name);
     subject
-}
-
-/// A client may know loopback by any of its names.
-fn names_of(host: &Host) -> Vec<Host> {
-    if !host.is_localhost() {
-        return vec![host.clone()];
-    }
-    let [ipv4, ipv6] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
-    vec![Host::localhost(), Host::Address(ipv4), Host::Address(ipv6)]
 }
 
 /// A kind of name that no constraint mentions would be free, so both kinds are always mentioned.

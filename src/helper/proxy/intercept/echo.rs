@@ -7,11 +7,10 @@ use hyper::header::HeaderValue;
 use memchr::memmem;
 
 use crate::helper::proxy::dial::ServerError;
+use crate::plan::credentials::MIN_SEARCHED_BYTES;
 
 /// The body of an error is read whole, so it may be no larger than this.
 const MAX_ERROR_BYTES: usize = 1 << 20;
-/// A shorter key, such as the `EMPTY` that a local server takes, would be found by chance.
-const MIN_MASKED_BYTES: usize = 12;
 
 /// A server's body as it arrives, or one that the proxy has whole.
 pub type Body = Either<Incoming, Full<Bytes>>;
@@ -40,7 +39,7 @@ pub async fn without(
 /// `None` if `bytes` has none of the keys.
 fn masked(keys: &[&str], bytes: &[u8]) -> Option<Vec<u8>> {
     let mut masked = None;
-    for key in keys.iter().filter(|key| key.len() >= MIN_MASKED_BYTES) {
+    for key in keys.iter().filter(|key| key.len() >= MIN_SEARCHED_BYTES) {
         for start in memmem::find_iter(bytes, key) {
             masked.get_or_insert_with(|| bytes.to_vec())[start..start + key.len()].fill(b'*');
         }
