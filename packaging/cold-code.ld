@@ -28,6 +28,9 @@ SECTIONS {
         *(.text.*credentials* .text.*keeper* .text.*rustls* .text.*webpki* .text.*rcgen* .text.*yasna*)
         *(.text.*hyper* .text.*tokio* .text.*4http* .text.*3mio* .text.*4ring* .text.*5bytes*)
         *libring-*(.text .text.*)
+        /* Checkpoints, and a launcher that stays as a parent. */
+        *(.text.*checkpoint* .text.*walkdir* .text.*blake3* .text.*supervise* .text.*running*family*)
+        *libblake3-*(.text .text.*)
         /* The subcommands and the proxy. */
         *(.text.*inbounds*cli* .text.*similar* .text.*proxy* .text.*httparse*)
         *(.text.*review*walk* .text.*review*findings* .text.*running*search*)

@@ -1,6 +1,7 @@
 //! Showing users' text without letting it drive the terminal.
 
 use std::ffi::{OsStr, OsString};
+use std::fmt::Display;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
@@ -32,6 +33,21 @@ pub fn drives_terminal(character: char) -> bool {
 pub fn say(line: &str) {
     let line = format!("inbounds: {}\n", show(line));
     let _ = std::io::stderr().write_all(line.as_bytes());
+}
+
+/// The first few of `items`, and how many more there are.
+pub fn name_some(items: &[impl Display]) -> String {
+    const MAX_NAMED: usize = 5;
+    let mut names = Vec::from_iter(items.iter().take(MAX_NAMED).map(ToString::to_string));
+    if items.len() > MAX_NAMED {
+        names.push(format!("and {} more", items.len() - MAX_NAMED));
+    }
+    names.join(", ")
+}
+
+/// `number`, with the form of a noun that goes with it.
+pub fn count(number: usize, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
 }
 
 /// Splits `NAME=VALUE` at its first `=`. A word without one has no value.

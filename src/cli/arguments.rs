@@ -16,8 +16,8 @@ pub const PROGRAM: &str = "inbounds";
 
 const USAGE: &str = "inbounds [OPTIONS] [--] COMMAND [ARG]...\n       inbounds SUBCOMMAND ...";
 
-const EXIT_STATUSES: &str = "Exit status: the command's own; 125 for a refusal, 126 if it cannot \
-                             be run, 127 if it is not found.";
+const EXIT_STATUSES: &str = "Exit status: the command's own; 124 after a timeout, 125 for a \
+                             refusal, 126 if it cannot be run, 127 if it is not found.";
 
 #[derive(Parser)]
 #[command(name = PROGRAM, version, about, override_usage = USAGE, after_help = EXIT_STATUSES)]
@@ -43,14 +43,14 @@ pub enum Subcommand {
     Doctor(DoctorArgs),
     /// Try to break each guarantee of a launch with these options
     Verify(VerifyArgs),
-    /// Show what has changed among the files that would run outside later
+    /// Show what has changed among the files that would run outside later, or undo a run
     Review(ReviewArgs),
     /// List, show or check policies, or save a grant
     #[command(subcommand)]
     Policy(PolicyAction),
     /// Stand in for agents on PATH
     Shim(ShimArgs),
-    /// List, clear or prune the caches, temporary files and agent state of workspaces
+    /// List, clear or prune the caches, checkpoints, temporary files and agent state of workspaces
     #[command(subcommand)]
     State(StateAction),
     /// Print a completion script
@@ -119,6 +119,7 @@ pub struct VerifyArgs {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("of_checkpoint").conflicts_with_all(["accept", "apply"]))]
 pub struct ReviewArgs {
     /// The workspace [default: the current directory]
     #[arg(short = 'C', long, env = "INBOUNDS_CWD", value_name = "DIR")]
@@ -130,6 +131,19 @@ pub struct ReviewArgs {
     /// Carry out git settings and hooks that were made inside [default: all that are held]
     #[arg(long, value_name = "KEY|HOOK", num_args = 0.., conflicts_with = "accept")]
     pub apply: Option<Vec<OsString>>,
+    /// Show everything that was added, changed and removed since the checkpoint
+    #[arg(long, group = "of_checkpoint")]
+    pub diff: bool,
+    /// Save the present state, and then restore these paths from the checkpoint [default: all]
+    #[arg(long, group = "of_checkpoint", value_name = "PATH", num_args = 0..)]
+    #[arg(value_parser = path_parser())]
+    pub undo: Option<Vec<PathBuf>>,
+    /// The checkpoint, as `state list` numbers them [default: that of the latest launch]
+    #[arg(long, value_name = "NUMBER", requires = "of_checkpoint")]
+    pub from: Option<u64>,
+    /// Print JSON
+    #[arg(long, conflicts_with = "apply")]
+    pub json: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -202,10 +216,10 @@ pub enum ShimAction {
 
 #[derive(clap::Subcommand)]
 pub enum StateAction {
-    /// List each workspace with the size of what is kept for it
+    /// List each workspace with the size of what is kept for it, and its checkpoints
     List,
-    /// Remove a workspace's caches, temporary files, private agent state and log of refused hosts.
-    /// Its review record stays
+    /// Remove a workspace's caches, checkpoints, temporary files, private agent state and log of
+    /// refused hosts. Its review record stays
     Clear {
         /// The workspace [default: the current directory]
         #[arg(short = 'C', long, value_name = "DIR", value_parser = path_parser())]

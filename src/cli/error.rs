@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::mistyped;
 use super::policy::AllowError;
-use super::review::ApplyError;
+use super::review::{ApplyError, UndoError};
 use super::shim::ShimError;
 use super::verify::VerifyError;
 use super::why::WhyError;
@@ -17,6 +17,7 @@ use crate::host::{CallerError, KernelError, PathError};
 use crate::launch;
 use crate::policy::PolicyError;
 use crate::state::ClearError;
+use crate::state::checkpoints::CheckpointError;
 use crate::state::git_views::ViewError;
 use crate::state::review::RecordError;
 
@@ -37,6 +38,10 @@ pub enum Error {
 
     #[error(transparent)]
     Apply(#[from] ApplyError),
+    #[error(transparent)]
+    Undo(#[from] UndoError),
+    #[error(transparent)]
+    Checkpoint(#[from] CheckpointError),
     #[error(transparent)]
     View(#[from] ViewError),
     #[error(transparent)]

@@ -56,7 +56,7 @@ pub fn command() -> clap::Command {
 
 /// Becomes the command. If that fails, it says why and returns the exit status.
 fn run_launch(request: &Request) -> u8 {
-    let Err(error) = launch::launch(request);
+    let Err(error) = launch::launch(request, review::after_run);
     Error::from(error).report()
 }
 

@@ -8,6 +8,7 @@ use super::output::Output;
 use super::workspace::NamedWorkspace;
 use crate::base::text::show;
 use crate::host::Caller;
+use crate::state::checkpoints::{CheckpointError, Checkpoints};
 use crate::state::git_views::{Approval, View};
 use crate::state::{ClearError, SharedCache, Size, Store};
 
@@ -75,6 +76,22 @@ fn list_workspace(store: &Store, output: &mut Output) {
     if let Some(newest) = store.left_temporary_files().unwrap_or_default().first() {
         add_detail(output, &format!("latest temporary files: {}", show(newest)));
     }
+    if let Err(error) = list_checkpoints(store, output) {
+        add_detail(output, &format!("({error})"));
+    }
+}
+
+fn list_checkpoints(store: &Store, output: &mut Output) -> Result<(), CheckpointError> {
+    let Some(checkpoints) = Checkpoints::of(store)? else {
+        return Ok(());
+    };
+    for number in checkpoints.numbers()? {
+        match checkpoints.get(number) {
+            Ok(checkpoint) => add_detail(output, &checkpoint.to_string()),
+            Err(error) => add_detail(output, &format!("({error})")),
+        }
+    }
+    Ok(())
 }
 
 fn list_shared(cache: &SharedCache, output: &mut Output) {

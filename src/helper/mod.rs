@@ -6,17 +6,20 @@
 
 mod broker;
 mod keeper;
+pub mod parent;
 mod process;
 mod proxy;
 mod recorder;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use nix::unistd::Pid;
+
 use crate::model::Duty;
 use crate::plan::Plan;
 use crate::sandbox::Isolated;
 use broker::PendingBroker;
-pub use process::HelperError;
+pub use process::{Failure, HelperError, Starting, report_readiness};
 #[cfg(any(fuzzing, test))]
 pub use proxy::fuzzing::proxy_head;
 pub use proxy::{DecisionLog, ask_for_saved_hosts};
@@ -28,6 +31,8 @@ pub use recorder::{NestedLog, send_to_recorder};
 #[must_use = "the command must not start before its helpers are confined"]
 pub struct Helpers<'a> {
     plan: &'a Plan,
+    /// The process that the user started. The rest of the launch may run in a descendant.
+    launcher: Pid,
     proxy: Option<PendingProxy<'a>>,
     recorder: Option<PendingRecorder>,
 }
@@ -54,6 +59,7 @@ impl<'a> Helpers<'a> {
         };
         Ok(Self {
             plan,
+            launcher: Pid::this(),
             proxy,
             recorder,
         })
@@ -72,7 +78,7 @@ impl<'a> Helpers<'a> {
             recorder.process.complete(&[])?;
             tether = Some(recorder.tether);
         }
-        broker::start(self.plan, isolated, doors, tether)
+        broker::start(self.plan, self.launcher, isolated, doors, tether)
     }
 }
 

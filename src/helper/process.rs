@@ -189,13 +189,13 @@ fn spawn(helper: impl Helper) -> io::Result<UnixStream> {
 fn run(mut helper: impl Helper, detached: io::Result<()>, channel: UnixStream, launcher: OwnedFd) {
     let detached = detached.map_err(Failure::Detach);
     let ready = detached.and_then(|()| get_ready(&mut helper, &channel, launcher));
-    if report(channel, ready).is_some() {
+    if report_readiness(channel, ready).is_some() {
         helper.serve();
     }
 }
 
 /// Tells the launcher whether the helper is ready. It returns the value only if the launch goes on.
-pub fn report<T>(mut channel: UnixStream, ready: Result<T, Failure>) -> Option<T> {
+pub fn report_readiness<T>(mut channel: UnixStream, ready: Result<T, Failure>) -> Option<T> {
     match ready {
         Ok(value) => channel.write_all(&READY).is_ok().then_some(value),
         Err(failure) => {

@@ -13,6 +13,7 @@ use crate::plan::{AgentCommandError, PlanError};
 use crate::policy::PolicyError;
 use crate::sandbox::SandboxError;
 use crate::state::SetupError;
+use crate::state::checkpoints::CheckpointError;
 use crate::state::git_views::ViewError;
 use crate::state::review::RecordError;
 
@@ -47,6 +48,8 @@ pub enum Error {
     Setup(#[from] SetupError),
     #[error(transparent)]
     View(#[from] ViewError),
+    #[error("cannot make a checkpoint: {0}")]
+    Checkpoint(CheckpointError),
     #[error(transparent)]
     Helper(#[from] HelperError),
     #[error(transparent)]

@@ -2,12 +2,14 @@
 
 mod announce;
 mod audit;
+mod checkpoint;
 mod error;
 mod inputs;
 mod logging;
 mod policy_check;
 mod refusal;
 mod saving;
+mod supervise;
 
 use std::convert::Infallible;
 
@@ -24,18 +26,20 @@ use crate::sandbox;
 use crate::state::git_views::{self, Held};
 use crate::state::review::{self, Reminder};
 use audit::Audit;
+pub use audit::RefusedLog;
 pub use error::Error;
 pub use inputs::read_inputs;
 pub use policy_check::check_policy;
 use refusal::RefusalLog;
 pub use refusal::report_misuse;
 pub use saving::{ChangeLog, check_saved};
+use supervise::{Reviewer, Run};
 
 /// Confines this process and replaces it with the command. It returns only if the command did not
-/// start, and has then logged why.
-pub fn launch(request: &Request) -> Result<Infallible, Error> {
+/// start, and has then logged why. A supervisor calls `reviewer` when the run has ended.
+pub fn launch(request: &Request, reviewer: Reviewer) -> Result<Infallible, Error> {
     let mut refusal_log = RefusalLog::default();
-    let Err(error) = run(request, &mut refusal_log);
+    let Err(error) = run(request, reviewer, &mut refusal_log);
     refusal_log.write(request, &error);
     Err(error)
 }
@@ -71,7 +75,11 @@ fn decide(request: &Request, named_logs: &mut Vec<AuditLog>) -> Result<Plan, Err
 }
 
 /// A whole launch: deciding, and then acting on the plan.
-fn run(request: &Request, refusal_log: &mut RefusalLog) -> Result<Infallible, Error> {
+fn run(
+    request: &Request,
+    reviewer: Reviewer,
+    refusal_log: &mut RefusalLog,
+) -> Result<Infallible, Error> {
     let plan = decide(request, &mut refusal_log.named)?;
     let program = plan.grant.program.clone()?;
     let program = plan.interpreter.clone().unwrap_or(program);
@@ -89,6 +97,7 @@ fn run(request: &Request, refusal_log: &mut RefusalLog) -> Result<Infallible, Er
     let held = settle_private_views(&plan)?;
     // The baseline is on disk before the command can change anything.
     let reminder = record_for_review(&plan)?;
+    let checkpoint = checkpoint::make(&plan)?;
     announce::announce(&plan, &held, reminder.as_ref());
     // A nested launch reports itself now, since it may be about to close every socket.
     audit.report_launch(&plan.report)?;
@@ -96,6 +105,14 @@ fn run(request: &Request, refusal_log: &mut RefusalLog) -> Result<Infallible, Er
     // The proxy starts before the namespaces, so that it stays in the host's. Its listeners are
     // opened after them, so that they lie in the command's network.
     let helpers = Helpers::start(&plan, audit)?;
+    // If there is a supervisor, the rest of the launch runs in its child. The helpers above are not
+    // its descendants, so it does not end them, and a login that is being refreshed is still saved.
+    supervise::start(Run {
+        plan: &plan,
+        audit,
+        checkpoint,
+        reviewer,
+    })?;
     let mut isolated = sandbox::isolate(&plan)?;
     // The broker starts here, so that it sees the files as the command does. If it must be the
     // command's parent, the rest of the launch runs in its child.
@@ -105,7 +122,7 @@ fn run(request: &Request, refusal_log: &mut RefusalLog) -> Result<Infallible, Er
     plan.kernel.wait_for_rehearsal();
 
     // The line is written last, so that it describes only what is in force.
-    audit.log_launch(&plan.report)?;
+    audit.log_launch(&plan.report, checkpoint)?;
     Ok(enforced.exec(&program)?)
 }
 

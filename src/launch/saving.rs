@@ -100,8 +100,9 @@ impl ChangeLog {
         let _ = Policy::load(&options, None, scope, &mut named);
 
         let mut checked: Vec<AuditLog> = Vec::new();
-        for AuditLog { path, layer } in named {
-            let found = resolve(&path).map_err(|cause| PlanError::LogUnresolvable {
+        for log in named {
+            let path = &log.path;
+            let found = resolve(path).map_err(|cause| PlanError::LogUnresolvable {
                 path: path.as_path().into(),
                 cause,
             })?;
@@ -112,10 +113,7 @@ impl ChangeLog {
             {
                 return Err(PlanError::LogExposed(path.as_path().into()).into());
             }
-            if !checked.iter().any(|earlier| earlier.path == found.path) {
-                let path = found.path;
-                checked.push(AuditLog { path, layer });
-            }
+            log.add_once(found.path, &mut checked);
         }
         Ok(Self(Audit::open_for_saving(&checked, scope.workspace)?))
     }

@@ -58,12 +58,24 @@ pub enum Position {
     Outer,
 }
 
+impl Position {
+    pub fn place(self) -> &'static str {
+        match self {
+            Self::Beside => "beside the command",
+            Self::Parent => "as a parent, for Yama",
+            Self::Outer => "the outer launch's",
+        }
+    }
+}
+
+/// What it says of the pid does not hold for a supervised launch.
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.place())?;
         f.write_str(match self {
-            Self::Beside => "beside the command, which keeps the launcher's pid",
-            Self::Parent => "as a parent, for Yama, so the command has a pid of its own",
-            Self::Outer => "the outer launch's; the command keeps the launcher's pid",
+            Self::Beside => ", which keeps the launcher's pid",
+            Self::Parent => ", so the command has a pid of its own",
+            Self::Outer => "; the command keeps the launcher's pid",
         })
     }
 }

@@ -7,9 +7,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ABI_SOCKETS, AgentDirs, BrokerReport, CredentialReport, Duty, GrantedPath, Guarantee,
+    ABI_SOCKETS, AgentDirs, BrokerReport, Coverage, CredentialReport, Duty, GrantedPath, Guarantee,
     Guarantees, HostPattern, NetworkMode, OrchestratorReport, Permissions, ProtectedPath,
-    SocketControl, SocketLimit, Source, Viewpoint,
+    SocketControl, SocketLimit, Source, Supervision, Viewpoint,
 };
 use crate::base::os_text::OsText;
 use crate::base::paths::within;
@@ -51,6 +51,11 @@ pub struct Report {
     /// The credentials that are kept outside, by this launch or by one around it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub credentials: Vec<CredentialReport>,
+    /// What is saved before the command starts, by this launch or by the outermost one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Coverage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub supervision: Option<Supervision>,
     pub env: EnvReport,
     pub host: HostReport,
     pub policies: Vec<Source>,

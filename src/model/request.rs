@@ -4,11 +4,12 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, PossibleValue, TypedValueParser};
 use clap::{ArgAction, Args, ValueEnum, ValueHint, value_parser};
 
-use super::{AgentDirs, CredentialsMode, Guarantee, HostPattern};
+use super::{AgentDirs, CredentialsMode, Guarantee, HostPattern, parse_timeout};
 use crate::base::text::is_blank;
 
 // These two structs have no doc comment, because clap would make it the program's help.
@@ -95,6 +96,18 @@ pub struct Options {
     /// Knowingly go without these guarantees
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub without: Vec<Guarantee>,
+    /// Save the writable project directories first, for `review --diff` and `review --undo`
+    #[arg(long)]
+    pub checkpoint: bool,
+    /// Leave a name, path or pattern out of the checkpoint
+    #[arg(long, value_name = "PATTERN", value_parser = path_parser())]
+    pub checkpoint_skip: Vec<PathBuf>,
+    /// Stay as the parent, end what the command leaves running, and print a summary
+    #[arg(long)]
+    pub supervise: bool,
+    /// Supervise, end the command after this long (90s, 30m), and then exit with 124
+    #[arg(long, value_name = "DURATION", value_parser = parse_timeout)]
+    pub timeout: Option<Duration>,
     /// Started as root: become UID[:GID], a named user, or `workspace`, the workspace's owner
     #[arg(long, value_name = "USER")]
     pub user: Option<String>,

@@ -48,7 +48,10 @@ impl Brokering {
         }
         let position = match mode {
             BrokerMode::Never => Err(NoBroker::SwitchedOff),
-            BrokerMode::Auto if wanted.is_empty() => Err(NoBroker::NotAsked),
+            // A supervised command no longer leads its process group, which the broker makes up for.
+            BrokerMode::Auto if wanted.is_empty() && inputs.policy.supervision.is_none() => {
+                Err(NoBroker::NotAsked)
+            }
             BrokerMode::Auto | BrokerMode::Always => find_position(),
         };
         let mut brokering = Self::doing(wanted, position);

@@ -97,10 +97,24 @@ pub enum PlanError {
     #[error(transparent)]
     NothingToProtect(Absent),
 
+    #[error(
+        "{0} asks for a checkpoint, which the outer launch's command could change; start the \
+         outermost launch with --checkpoint"
+    )]
+    CheckpointInsideLaunch(Source),
+    #[error("{0} asks for a checkpoint, but there is no state directory; set XDG_STATE_HOME")]
+    NowhereForCheckpoint(Source),
+    #[error("the command could reach the checkpoints in {0}; grant nothing that holds them")]
+    CheckpointExposed(OsText),
+
     #[error("audit log {path}: {cause}")]
     LogUnresolvable { path: OsText, cause: io::Error },
     #[error("the command could write the audit log {0}; keep it outside every writable grant")]
     LogExposed(OsText),
+    #[error(
+        "the command could send records of its own to the journal at {0}; do not grant that socket"
+    )]
+    JournalExposed(OsText),
     #[error("cannot describe the launch: {0}")]
     Report(#[from] serde_json::Error),
     #[error(transparent)]

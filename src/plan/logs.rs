@@ -7,7 +7,8 @@ use crate::base::paths::within;
 use crate::base::resolve::{Resolved, resolve};
 use crate::grant::Grant;
 use crate::host::descriptors::KeptDescriptor;
-use crate::policy::AuditLog;
+use crate::model::Access;
+use crate::policy::{AuditLog, LogKind};
 use crate::state::Reliance;
 use crate::sys::capabilities::as_caller;
 
@@ -28,12 +29,10 @@ pub fn check(
         if is_exposed(&found, grant, descriptors) {
             return Err(PlanError::LogExposed(path));
         }
-        if !checked.iter().any(|earlier| earlier.path == found.path) {
-            checked.push(AuditLog {
-                path: found.path,
-                layer: log.layer,
-            });
+        if log.kind == LogKind::Journal && grant.rules.gives(Access::Socket, &found.path) {
+            return Err(PlanError::JournalExposed(path));
         }
+        log.add_once(found.path, &mut checked);
     }
     Ok(checked)
 }

@@ -2,6 +2,7 @@
 
 mod agent_command;
 mod broker;
+mod checkpoint;
 pub mod credentials;
 mod environment;
 mod error;
@@ -149,6 +150,7 @@ impl Plan {
             network.report,
         );
         inside.credentials = credentials.report;
+        inside.checkpoint = checkpoint::plan(&inputs, &grant)?;
         let report_file = places.report_file(&inside)?;
         let note_for_clients = orchestrator::note_for_clients(&inputs, &grant, &inside);
         let report = report::for_user(inside, &command, env.report, notices);
@@ -195,6 +197,11 @@ impl Plan {
     pub fn has_own_allowlist(&self) -> bool {
         let proxy = self.proxy.as_ref();
         proxy.is_some_and(|proxy| !proxy.rules.allows_all)
+    }
+
+    /// Whether what the proxy refuses is kept for `trace` and for the supervisor's summary.
+    pub fn notes_refused_hosts(&self) -> bool {
+        self.has_own_allowlist() || (self.proxy.is_some() && self.report.supervision.is_some())
     }
 
     pub fn broker_does(&self, duty: Duty) -> bool {

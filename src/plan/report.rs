@@ -42,6 +42,8 @@ pub fn for_command(
         guarantees,
         network: reachable(network, inputs),
         credentials: Vec::new(),
+        checkpoint: None,
+        supervision: inputs.policy.supervision,
         env: EnvReport::default(),
         host,
         policies: inputs.policy.sources.clone(),

@@ -6,10 +6,10 @@ use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::PolicyError;
 use super::layering::Layering;
 use super::reader::Reader;
 use super::schema::{self, Text};
-use super::{AuditLog, PolicyError};
 use crate::base::paths::within;
 use crate::base::pattern::fits_any_in_either_case;
 use crate::base::resolve::resolve;
@@ -28,6 +28,7 @@ pub struct Ceiling {
     pub blocks: Vec<PathBuf>,
     pub hosts: Option<Vec<HostPattern>>,
     pub requires_protect: bool,
+    pub requires_checkpoint: bool,
     /// Patterns of the names of variables.
     pub drop_env: Vec<String>,
 }
@@ -62,16 +63,16 @@ impl Layering<'_> {
         }
         let drop_env = &mut self.policy.ceiling.drop_env;
         drop_env.extend_from_slice(&ceiling.drop_env);
-        // The outer launch has logged itself, and the log is out of a nested launch's reach.
-        if let Some(text) = &ceiling.audit_log
-            && !self.scope.caller.is_nested()
-        {
-            self.policy.logs.push(AuditLog {
-                path: reader.ceiling_path(text)?,
-                layer: Layer::System,
-            });
+        // The outer launch has met the rest, and its logs are out of a nested launch's reach.
+        if self.scope.caller.is_nested() {
+            return Ok(());
         }
-        Ok(())
+        if ceiling.checkpoint {
+            self.policy.checkpoint.asked_by = Some(reader.file.source());
+            self.policy.ceiling.requires_checkpoint = true;
+        }
+        self.add_supervision_keys(reader, ceiling.supervise, ceiling.timeout.as_ref())?;
+        self.add_logs_of_ceiling(reader, ceiling)
     }
 
     fn limit_roots(&mut self, reader: Reader, texts: &[Text]) -> Result<(), PolicyError> {

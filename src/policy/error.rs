@@ -5,7 +5,7 @@ use crate::base::examine::Unexamined;
 use crate::base::files::FileError;
 use crate::base::os_text::OsText;
 use crate::host::PathError;
-use crate::model::{BadCallPattern, HostPatternError, Origin, SiteError, Source};
+use crate::model::{BadCallPattern, BadTimeout, HostPatternError, Origin, SiteError, Source};
 use crate::state::PlantedPath;
 use crate::state::review::RecordError;
 
@@ -60,6 +60,11 @@ pub enum PolicyError {
          or ask its administrator"
     )]
     UnprotectUnderCeiling(Origin),
+    #[error(
+        "{0}: the system policy requires a checkpoint, so nothing more can be left out of it; \
+         leave this out, or ask its administrator"
+    )]
+    SkipUnderCeiling(Origin),
     #[error(
         "--agent-dirs write is more than the outer launch has; a nested launch can only narrow, so \
          leave it out, or use `inbounds --add-dir`"
@@ -124,6 +129,10 @@ pub enum Problem {
     MisplacedExcept,
     #[error("[ceiling] belongs at the top level of the system policy")]
     MisplacedCeiling,
+    #[error(transparent)]
+    Timeout(BadTimeout),
+    #[error("`rebuildable` takes the names of directories; put a path under `skip`")]
+    PathAmongNames,
     #[error("a ceiling takes no variables, and `~` needs a passwd entry")]
     VariableInCeiling,
     #[error("the system policy forbids the variable {0}; leave it out, or ask its administrator")]

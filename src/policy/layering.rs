@@ -6,8 +6,8 @@ use super::reader::{IfUnset, Reader, within_reach};
 use super::schema::agent::Agent;
 use super::schema::{self, Section, Text};
 use super::{
-    AgentHome, ApiSettings, AuditLog, BaseUrlFile, Ceiling, IfMissing, Method, NamedPath,
-    PathRequest, Placement, Policy, PolicyError, PolicyFile, Problem, Requirement, Scope, catalog,
+    AgentHome, ApiSettings, BaseUrlFile, Ceiling, IfMissing, Method, NamedPath, PathRequest,
+    Placement, Policy, PolicyError, PolicyFile, Problem, Requirement, Scope, catalog,
 };
 use crate::base::examine;
 use crate::base::paths::within;
@@ -117,7 +117,9 @@ impl<'a> Layering<'a> {
                 self.add_redirect(reader, dir)?;
             }
             self.add_variables(reader, &section.env)?;
-            self.add_log(reader, &section.audit)?;
+            self.add_logs(reader, &section.audit)?;
+            self.add_supervision(reader, &section.run)?;
+            self.add_checkpoint(reader, &section.checkpoint)?;
             self.policy.notices.extend(section.warning.clone());
             if let Some(agent) = &section.agent {
                 self.add_agent_files(reader, agent)?;
@@ -311,16 +313,6 @@ impl<'a> Layering<'a> {
         Ok(())
     }
 
-    fn add_log(&mut self, reader: Reader, audit: &schema::Audit) -> Result<(), PolicyError> {
-        if let Some(text) = &audit.log
-            && let Some(path) = reader.path(text)?
-        {
-            let layer = reader.file.layer;
-            self.policy.logs.push(AuditLog { path, layer });
-        }
-        Ok(())
-    }
-
     fn add_restrictions(
         &mut self,
         reader: Reader,
@@ -459,6 +451,8 @@ fn count_paths(section: &Section) -> usize {
         &files.reown,
     ];
     let mut count = files.seed.len() + section.copy.len() + section.link.len();
+    count += section.checkpoint.skip.len() + section.checkpoint.keep.len();
+    count += section.checkpoint.rebuildable.len();
     count += section.home.len() + section.redirect.len();
     count += section.credential.len() + section.credentials.close.len();
     for saved in &section.saved {

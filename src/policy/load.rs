@@ -124,6 +124,7 @@ impl Layering<'_> {
         }
         self.add_projects()?;
         self.add_options(options)?;
+        self.check_checkpoint_is_whole()?;
         self.check_nothing_is_unprotected()
     }
 }

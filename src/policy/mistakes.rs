@@ -11,13 +11,15 @@ use super::Problem;
 use super::schema::{self, agent, credentials, orchestrator};
 
 /// The tables in which a misplaced key is looked for.
-const TABLES: [&str; 8] = [
+const TABLES: [&str; 10] = [
     "files",
     "env",
     "network",
     "guarantees",
     "broker",
     "audit",
+    "run",
+    "checkpoint",
     "ceiling",
     "credentials",
 ];
@@ -184,6 +186,8 @@ fn keys_of_table(path: &[&str]) -> Option<Keys> {
         ["guarantees"] => keys_of::<schema::Guarantees>(),
         ["broker"] => keys_of::<schema::Broker>(),
         ["audit"] => keys_of::<schema::Audit>(),
+        ["run"] => keys_of::<schema::Run>(),
+        ["checkpoint"] => keys_of::<schema::Checkpoint>(),
         ["ceiling"] => keys_of::<schema::Ceiling>(),
         ["agent"] => keys_of::<agent::Agent>(),
         ["agent", "options"] => keys_of::<agent::OptionTable>(),

@@ -13,12 +13,14 @@ mod file;
 mod layering;
 mod limits;
 mod load;
+mod logs;
 mod mistakes;
 mod options;
 mod orchestrator;
 mod ownership;
 mod project;
 mod reader;
+mod run;
 mod saved;
 pub mod schema;
 mod settings;
@@ -31,8 +33,8 @@ use std::path::{Path, PathBuf};
 
 use crate::host::Caller;
 use crate::model::{
-    Access, AgentDirs, BrokerMode, CredentialsMode, Guarantee, HostPattern, Layer, NetworkMode,
-    Origin, Saved, Source,
+    Access, AgentDirs, BrokerMode, CredentialsMode, Guarantee, HostPattern, NetworkMode, Origin,
+    Saved, Source, Supervision,
 };
 use crate::state::review::ProjectPolicy;
 use crate::state::{CopyEdits, Store, Trust};
@@ -44,7 +46,9 @@ pub use error::{PolicyError, Problem};
 pub use expand::expand;
 pub use file::PolicyFile;
 pub use limits::{Authority, Exceeded, Limits, PathUse};
+pub use logs::{AuditLog, LogKind};
 pub use orchestrator::Orchestration;
+pub use run::CheckpointPolicy;
 pub use saved::{EditError, SavedGrants, toml_string};
 pub use settings::{RecordedDir, ToolSettings};
 pub use variable_filter::{Filter, Ruling};
@@ -130,6 +134,8 @@ pub struct Policy {
     /// Every default guarantee that is not waived is required.
     pub strict: bool,
     pub broker: BrokerPolicy,
+    pub checkpoint: CheckpointPolicy,
+    pub supervision: Option<Supervision>,
     pub logs: Vec<AuditLog>,
     pub ceiling: Ceiling,
 }
@@ -262,13 +268,6 @@ pub struct BrokerPolicy {
 pub struct Requirement {
     pub guarantee: Guarantee,
     pub by: Source,
-}
-
-#[derive(Clone)]
-pub struct AuditLog {
-    pub path: PathBuf,
-    /// Who chose the log, which decides with whose rights it is opened.
-    pub layer: Layer,
 }
 
 impl Policy {

@@ -47,6 +47,7 @@ impl Layering<'_> {
         for setting in &options.env {
             self.add_variable(setting)?;
         }
+        self.add_run_options(options)?;
         self.add_network_options(options)
     }
 
@@ -125,19 +126,6 @@ impl Layering<'_> {
             return Err(PolicyError::WaiverContradictsClosed);
         }
         Ok(())
-    }
-}
-
-impl AuditLog {
-    /// The log that `--audit-log` names, if any.
-    pub fn from_options(options: &Options, caller: &Caller) -> Result<Option<Self>, PolicyError> {
-        let Some(path) = &options.audit_log else {
-            return Ok(None);
-        };
-        Ok(Some(Self {
-            path: caller.absolute("--audit-log", path)?,
-            layer: Layer::Flag,
-        }))
     }
 }
 

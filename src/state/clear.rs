@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use super::checkpoints::Checkpoints;
 use super::modes::{self, DIR_MODE, FILE_MODE};
 use super::review::{self, RecordError};
 use super::running::{RunningError, processes_of};
@@ -49,9 +50,11 @@ impl Store {
         size
     }
 
-    /// Removes this workspace's private directories, with the cache that it shares unless that is in
+    /// Removes this workspace's private directories and checkpoints, with the cache that it shares unless that is in
     /// use, and returns the bytes that they took up.
     pub fn clear(&self) -> Result<u64, ClearError> {
+        // No checkpoint is being made or restored while this is held. Damage must not stop a clear.
+        let _lock = Checkpoints::of(self);
         let mut bytes = 0;
         for path in self.disposable_paths() {
             self.open_way_to(&path)?;
@@ -140,7 +143,7 @@ impl Store {
     }
 
     /// Restores the mode of each of the launcher's directories above `path`, from the top down.
-    fn open_way_to(&self, path: &Path) -> Result<(), ClearError> {
+    pub(super) fn open_way_to(&self, path: &Path) -> Result<(), ClearError> {
         let above = path.ancestors().skip(1);
         let own: Vec<_> = above.take_while(|dir| self.contains(dir)).collect();
         for dir in own.into_iter().rev() {

@@ -2,6 +2,7 @@
 
 mod agent_homes;
 mod caches;
+pub mod checkpoints;
 mod clear;
 mod credentials;
 mod drafts;

@@ -14,6 +14,7 @@
 //!                     given/          files that the launcher writes for the command to read
 //!                     copied/         which version of its original each copy was made from
 //!                     git/            private views of repositories' settings and hooks
+//!                     checkpoints/    saved states of the writable project directories
 //!                     trash/ expired  what the sweep is removing, and when it finished
 //! STATE/worktrees/ID/cache            the cache that the worktrees of a repository share
 //! STATE/logins/AGENT/                 an agent's private directory, the same in every workspace
@@ -279,6 +280,11 @@ impl Store {
         Some(self.dir()?.join("git"))
     }
 
+    /// No command can reach this directory.
+    pub fn checkpoints_dir(&self) -> Option<PathBuf> {
+        Some(self.dir()?.join("checkpoints"))
+    }
+
     /// Whether a command may have left anything at `path`, in place of a directory.
     pub(super) fn is_commands_to_change(&self, path: &Path) -> bool {
         let views = self.git_views_dir();
@@ -316,6 +322,7 @@ impl Store {
     pub(super) fn disposable_paths(&self) -> Vec<PathBuf> {
         let mut paths = self.own_paths(&["cache", "separate-cache", "state", "read-only"]);
         paths.extend(self.own_paths(&["keyless-state", "given", "copied", "git", "tmp"]));
+        paths.extend(self.checkpoints_dir());
         paths.extend(self.trash_dir());
         paths.extend(self.temp_dirs());
         paths.extend(self.refused_logs().into_iter().flatten());

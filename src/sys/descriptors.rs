@@ -93,10 +93,16 @@ fn non_standard() -> io::Result<Vec<RawFd>> {
 
 /// Passes a copy of `descriptor` to the process at the other end of `channel`.
 pub fn send(channel: &UnixStream, descriptor: BorrowedFd) -> io::Result<()> {
+    // A stream carries no message without a byte in it.
+    send_with(channel, &[0], descriptor)
+}
+
+/// Sends `bytes`, and with them a copy of `descriptor`.
+pub fn send_with(socket: &impl AsRawFd, bytes: &[u8], descriptor: BorrowedFd) -> io::Result<()> {
     let numbers = [descriptor.as_raw_fd()];
     sendmsg::<()>(
-        channel.as_raw_fd(),
-        &[IoSlice::new(&[0])],
+        socket.as_raw_fd(),
+        &[IoSlice::new(bytes)],
         &[ControlMessage::ScmRights(&numbers)],
         MsgFlags::MSG_NOSIGNAL,
         None,

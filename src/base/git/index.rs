@@ -9,6 +9,7 @@ pub const SHA256_BYTES: usize = 32;
 
 /// An entry starts with this many numbers about its file.
 const STAT_NUMBERS: usize = 10;
+const SUBMODULE_MODE: u32 = 0o160000;
 const HAS_MORE_FLAGS: u16 = 0x4000;
 /// These bits of the flags hold the length of the path. No longer path could be opened.
 const LENGTH_BITS: usize = 0xfff;
@@ -31,6 +32,7 @@ pub struct Entry<'e> {
     /// In seconds.
     pub modified: u32,
     pub size: u32,
+    pub is_submodule: bool,
 }
 
 /// Calls `visit` for each entry. It stops, and returns `None`, at one that git would not have added.
@@ -70,11 +72,12 @@ pub fn visit_entries(index: &[u8], hash_bytes: usize, mut visit: impl FnMut(Entr
         if !has_stated_length || !is_ordinary(&path) {
             return None;
         }
-        let [_, _, modified, .., size] = numbers;
+        let [_, _, modified, _, _, _, mode, _, _, size] = numbers;
         visit(Entry {
             path: &path,
             modified,
             size,
+            is_submodule: mode == SUBMODULE_MODE,
         });
     }
     Some(())

@@ -55,6 +55,7 @@ impl Page<'_> {
         self.add_network(&mut columns);
         self.add_credentials(&mut columns);
         self.add_environment(&mut columns);
+        self.add_run(&mut columns);
         self.add_broker(&mut columns);
         columns.blank_line();
         self.add_guarantees(&mut columns);
@@ -213,12 +214,36 @@ impl Page<'_> {
         }
     }
 
+    fn add_run(&self, columns: &mut Columns) {
+        if let Some(coverage) = &self.report.checkpoint {
+            let dirs = coverage.dirs.iter();
+            columns.row("checkpoint", dirs.map(|dir| self.shorten(dir)));
+            let paths = coverage.hidden.iter().chain(&coverage.single_files);
+            let left_out = paths.chain(&coverage.skip).chain(&coverage.rebuildable);
+            columns.row("not saved", left_out.map(|path| self.shorten(path)));
+        }
+        if let Some(supervision) = self.report.supervision {
+            let timeout = match supervision.timeout() {
+                Some(timeout) => format!("a timeout of {}", humantime::format_duration(timeout)),
+                None => "no timeout".to_owned(),
+            };
+            let sentence = format!("with {timeout}; the command has a pid of its own");
+            columns.sentence("supervised", &sentence);
+        }
+    }
+
     fn add_broker(&self, columns: &mut Columns) {
-        let Some(broker) = &self.report.host.broker else {
-            return columns.sentence("broker", "none; the command keeps the launcher's pid");
+        let is_supervised = self.report.supervision.is_some();
+        let broker = self.report.host.broker.as_ref();
+        let sentence = match broker {
+            None if is_supervised => "none".to_owned(),
+            None => "none; the command keeps the launcher's pid".to_owned(),
+            Some(broker) if is_supervised => broker.position.place().to_owned(),
+            Some(broker) => broker.position.to_string(),
         };
-        columns.sentence("broker", &broker.position.to_string());
-        columns.row("brokered", broker.duties.iter().map(ToString::to_string));
+        columns.sentence("broker", &sentence);
+        let duties = broker.iter().flat_map(|broker| &broker.duties);
+        columns.row("brokered", duties.map(ToString::to_string));
     }
 
     fn add_guarantees(&self, columns: &mut Columns) {

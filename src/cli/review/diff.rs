@@ -7,19 +7,23 @@ use std::time::Duration;
 use similar::TextDiff;
 
 use crate::cli::output::show_with_tabs;
-use crate::state::review::{Content, Finding, KeptLine, Snapshot};
+use crate::state::review::{Change, Content, Finding, KeptLine, Snapshot};
 
 /// After this long, a diff is finished in a quicker way that may make it longer.
 const TIME_LIMIT: Duration = Duration::from_secs(2);
 
-pub fn describe(Finding { change, meaning }: &Finding) -> String {
-    let verb = if change.before.is_none() {
+pub fn verb(change: &Change) -> &'static str {
+    if change.before.is_none() {
         "appeared"
     } else if change.after.is_none() {
         "removed"
     } else {
         "changed"
-    };
+    }
+}
+
+pub fn describe(Finding { change, meaning }: &Finding) -> String {
+    let verb = verb(change);
     let diff = between(change.before.as_ref(), change.after.as_ref());
     let mut text = format!("{verb}: {}\n{diff}", change.path);
     if let Some(keys) = meaning.key_list() {
@@ -32,9 +36,14 @@ pub fn between(before: Option<&Snapshot>, after: Option<&Snapshot>) -> String {
     let secrets = before.map(secret_lines).unwrap_or_default();
     let [before, after] = [before, after]
         .map(|snapshot| snapshot.map_or_else(String::new, |each| as_text(each, &secrets)));
+    unified(&before, &after)
+}
+
+/// Both texts are escaped already.
+pub fn unified(before: &str, after: &str) -> String {
     let diff = TextDiff::configure()
         .timeout(TIME_LIMIT)
-        .diff_lines(&before, &after);
+        .diff_lines(before, after);
     diff.unified_diff().to_string()
 }
 

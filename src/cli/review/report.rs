@@ -2,13 +2,10 @@
 
 use super::diff;
 use super::views::Views;
-use crate::base::text::show;
+use crate::base::text::{name_some, show};
 use crate::cli::output::Output;
 use crate::state::review::Review;
 use crate::state::running::{Process, RunningError};
-
-/// How many running processes are named.
-const MAX_NAMED: usize = 5;
 
 pub struct Report {
     pub running: Result<Vec<Process>, RunningError>,
@@ -20,6 +17,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// Whether no process of a launch is running.
+    pub fn is_quiet(&self) -> bool {
+        self.running.as_ref().is_ok_and(Vec::is_empty)
+    }
+
     pub fn describe(&self) -> Output {
         let mut output = Output::default();
         self.describe_accepted(&mut output);
@@ -126,15 +128,4 @@ impl Report {
         }
         true
     }
-}
-
-fn name_some(processes: &[Process]) -> String {
-    let mut names = Vec::new();
-    for Process { pid, name } in processes.iter().take(MAX_NAMED) {
-        names.push(format!("{name} (pid {pid})"));
-    }
-    if processes.len() > MAX_NAMED {
-        names.push(format!("and {} more", processes.len() - MAX_NAMED));
-    }
-    names.join(", ")
 }

@@ -115,9 +115,12 @@ fn title(held: &Held) -> String {
 }
 
 fn describe(held: &Held) -> String {
+    format!("{}\n{}", title(held), diff_of(held))
+}
+
+pub fn diff_of(held: &Held) -> String {
     let outside = held.outside.clone().map(review::Snapshot::without_secrets);
-    let diff = diff::between(outside.as_ref(), held.inside.as_ref());
-    format!("{}\n{diff}", title(held))
+    diff::between(outside.as_ref(), held.inside.as_ref())
 }
 
 fn what_it_names(held: &Held) -> String {

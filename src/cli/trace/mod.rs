@@ -5,22 +5,17 @@ mod decode;
 mod denials;
 mod listeners;
 mod merge;
-mod proxy_log;
 mod summary;
 mod unexplained;
-
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
 
 use super::arguments::TraceArgs;
 use super::explain::Explainer;
 use super::output::write_stderr;
 use super::{Error, run_launch};
 use crate::base::status;
-use crate::launch;
+use crate::launch::{self, RefusedLog};
 use crate::sys::ptrace;
 use denials::{Denials, Habits};
-use proxy_log::ProxyLog;
 
 /// Returns the command's exit status.
 pub fn run(args: &TraceArgs) -> Result<u8, Error> {
@@ -37,25 +32,17 @@ pub fn run(args: &TraceArgs) -> Result<u8, Error> {
     };
     let mut denials = Denials::new(&explainer, habits);
 
-    let proxy_log = ProxyLog::open_at_end(&plan);
+    let proxy_log = RefusedLog::open_at_end(&plan);
     let ended = ptrace::follow(|| run_launch(&args.request), |call| denials.add_call(call))
         .map_err(Error::CannotTrace)?;
     if let Some(proxy_log) = proxy_log {
-        for refusal in proxy_log.refusals_of(ended.pid) {
-            denials.add_refused_host(refusal);
+        for refusal in proxy_log.refusals_of(ended.pid).found {
+            if refusal.credential.is_none() {
+                denials.add_refused_host(refusal.decision);
+            }
         }
     }
 
     write_stderr(&summary::render(&denials, &explainer));
-    Ok(as_a_shell_reports(ended.status))
-}
-
-fn as_a_shell_reports(ended: ExitStatus) -> u8 {
-    if let Some(code) = ended.code() {
-        return code as u8;
-    }
-    match ended.signal() {
-        Some(signal) => status::of_signal(signal),
-        None => status::REFUSED,
-    }
+    Ok(status::as_a_shell_reports(ended.status))
 }

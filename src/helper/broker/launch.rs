@@ -21,7 +21,7 @@ use nix::sys::signal::SigSet;
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::Pid;
 
-use super::{Broker, Door, Layers, Narrowing, Sockets, SystemV, parent, serve};
+use super::{Broker, Door, Layers, Narrowing, Sockets, SystemV, as_parent, serve};
 use crate::helper::process::{self, Failure, HelperError, Starting, raise_descriptor_limit};
 use crate::model::{Duty, Position};
 use crate::plan::{BrokerPlan, Plan};
@@ -41,6 +41,7 @@ pub struct PendingBroker(Option<Starting>);
 pub(super) struct Setup<'a> {
     plan: &'a Plan,
     broker: &'a BrokerPlan,
+    launcher: Pid,
     doors: Vec<Door>,
     channel: UnixStream,
     /// The broker keeps this open until it ends, and the recorder stays for as long.
@@ -49,6 +50,7 @@ pub(super) struct Setup<'a> {
 
 pub fn start(
     plan: &Plan,
+    launcher: Pid,
     isolated: &mut Isolated,
     doors: Vec<Door>,
     tether: Option<OwnedFd>,
@@ -60,6 +62,7 @@ pub fn start(
     let setup = Setup {
         plan,
         broker,
+        launcher,
         doors,
         channel,
         tether,
@@ -67,7 +70,7 @@ pub fn start(
     if own.position == Position::Parent {
         // Only this process can wait for that child.
         plan.kernel.wait_for_rehearsal();
-        parent::start(setup, isolated)?;
+        as_parent::start(setup, isolated)?;
     } else {
         start_beside(setup, isolated)?;
     }
@@ -117,6 +120,7 @@ impl Setup<'_> {
         let Self {
             plan,
             broker,
+            launcher,
             doors,
             channel,
             tether,
@@ -125,13 +129,13 @@ impl Setup<'_> {
         let started = so_far.and_then(|()| {
             // This is done while the launcher restricts itself, so that neither waits.
             confine(plan)?;
-            let broker = assemble(plan, broker, doors, &channel, command);
+            let broker = assemble(plan, broker, doors, &channel, launcher, command);
             let broker = Arc::new(broker.map_err(Failure::Receive)?);
             // The threads start after the confinement, so that they are confined too.
             serve::in_background(Arc::clone(&broker)).map_err(Failure::Thread)?;
             Ok(broker)
         });
-        process::report(channel, started)
+        process::report_readiness(channel, started)
     }
 }
 
@@ -151,6 +155,7 @@ fn assemble(
     broker: &BrokerPlan,
     doors: Vec<Door>,
     channel: &UnixStream,
+    launcher: Pid,
     command: Pid,
 ) -> io::Result<Broker> {
     // Each file is made with the umask of the caller that asks for it.
@@ -162,6 +167,7 @@ fn assemble(
     Ok(Broker {
         listener: Listener::new(listener),
         does_writes: plan.broker_does(Duty::Writes),
+        launcher,
         layers,
         narrowing: Narrowing::new(),
         sockets,

@@ -8,6 +8,7 @@
 //! - Otherwise it reads each argument once, opens what that names, checks what it has opened, and
 //!   acts on that descriptor.
 
+mod as_parent;
 mod bounds;
 mod call;
 mod files;
@@ -15,7 +16,6 @@ mod launch;
 mod layers;
 mod lookup;
 mod narrowing;
-mod parent;
 mod processes;
 mod reach;
 mod recent;
@@ -24,6 +24,7 @@ mod sockets;
 mod system_v;
 
 use nix::errno::Errno;
+use nix::unistd::Pid;
 
 use super::lock;
 use crate::sys::notify::{Answer, Listener, Notification};
@@ -45,6 +46,7 @@ struct Broker {
     listener: Listener,
     /// Some grants are withheld from the command, and the broker writes in them.
     does_writes: bool,
+    launcher: Pid,
     layers: Layers,
     narrowing: Narrowing,
     sockets: Sockets,
@@ -67,7 +69,7 @@ impl Broker {
             libc::SYS_connect => self.sockets.connect(call, &self.layers),
             libc::SYS_landlock_create_ruleset => self.narrowing.create_ruleset(call),
             libc::SYS_landlock_restrict_self => self.narrowing.restrict(call, &self.layers),
-            libc::SYS_setpgid => parent::found_group(call),
+            libc::SYS_setpgid => as_parent::found_group(call, self.launcher),
             _ => files::decide(call, self.does_writes)
                 .or_else(|| processes::decide(call, &self.layers))
                 .or_else(|| self.system_v.decide(call))

@@ -1,10 +1,13 @@
-//! The audit log: one JSON line for each launch, refusal, proxy decision, use of a credential and
-//! saved grant. It is a stored format.
+//! The audit log: one JSON line for each launch, refusal, proxy decision, use of a credential,
+//! saved grant and end of a supervised run. It is a stored format.
 //!
 //! No argument and no variable's value is ever written, since either may be a prompt or a secret.
 
+mod journal;
 mod log_file;
 mod nested;
+mod refused;
+mod sink;
 
 use std::io;
 use std::os::fd::RawFd;
@@ -19,16 +22,17 @@ use crate::base::os_text::OsText;
 use crate::helper::DecisionLog;
 use crate::model::report::NetworkReport;
 use crate::model::{
-    BrokerReport, CredentialReport, CredentialUse, GrantedPath, Guarantees, Layer, ProtectedPath,
-    ProxyDecision, Report, SavedChange, Source,
+    BrokerReport, CredentialReport, CredentialUse, GrantedPath, Guarantees, ProtectedPath,
+    ProxyDecision, Report, RunEnd, SavedChange, Source, Supervision,
 };
 use crate::plan::Plan;
 use crate::policy::AuditLog;
 use crate::state::refused_log;
-use crate::sys::capabilities::as_caller;
 use log_file::LogFile;
 use nested::FromInside;
 pub use nested::OuterLogs;
+pub use refused::{Refusals, RefusedLog};
+use sink::Sink;
 
 const VERSION: u32 = 1;
 
@@ -41,6 +45,12 @@ pub enum AuditError {
     OpenSystemLog { path: OsText, cause: io::Error },
     #[error("cannot open the audit log {path}: {cause}; name a file that you can write")]
     Open { path: OsText, cause: io::Error },
+    #[error(
+        "cannot send audit records to journald at {path}: {cause}; start it, or name its socket"
+    )]
+    OpenJournal { path: OsText, cause: io::Error },
+    #[error("cannot choose an id for the audit log: {0}")]
+    RunId(getrandom::Error),
     #[error("cannot write the audit log: {0}")]
     Write(io::Error),
     #[error("cannot add this launch to the outer launch's audit log: {0}")]
@@ -62,6 +72,8 @@ struct Identity {
     uid: u32,
     user: String,
     pid: u32,
+    /// No two runs have the same, as they can a pid.
+    run: String,
 }
 
 #[derive(Serialize)]
@@ -78,11 +90,16 @@ enum Event<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         broker: Option<&'a BrokerReport>,
         records_nested: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        checkpoint: Option<u64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        supervision: Option<Supervision>,
     },
     Refusal {
         reason: &'a str,
         status: u8,
     },
+    End(&'a RunEnd),
     Proxy(&'a ProxyDecision),
     Credential(&'a CredentialUse<'a>),
     /// The user has saved a grant, or removed one.
@@ -92,7 +109,7 @@ enum Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    fn of_launch(report: &'a Report) -> Self {
+    fn of_launch(report: &'a Report, checkpoint: Option<u64>) -> Self {
         Self::Launch {
             grants: &report.grants,
             protected: &report.protected,
@@ -102,6 +119,8 @@ impl<'a> Event<'a> {
             policies: &report.policies,
             broker: report.host.broker.as_ref(),
             records_nested: report.host.records_nested,
+            checkpoint,
+            supervision: report.supervision,
         }
     }
 }
@@ -121,7 +140,7 @@ struct Line<'a> {
 }
 
 pub struct Audit {
-    files: Vec<LogFile>,
+    sinks: Vec<Sink>,
     /// What the proxy refuses is logged here too, whether or not there is an audit log.
     refused_log: Option<LogFile>,
     outer: OuterLogs,
@@ -131,9 +150,9 @@ pub struct Audit {
 
 impl Audit {
     pub fn open(plan: &Plan) -> Result<Self, AuditError> {
-        let files = open_logs(&plan.logs)?;
+        let sinks = open_logs(&plan.logs)?;
         let mut refused_log = None;
-        if plan.has_own_allowlist() {
+        if plan.notes_refused_hosts() {
             refused_log = refused_log::open(&plan.store).map(LogFile::from_readable);
         }
         let report = &plan.report;
@@ -143,12 +162,7 @@ impl Audit {
             agent: report.agent.clone(),
             program: report.program.clone(),
         };
-        Ok(Self::new(
-            files,
-            refused_log,
-            OuterLogs::of(&plan.caller),
-            subject,
-        ))
+        Self::new(sinks, refused_log, OuterLogs::of(&plan.caller), subject)
     }
 
     /// Opens the resolved `logs` for `inbounds policy allow`, which starts no program.
@@ -162,40 +176,39 @@ impl Audit {
             agent: None,
             program: None,
         };
-        Ok(Self::new(
-            open_logs(logs)?,
-            None,
-            OuterLogs::default(),
-            subject,
-        ))
+        Self::new(open_logs(logs)?, None, OuterLogs::default(), subject)
     }
 
     /// Opens as many of the resolved `logs` as can be opened, for a launch that has failed already.
-    pub fn open_what_is_possible(logs: &[AuditLog], outer: OuterLogs, subject: Subject) -> Self {
-        let files = logs.iter().filter_map(|log| open_log(log).ok()).collect();
-        Self::new(files, None, outer, subject)
+    pub fn open_what_is_possible(
+        logs: &[AuditLog],
+        outer: OuterLogs,
+        subject: Subject,
+    ) -> Result<Self, AuditError> {
+        let sinks = logs.iter().filter_map(|log| Sink::open(log).ok()).collect();
+        Self::new(sinks, None, outer, subject)
     }
 
     fn new(
-        files: Vec<LogFile>,
+        sinks: Vec<Sink>,
         refused_log: Option<LogFile>,
         outer: OuterLogs,
         subject: Subject,
-    ) -> Self {
+    ) -> Result<Self, AuditError> {
         // Most launches have no log, and are spared the look-up of the user's name.
-        let is_unused = files.is_empty() && refused_log.is_none();
+        let is_unused = sinks.is_empty() && refused_log.is_none();
         let identity = if is_unused {
             Identity::default()
         } else {
-            Identity::of_this_process()
+            Identity::of_this_process()?
         };
-        Self {
-            files,
+        Ok(Self {
+            sinks,
             refused_log,
             outer,
             identity,
             subject,
-        }
+        })
     }
 
     /// Has the launches around this one log it.
@@ -203,8 +216,13 @@ impl Audit {
         self.outer.report_launch(&self.subject, report)
     }
 
-    pub fn log_launch(&self, report: &Report) -> Result<(), AuditError> {
-        self.write_to_all(&Event::of_launch(report))
+    pub fn log_launch(&self, report: &Report, checkpoint: Option<u64>) -> Result<(), AuditError> {
+        self.write_to_all(&Event::of_launch(report, checkpoint))
+            .map_err(AuditError::Write)
+    }
+
+    pub fn log_end(&self, end: &RunEnd) -> Result<(), AuditError> {
+        self.write_to_all(&Event::End(end))
             .map_err(AuditError::Write)
     }
 
@@ -222,14 +240,29 @@ impl Audit {
     }
 
     fn write_to_all(&self, event: &Event) -> io::Result<()> {
-        if self.files.is_empty() {
+        if self.sinks.is_empty() {
             return Ok(());
         }
         self.append_to_all(&self.own_line(event)?)
     }
 
+    /// A log that cannot be written does not keep the line from the others.
     fn append_to_all(&self, line: &str) -> io::Result<()> {
-        self.files.iter().try_for_each(|file| file.append(line))
+        let mut outcome = Ok(());
+        for sink in &self.sinks {
+            outcome = outcome.and(sink.append(line, &self.identity.run));
+        }
+        outcome
+    }
+
+    /// This log only serves `trace` and the supervisor's summary, so it may lose a line.
+    fn note_refused(&self, event: &Event) -> io::Result<()> {
+        if let Some(log) = &self.refused_log
+            && refused_log::has_room(log.file())
+        {
+            let _ = log.append(&self.own_line(event)?);
+        }
+        Ok(())
     }
 
     fn own_line(&self, event: &Event) -> io::Result<String> {
@@ -258,12 +291,8 @@ fn line(
 impl DecisionLog for Audit {
     fn record(&self, decision: &ProxyDecision) -> io::Result<()> {
         let event = Event::Proxy(decision);
-        if let Some(log) = &self.refused_log
-            && !decision.allowed
-            && refused_log::has_room(log.file())
-        {
-            // This log only helps `trace`, and the connection is refused either way.
-            let _ = log.append(&self.own_line(&event)?);
+        if !decision.allowed {
+            self.note_refused(&event)?;
         }
         self.write_to_all(&event)
     }
@@ -273,48 +302,38 @@ impl DecisionLog for Audit {
     }
 
     fn record_use(&self, used: &CredentialUse) -> io::Result<()> {
-        self.write_to_all(&Event::Credential(used))
+        let event = Event::Credential(used);
+        if !used.allowed {
+            self.note_refused(&event)?;
+        }
+        self.write_to_all(&event)
     }
 
     fn descriptors(&self) -> Vec<RawFd> {
-        self.files
-            .iter()
-            .chain(&self.refused_log)
-            .map(LogFile::descriptor)
-            .collect()
+        let of_refused = self.refused_log.as_ref().map(LogFile::descriptor);
+        let of_sinks = self.sinks.iter().map(Sink::descriptor);
+        of_sinks.chain(of_refused).collect()
     }
 }
 
 impl Identity {
-    fn of_this_process() -> Self {
+    fn of_this_process() -> Result<Self, AuditError> {
+        let mut random = [0; 16];
+        getrandom::getrandom(&mut random).map_err(AuditError::RunId)?;
         let uid = geteuid();
         let user = match User::from_uid(uid) {
             Ok(Some(account)) => account.name,
             _ => uid.to_string(),
         };
-        Self {
+        Ok(Self {
             uid: uid.as_raw(),
             user,
             pid: std::process::id(),
-        }
+            run: format!("{:032x}", u128::from_ne_bytes(random)),
+        })
     }
 }
 
-fn open_logs(logs: &[AuditLog]) -> Result<Vec<LogFile>, AuditError> {
-    logs.iter().map(open_log).collect()
-}
-
-fn open_log(log: &AuditLog) -> Result<LogFile, AuditError> {
-    // After `--user`, only a log that root has chosen is opened with root's rights.
-    let opened = match log.layer {
-        Layer::System | Layer::Flag => as_caller(|| Ok(LogFile::open(&log.path)?)),
-        _ => LogFile::open(&log.path).map_err(io::Error::from),
-    };
-    opened.map_err(|cause| {
-        let path = OsText::from(&log.path);
-        match log.layer {
-            Layer::System => AuditError::OpenSystemLog { path, cause },
-            _ => AuditError::Open { path, cause },
-        }
-    })
+fn open_logs(logs: &[AuditLog]) -> Result<Vec<Sink>, AuditError> {
+    logs.iter().map(Sink::open).collect()
 }

@@ -8,7 +8,7 @@ use std::os::fd::RawFd;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Audit, AuditError, Event, Identity, LogFile, Subject, line};
+use super::{Audit, AuditError, Event, Identity, Sink, Subject, line};
 use crate::base::json;
 use crate::base::os_text::OsText;
 use crate::base::text::say;
@@ -108,7 +108,7 @@ impl NestedLog for Audit {
     fn record_nested(&self, message: &[u8]) -> io::Result<usize> {
         let message: Message = serde_json::from_slice(message)?;
         let event = match &message.outcome {
-            Outcome::Launch(report) => Event::of_launch(report),
+            Outcome::Launch(report) => Event::of_launch(report, None),
             Outcome::Refusal { reason, status } => Event::Refusal {
                 reason,
                 status: *status,
@@ -129,6 +129,6 @@ impl NestedLog for Audit {
     }
 
     fn descriptors(&self) -> Vec<RawFd> {
-        self.files.iter().map(LogFile::descriptor).collect()
+        self.sinks.iter().map(Sink::descriptor).collect()
     }
 }

@@ -35,11 +35,9 @@ pub fn to_write(
 
     let links = LinkCheck::new(request, caller);
     let mut checked: Vec<AuditLog> = Vec::new();
-    for AuditLog { path, layer } in named {
-        if let Some(path) = links.follow(&path)
-            && !checked.iter().any(|earlier| earlier.path == path)
-        {
-            checked.push(AuditLog { path, layer });
+    for log in named {
+        if let Some(path) = links.follow(&log.path) {
+            log.add_once(path, &mut checked);
         }
     }
     checked

@@ -53,7 +53,8 @@ fn log_without_plan(named: Vec<AuditLog>, request: &Request, error: &Error) {
     if logs.is_empty() && outer.is_empty() {
         return;
     }
-    let audit = Audit::open_what_is_possible(&logs, outer, wording::subject(request, &caller));
-    let reason = wording::reason(error, request, &caller);
-    audit.log_refusal(reason, error.status());
+    let subject = wording::subject(request, &caller);
+    if let Ok(audit) = Audit::open_what_is_possible(&logs, outer, subject) {
+        audit.log_refusal(wording::reason(error, request, &caller), error.status());
+    }
 }

@@ -110,6 +110,7 @@ fn fixed_reason(error: &Error) -> Option<String> {
         | Error::Audit(_)
         | Error::Setup(_)
         | Error::View(_)
+        | Error::Checkpoint(_)
         | Error::Helper(_)
         | Error::Sandbox(_) => return None,
     };

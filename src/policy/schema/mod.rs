@@ -16,7 +16,7 @@ pub mod settings;
 mod values;
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -53,6 +53,8 @@ pub struct Section {
     pub guarantees: Guarantees,
     pub broker: Broker,
     pub audit: Audit,
+    pub run: Run,
+    pub checkpoint: Checkpoint,
     pub agent: Option<Agent>,
     /// Whether an agent is given the standing note. The last layer that sets this decides.
     pub agent_note: Option<bool>,
@@ -237,6 +239,32 @@ pub struct Broker {
 #[serde(default, deny_unknown_fields)]
 pub struct Audit {
     pub log: Option<Text>,
+    /// Send the records to journald.
+    pub journal: bool,
+    /// The same, through this socket in place of the usual one.
+    pub journal_socket: Option<Text>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Run {
+    pub supervise: bool,
+    /// This asks for supervision too. The shortest of any layer wins.
+    pub timeout: Option<Text>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Checkpoint {
+    pub enabled: bool,
+    /// The names of directories that are left out, unless git tracks something in them.
+    pub rebuildable: List<Text>,
+    /// Patterns of such directories that are saved all the same.
+    pub keep: List<Text>,
+    /// Patterns of what is always left out.
+    pub skip: List<Text>,
+    /// The last layer that sets this decides.
+    pub limit_mib: Option<NonZeroU32>,
 }
 
 /// Limits in the system policy that no later layer lifts.
@@ -248,6 +276,12 @@ pub struct Ceiling {
     pub require: List<Guarantee>,
     pub allow_hosts: Option<List<Text>>,
     pub audit_log: Option<Text>,
+    pub audit_journal: bool,
+    pub audit_journal_socket: Option<Text>,
+    pub supervise: bool,
+    pub timeout: Option<Text>,
+    /// Every launch makes a checkpoint, from which no user can leave out more.
+    pub checkpoint: bool,
     /// Variables that no option or policy of the user's can pass or set.
     pub drop_env: List<String>,
 }

@@ -12,7 +12,7 @@ use libc::{EACCES, ENOSYS, EPERM};
 use nix::unistd::getpid;
 
 use super::SandboxError;
-use crate::model::{ABI_TRUNCATE, Duty, Guarantee, NetworkMode, SocketControl};
+use crate::model::{ABI_TRUNCATE, Duty, Guarantee, NetworkMode, Position, SocketControl};
 use crate::plan::Plan;
 use crate::sys::queries::INSIDE_A_LAUNCH;
 use crate::sys::{IOPRIO_WHO_PROCESS, notify, numbers};
@@ -109,6 +109,9 @@ impl Filter {
         // A nested launch is under the outer launch's traps already.
         if let Some(broker) = plan.own_broker() {
             filter.hand_to_broker(broker);
+            if broker.position == Position::Parent || plan.report.supervision.is_some() {
+                filter.trap_founding_a_group();
+            }
         }
         filter
     }

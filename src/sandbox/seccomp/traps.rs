@@ -77,13 +77,15 @@ const SIGNALS: &[i64] = &[
 ];
 
 impl Filter {
+    /// For a command that has not kept the launcher's pid, and so does not lead its process group.
+    pub(super) fn trap_founding_a_group(&mut self) {
+        let founds_a_group = [Test::equal(0, SELF), Test::equal(1, SELF)];
+        self.0.trap_when(libc::SYS_setpgid, &founds_a_group);
+    }
+
     /// This comes after the denials, which therefore win.
     pub(super) fn hand_to_broker(&mut self, broker: &BrokerReport) {
         self.keep_the_broker_in_charge();
-        if broker.position == Position::Parent {
-            let founds_a_group = [Test::equal(0, SELF), Test::equal(1, SELF)];
-            self.0.trap_when(libc::SYS_setpgid, &founds_a_group);
-        }
         for duty in &broker.duties {
             match duty {
                 Duty::Sockets => self.trap_unix_sockets(),

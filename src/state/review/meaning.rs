@@ -41,7 +41,7 @@ const IN_EVERY_CLONE: [&str; 6] = [
 pub struct Meaning {
     pub is_inert: bool,
     /// The keys that are not inert. If the change is inert, all that have changed.
-    keys: Vec<String>,
+    pub keys: Vec<String>,
 }
 
 /// The two texts of a changed file. One that is missing is `None`.

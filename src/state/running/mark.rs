@@ -13,7 +13,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::RunningError;
 use crate::state::Store;
-use crate::sys::queries::Limit;
+use crate::sys::queries::{self, Limit};
 
 #[derive(Clone, Copy)]
 pub struct Mark(u64);
@@ -45,6 +45,10 @@ impl Mark {
     pub fn apply(self) -> nix::Result<()> {
         let (_, hard) = getrlimit(Resource::RLIMIT_LOCKS)?;
         setrlimit(Resource::RLIMIT_LOCKS, self.soft_limit_under(hard), hard)
+    }
+
+    pub fn is_on(self, pid: u32) -> bool {
+        queries::lock_limit(pid).is_ok_and(|limit| self.matches(limit))
     }
 
     pub(super) fn matches(self, limit: Limit) -> bool {

@@ -111,6 +111,12 @@ pub fn rest_of_line<'a>(text: &'a [u8], start: &str) -> Option<&'a [u8]> {
     lines.find_map(|line| line.strip_prefix(start.as_bytes()))
 }
 
+/// The first thread of a process stays as a zombie while the others run.
+pub fn has_no_thread_left(status: &[u8]) -> bool {
+    let is_zombie = rest_of_line(status, "State:\t").is_some_and(|state| state.starts_with(b"Z"));
+    is_zombie && rest_of_line(status, "Threads:\t") == Some(b"1")
+}
+
 pub fn parse_pid(digits: &[u8]) -> Option<u32> {
     str::from_utf8(digits).ok()?.parse().ok()
 }

@@ -8,8 +8,8 @@ use nix::errno::Errno;
 
 use super::mark::Mark;
 use super::process_table::{
-    check_pid_namespace, has_gone, last_pid, listed_lock_limit, listed_pids, parse_pid, pid_max,
-    proc_hides_processes, read_about, rest_of_line,
+    check_pid_namespace, has_gone, has_no_thread_left, last_pid, listed_lock_limit, listed_pids,
+    parse_pid, pid_max, proc_hides_processes, read_about, rest_of_line,
 };
 use super::{Process, RunningError};
 use crate::state::Store;
@@ -109,9 +109,7 @@ impl Search {
 fn look_at_marked(pid: u32) -> Result<Sighting, RunningError> {
     let status = read_about(pid, "status")?;
     let field = |name: &str| rest_of_line(&status, &format!("{name}:\t"));
-    // The first thread of a process stays as a zombie while the others run.
-    let is_zombie = field("State").is_some_and(|state| state.starts_with(b"Z"));
-    if (is_zombie && field("Threads") == Some(b"1")) || has_gone(pid) {
+    if has_no_thread_left(&status) || has_gone(pid) {
         return Ok(Sighting::Ended);
     }
     // Under a low hard limit, an unconfined process can have the same limit by chance.

@@ -19,8 +19,8 @@ impl Slice<'_> {
     pub(super) fn remove_drafts_of_workspace(&mut self, dir: &Path) -> Result<(), SweepError> {
         for entry in examine::entries(dir, &Budget::of(MAX_ENTRIES_OF_WORKSPACE))? {
             self.looks += 1;
-            if entry.name() == "tmp" {
-                // The launcher writes nothing there, and the user may want whatever is.
+            if entry.name() == "tmp" || entry.name() == "checkpoints" {
+                // The user may want whatever is in the first. The second is tidied under its lock.
                 continue;
             }
             if entry.kind.is_dir() {

@@ -1,4 +1,4 @@
-//! What the broker tells the waiting launcher about the command.
+//! What the reaper tells the waiting launcher about the command.
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -9,9 +9,11 @@ use nix::unistd::Pid;
 #[derive(Clone, Copy)]
 pub enum News {
     Started(Pid),
+    /// The command has ended, so its pid may become another's. Its status follows later.
+    Ending,
     /// The command has stopped, continued or ended, with this raw status.
     Changed(c_int),
-    /// The command has ended with this raw status and has left no process, so the broker ends too.
+    /// The command has ended with this raw status and has left no process, so the reaper ends too.
     EndedLast(c_int),
 }
 
@@ -19,13 +21,14 @@ impl News {
     pub fn send(self, mut channel: &UnixStream) -> io::Result<()> {
         let (kind, number) = match self {
             Self::Started(command) => (b'S', command.as_raw()),
+            Self::Ending => (b'X', 0),
             Self::Changed(status) => (b'C', status),
             Self::EndedLast(status) => (b'E', status),
         };
         channel.write_all(&[&[kind][..], &number.to_ne_bytes()].concat())
     }
 
-    /// `None` once the broker has gone.
+    /// `None` once the reaper has gone.
     pub fn receive(mut channel: &UnixStream) -> Option<Self> {
         let mut bytes = [0; 5];
         channel.read_exact(&mut bytes).ok()?;
@@ -33,6 +36,7 @@ impl News {
         let number = c_int::from_ne_bytes(number);
         match kind {
             b'S' => Some(Self::Started(Pid::from_raw(number))),
+            b'X' => Some(Self::Ending),
             b'C' => Some(Self::Changed(number)),
             b'E' => Some(Self::EndedLast(number)),
             _ => None,

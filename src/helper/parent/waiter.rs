@@ -11,48 +11,63 @@ use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
 use nix::sys::wait::waitpid;
 use nix::unistd::{Pid, getpgid, getpgrp};
 
+use super::WithoutReaper;
 use super::news::{News, has_ended};
 use super::witness::Witness;
 use crate::base::status;
 use crate::helper::process::confine_waiting_launcher;
+use crate::state::running::family::is_child;
 use crate::sys::on_behalf::send_signal;
 use crate::sys::process::exit_with;
 use crate::sys::signals::{let_through, raise_blocked, wait_for_child};
 
 struct Waiter {
-    broker: Pid,
+    reaper: Pid,
     command: Pid,
-    /// `None` once the broker has gone.
-    to_broker: Option<UnixStream>,
+    /// No more signals are passed on then.
+    has_command_ended: bool,
+    without_reaper: WithoutReaper,
+    /// `None` once the reaper has gone.
+    to_reaper: Option<UnixStream>,
     signals: SignalFd,
     /// Without one, the command may get a signal for the whole group twice.
     witness: Option<Witness>,
 }
 
 /// Every signal is blocked, and this process never returns to the launch.
-pub fn wait(broker: Pid, to_broker: UnixStream, detached: io::Result<()>) {
-    if let Some(waiter) = detached.ok().and_then(|()| Waiter::new(broker, to_broker)) {
+pub fn wait(
+    reaper: Pid,
+    to_reaper: UnixStream,
+    without_reaper: WithoutReaper,
+    detached: io::Result<()>,
+) {
+    let waiter = detached
+        .ok()
+        .and_then(|()| Waiter::new(reaper, to_reaper, without_reaper));
+    if let Some(waiter) = waiter {
         waiter.run();
     }
-    // The channel is closed, so the broker refuses the launch, and the command says so.
-    let _ = waitpid(broker, None);
+    // The channel is closed, so the reaper refuses the launch, and the command says so.
+    let _ = waitpid(reaper, None);
     exit_with(status::REFUSED.into())
 }
 
 impl Waiter {
-    fn new(broker: Pid, mut to_broker: UnixStream) -> Option<Self> {
+    fn new(reaper: Pid, mut to_reaper: UnixStream, without_reaper: WithoutReaper) -> Option<Self> {
         let flags = SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC;
         let signals = SignalFd::with_flags(&SigSet::all(), flags).ok()?;
         let witness = Witness::start().ok();
         confine_waiting_launcher().ok()?;
-        to_broker.write_all(&[0]).ok()?;
-        let News::Started(command) = News::receive(&to_broker)? else {
+        to_reaper.write_all(&[0]).ok()?;
+        let News::Started(command) = News::receive(&to_reaper)? else {
             return None;
         };
         Some(Self {
-            broker,
+            reaper,
             command,
-            to_broker: Some(to_broker),
+            has_command_ended: false,
+            without_reaper,
+            to_reaper: Some(to_reaper),
             signals,
             witness,
         })
@@ -61,7 +76,7 @@ impl Waiter {
     fn run(mut self) -> ! {
         loop {
             let mut sources = vec![PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)];
-            if let Some(channel) = &self.to_broker {
+            if let Some(channel) = &self.to_reaper {
                 sources.push(PollFd::new(channel.as_fd(), PollFlags::POLLIN));
             }
             let _ = poll(&mut sources, PollTimeout::NONE);
@@ -75,21 +90,37 @@ impl Waiter {
     }
 
     fn has_news(&self) -> bool {
-        self.to_broker.as_ref().is_some_and(|channel| {
+        self.to_reaper.as_ref().is_some_and(|channel| {
             let mut source = [PollFd::new(channel.as_fd(), PollFlags::POLLIN)];
             poll(&mut source, PollTimeout::ZERO) == Ok(1)
         })
     }
 
     fn take_news(&mut self) {
-        match self.to_broker.as_ref().and_then(News::receive) {
+        match self.to_reaper.as_ref().and_then(News::receive) {
             Some(News::Changed(status)) => self.follow(status),
             Some(News::EndedLast(status)) => {
                 // This way the command's use of CPU time counts as the launcher's.
-                let _ = waitpid(self.broker, None);
+                let _ = waitpid(self.reaper, None);
                 self.end_as(status);
             }
-            Some(News::Started(_)) | None => self.to_broker = None,
+            Some(News::Ending) => self.has_command_ended = true,
+            Some(News::Started(_)) | None => self.go_on_without_reaper(),
+        }
+    }
+
+    fn go_on_without_reaper(&mut self) {
+        self.to_reaper = None;
+        // Once the reaper has gone, its children are this process's.
+        let _ = waitpid(self.reaper, None);
+        let is_running = is_child(self.command.as_raw() as u32);
+        if is_running && self.without_reaper == WithoutReaper::KillCommand {
+            let _ = send_signal(self.command, libc::SIGKILL);
+        }
+        if !is_running {
+            // The command's status has been lost with the reaper.
+            self.dismiss_witness();
+            exit_with(status::REFUSED.into());
         }
     }
 
@@ -97,12 +128,12 @@ impl Waiter {
         let signal = info.ssi_signo as c_int;
         if signal == libc::SIGCHLD && info.ssi_code > 0 {
             self.reap();
-        } else if !self.has_reached_command(info) {
+        } else if !self.has_command_ended && !self.has_reached_command(info) {
             let _ = send_signal(self.command, signal);
         }
     }
 
-    /// Orphans come here if this is a container's first process, or if the broker has been killed.
+    /// Orphans come here if this is a container's first process, or if the reaper has been killed.
     fn reap(&mut self) {
         while let Ok((child, status)) = wait_for_child(libc::WNOHANG)
             && child.as_raw() != 0
@@ -115,7 +146,7 @@ impl Waiter {
         }
     }
 
-    /// Whether the signal was sent to a process group that the command is in too, or is the broker's.
+    /// Whether the signal was sent to a process group that the command is in too, or is the reaper's.
     fn has_reached_command(&mut self, info: &siginfo) -> bool {
         let signal = info.ssi_signo as c_int;
         let answer = self.witness.as_ref().map(|witness| witness.has_had(signal));
@@ -124,7 +155,7 @@ impl Waiter {
         }
         let is_for_group = matches!(answer, Some(Ok(true)));
         let sender = Pid::from_raw(info.ssi_pid as libc::pid_t);
-        sender == self.broker || (is_for_group && getpgid(Some(self.command)) == Ok(getpgrp()))
+        sender == self.reaper || (is_for_group && getpgid(Some(self.command)) == Ok(getpgrp()))
     }
 
     fn dismiss_witness(&mut self) {
@@ -150,7 +181,7 @@ impl Waiter {
         let mut is_continued = false;
         while let Ok(Some(signal)) = self.signals.read_signal() {
             is_continued |= signal.ssi_signo as c_int == libc::SIGCONT
-                && signal.ssi_pid as libc::pid_t != self.broker.as_raw();
+                && signal.ssi_pid as libc::pid_t != self.reaper.as_raw();
             self.take_signal(&signal);
         }
         !is_continued && !self.has_news()

@@ -1,0 +1,118 @@
+//! What the supervisor prints when a run has ended.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::base::text::{count, name_some, say};
+use crate::launch::audit::Refusals;
+use crate::model::{ReviewOutcome, RunEnd};
+use crate::state::running::Process;
+
+pub struct Summary<'a> {
+    pub end: &'a RunEnd,
+    pub timeout: Option<Duration>,
+    pub ended: &'a [Process],
+    /// `None` if the launch has no proxy of its own.
+    pub refused: Option<Refusals>,
+    pub checkpoint: Option<u64>,
+}
+
+impl Summary<'_> {
+    /// With `quiet`, it says only what has gone wrong with the run itself.
+    pub fn print(&self, quiet: bool) {
+        if !quiet || self.end.timed_out {
+            say(&self.outcome());
+        }
+        if self.end.processes_left > 0 {
+            let left = count(self.end.processes_left, "process", "processes");
+            say(&format!("{left} could not be ended"));
+        }
+        if quiet {
+            return;
+        }
+        let lines = [
+            self.processes(),
+            self.refusals(),
+            self.review(),
+            self.undo(),
+        ];
+        lines.iter().flatten().for_each(|line| say(line));
+    }
+
+    fn outcome(&self) -> String {
+        if let Some(timeout) = self.timeout.filter(|_| self.end.timed_out) {
+            let timeout = humantime::format_duration(timeout);
+            return format!("the command timed out after {timeout}");
+        }
+        let took = match self.end.duration_ms {
+            short @ ..60_000 => format!("{:.1}s", short as f64 / 1000.0),
+            long => humantime::format_duration(Duration::from_secs(long / 1000)).to_string(),
+        };
+        match self.end.signal {
+            Some(signal) => format!("signal {signal} ended the command after {took}"),
+            None => format!("the command exited with {} after {took}", self.end.status),
+        }
+    }
+
+    fn processes(&self) -> Option<String> {
+        if self.ended.is_empty() {
+            return None;
+        }
+        let ended = count(self.ended.len(), "process", "processes");
+        Some(format!("ended {ended}: {}", name_some(self.ended)))
+    }
+
+    fn refusals(&self) -> Option<String> {
+        let Some(Refusals { found, is_partial }) = &self.refused else {
+            return None;
+        };
+        let mut times = BTreeMap::new();
+        for refusal in found {
+            let host = format!("{}:{}", refusal.decision.host, refusal.decision.port);
+            let what = match &refusal.credential {
+                Some(credential) => format!("{credential} for {host}"),
+                None => host,
+            };
+            *times.entry(what).or_insert(0) += 1;
+        }
+        let mut names = Vec::new();
+        for (what, times) in times {
+            names.push(match times {
+                1 => what,
+                _ => format!("{what} ({times} times)"),
+            });
+        }
+        let list = match names.is_empty() {
+            true => "no connection".to_owned(),
+            false => name_some(&names),
+        };
+        let remark = if *is_partial {
+            ", until its log was full"
+        } else {
+            ""
+        };
+        Some(format!("the proxy refused {list}{remark}"))
+    }
+
+    fn review(&self) -> Option<String> {
+        Some(match &self.end.review {
+            ReviewOutcome::Skipped => return None,
+            ReviewOutcome::Clean => "review found no change to the files that run later".to_owned(),
+            ReviewOutcome::Findings { headlines, .. } => {
+                format!(
+                    "review found: {}; see `inbounds review`",
+                    name_some(headlines)
+                )
+            }
+            ReviewOutcome::Failed { reason } => format!("review has failed: {reason}"),
+        })
+    }
+
+    fn undo(&self) -> Option<String> {
+        let number = self.checkpoint?;
+        Some(format!(
+            "`inbounds review --diff` shows all that has changed since checkpoint {number}, and \
+             `--undo` takes it back"
+        ))
+    }
+}

@@ -1,0 +1,66 @@
+//! What the checkpoint before a launch is to hold.
+
+use std::path::Path;
+
+use super::PlanError;
+use crate::base::os_text::OsText;
+use crate::base::paths::within;
+use crate::grant::{Grant, Inputs};
+use crate::model::Coverage;
+
+/// `None` if nobody has asked for one, or if the launch can write no project directory.
+pub fn plan(inputs: &Inputs, grant: &Grant) -> Result<Option<Coverage>, PlanError> {
+    let wanted = &inputs.policy.checkpoint;
+    let Some(asked_by) = &wanted.asked_by else {
+        return Ok(None);
+    };
+    let dirs = outermost(&grant.protection.watchlist.roots);
+    if dirs.is_empty() {
+        return Ok(None);
+    }
+    if let Some(outer) = &inputs.caller.outer {
+        // The outer launch's checkpoint holds all that this one can change.
+        return match &outer.checkpoint {
+            Some(coverage) => Ok(Some(coverage.clone())),
+            None => Err(PlanError::CheckpointInsideLaunch(asked_by.clone())),
+        };
+    }
+    let Some(place) = inputs.store.checkpoints_dir() else {
+        return Err(PlanError::NowhereForCheckpoint(asked_by.clone()));
+    };
+    if grant.rules.can_read(&place) {
+        return Err(PlanError::CheckpointExposed(OsText::from(&place)));
+    }
+
+    let is_in_dirs = |path: &Path| dirs.iter().any(|dir| within(path, dir));
+    let mut single_files = Vec::new();
+    for rule in grant.rules.iter() {
+        if rule.granted().is_chosen_for_writing() && !is_in_dirs(rule.path()) {
+            single_files.push(OsText::from(rule.path()));
+        }
+    }
+    let mut hidden = Vec::new();
+    for protected in grant.protection.iter().filter(|each| each.hidden) {
+        let path = &protected.target.path;
+        if is_in_dirs(path) || dirs.iter().any(|dir| within(dir, path)) {
+            hidden.push(OsText::from(path));
+        }
+    }
+    Ok(Some(Coverage {
+        dirs,
+        single_files,
+        hidden,
+        rebuildable: wanted.rebuildable.clone(),
+        keep: wanted.keep.clone(),
+        skip: wanted.skip.clone(),
+        limit_mib: wanted.limit_mib,
+    }))
+}
+
+/// Those of `dirs` that lie in no other, in the order in which a walk would come to them.
+fn outermost(dirs: &[impl AsRef<Path>]) -> Vec<OsText> {
+    let mut sorted: Vec<&Path> = dirs.iter().map(AsRef::as_ref).collect();
+    sorted.sort();
+    sorted.dedup_by(|later, earlier| within(later, earlier));
+    sorted.into_iter().map(OsText::from).collect()
+}
