@@ -5,7 +5,6 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 umask 022
 export LC_ALL=C
-export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct)}
 
 packaging/static
 dist=$PWD/target/dist
@@ -24,6 +23,9 @@ cargo run --quiet --locked --example manuals -- "$share/man/man1"
 "$dist/inbounds" completions bash >"$share/bash-completion/completions/inbounds"
 "$dist/inbounds" completions zsh >"$share/zsh/site-functions/_inbounds"
 "$dist/inbounds" completions fish >"$share/fish/vendor_completions.d/inbounds.fish"
+
+# This comes after the builds, because cargo compiles ring and all above it again when it changes.
+export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct)}
 
 write_checksums() {
     (cd "$dist" && sha256sum inbounds* >SHA256SUMS)

@@ -120,6 +120,11 @@ def test_packing_again_gives_the_same_bytes(tarball, deb):
     assert (DIST / "SHA256SUMS").read_text() == before
 
 
+def test_packing_leaves_the_build_up_to_date(tarball, deb):
+    built = attempt(ROOT / "packaging/static", timeout=BUILD_SECONDS)
+    assert (built.returncode, "Compiling" in built.stderr) == (0, False), built.stderr
+
+
 def test_the_sbom_is_valid_and_lists_what_is_linked_but_not_test_tools(tarball):
     text = Path(str(tarball).replace(".tar.gz", ".cdx.json")).read_text()
     assert JsonStrictValidator(SchemaVersion.V1_5).validate_str(text) is None
