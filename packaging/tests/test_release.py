@@ -66,6 +66,9 @@ def test_a_build_in_another_directory_is_byte_identical(copy):
 
 def test_cargo_installs_one_working_program_from_git(copy, scratch):
     options = ["--locked", "--git", copy.as_uri(), "--root", scratch / "installed"]
+    # Optimising takes minutes, and the static binary has been through it.
+    for setting in ("opt-level=0", "lto=false", "codegen-units=16"):
+        options.append(f"--config=profile.release.{setting}")
     run("cargo", "install", *options, "inbounds", cwd=scratch, timeout=BUILD_SECONDS)
     shutil.rmtree(copy)
     assert os.listdir(scratch / "installed/bin") == ["inbounds"]
