@@ -22,7 +22,7 @@ NEW_CERTIFICATE = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256
 
 
 def new_certificate(*options: str | Path) -> None:
-    subprocess.run([*NEW_CERTIFICATE.split(), *options], check=True)
+    subprocess.run([*NEW_CERTIFICATE.split(), *options], check=True, capture_output=True)
 
 
 def certify(server: Server, directory: Path) -> Path:
