@@ -31,7 +31,7 @@ pub use agent_dirs::AgentDirs;
 pub use broker::{Bounds, BrokerReport, Duties, Duty, FREE_DIR, Position};
 pub use broker_mode::BrokerMode;
 pub use calls::{BadCallPattern, CallPattern, CallRefusal, Calls};
-pub use coverage::Coverage;
+pub use coverage::{Coverage, ViewOfGitDir};
 pub use credential::{CredentialReport, CredentialUse};
 pub use credentials_mode::CredentialsMode;
 pub use guarantee::{ABI_SCOPES, ABI_SOCKETS, ABI_TRUNCATE, Guarantee, Guarantees, Status};

@@ -6,10 +6,15 @@ use super::PlanError;
 use crate::base::os_text::OsText;
 use crate::base::paths::within;
 use crate::grant::{Grant, Inputs};
-use crate::model::Coverage;
+use crate::model::{Coverage, ViewOfGitDir};
+use crate::state::git_views::WantedView;
 
 /// `None` if nobody has asked for one, or if the launch can write no project directory.
-pub fn plan(inputs: &Inputs, grant: &Grant) -> Result<Option<Coverage>, PlanError> {
+pub fn plan(
+    inputs: &Inputs,
+    grant: &Grant,
+    views: &[WantedView],
+) -> Result<Option<Coverage>, PlanError> {
     let wanted = &inputs.policy.checkpoint;
     let Some(asked_by) = &wanted.asked_by else {
         return Ok(None);
@@ -48,6 +53,7 @@ pub fn plan(inputs: &Inputs, grant: &Grant) -> Result<Option<Coverage>, PlanErro
     }
     Ok(Some(Coverage {
         dirs,
+        private_views: views.iter().map(describe_view).collect(),
         single_files,
         hidden,
         rebuildable: wanted.rebuildable.clone(),
@@ -57,7 +63,14 @@ pub fn plan(inputs: &Inputs, grant: &Grant) -> Result<Option<Coverage>, PlanErro
     }))
 }
 
-/// Those of `dirs` that lie in no other, in the order in which a walk would come to them.
+fn describe_view(WantedView { view, .. }: &WantedView) -> ViewOfGitDir {
+    ViewOfGitDir {
+        view: OsText::from(&view.copies_dir()),
+        git_dir: OsText::from(&view.git_dir),
+    }
+}
+
+/// Those of `dirs` that lie in no other, sorted.
 fn outermost(dirs: &[impl AsRef<Path>]) -> Vec<OsText> {
     let mut sorted: Vec<&Path> = dirs.iter().map(AsRef::as_ref).collect();
     sorted.sort();

@@ -150,7 +150,7 @@ impl Plan {
             network.report,
         );
         inside.credentials = credentials.report;
-        inside.checkpoint = checkpoint::plan(&inputs, &grant)?;
+        inside.checkpoint = checkpoint::plan(&inputs, &grant, &private_views)?;
         let report_file = places.report_file(&inside)?;
         let note_for_clients = orchestrator::note_for_clients(&inputs, &grant, &inside);
         let report = report::for_user(inside, &command, env.report, notices);

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from bench import MEMORY_RUNS, Bench, Command
 from broker import blocked, load
+from checkpoint import checkpoint
 from credentials import credentials
 from delegates import delegates
 from hosts import HOSTS, LAUNCHERS, require_broker
 from jobs import commit, work
 from rows import Row, against, megabytes_row
+from supervision import supervision
 
 TRUE = "/bin/true"
 
@@ -255,7 +257,10 @@ def concurrent(bench: Bench) -> Iterator[Row]:
 
 # The sections that the name `broker` stands for.
 BROKER_SECTIONS = (launch, work, commit, load, blocked, concurrent)
-OTHER_SECTIONS = (history, memory, size, workspace, review, grants, delegates, credentials)
+OTHER_SECTIONS = (
+    *(history, memory, size, workspace, review, grants),
+    *(delegates, credentials, checkpoint, supervision),
+)
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     section.__name__: section for section in (*BROKER_SECTIONS, *OTHER_SECTIONS)

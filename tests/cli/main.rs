@@ -5,6 +5,8 @@
 
 #[macro_use]
 pub mod support;
+#[macro_use]
+mod passing_through;
 
 mod agent_arguments;
 mod agent_dirs;
@@ -12,11 +14,13 @@ mod agent_settings;
 mod architecture;
 mod audit;
 mod audit_faults;
+mod audit_journal;
 mod audit_nested;
 mod audit_privacy;
 mod ceiling;
 mod ceiling_holds;
 mod checked_files;
+mod checkpoints;
 mod credentials;
 mod delegation;
 mod directories;
@@ -39,11 +43,13 @@ mod plan;
 mod policies;
 mod read_only_in_shared_dirs;
 mod released;
+mod review_json;
 mod saved_paths;
 mod secret_variables;
 mod shims;
 mod stand_in;
 mod still_running;
+mod supervision;
 mod sweep;
 mod threat_model;
 mod unreadable_policies;

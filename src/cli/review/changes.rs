@@ -2,6 +2,7 @@
 //! have chosen them with the reader's terminal in mind.
 
 use std::io;
+use std::path::{Path, PathBuf};
 
 use serde::{Serialize, Serializer};
 
@@ -32,6 +33,8 @@ pub struct Changes<'a> {
 
 struct Shown<'a> {
     change: &'a Change,
+    /// Where the command has found it, if it lies in a private view.
+    inside: Option<PathBuf>,
     lines: Lines,
 }
 
@@ -47,8 +50,11 @@ impl<'a> Changes<'a> {
     pub fn without_diffs(chosen: &'a Chosen, differences: &'a Differences) -> Self {
         let mut changes = Vec::new();
         for change in &differences.changes {
-            let lines = Lines::None;
-            changes.push(Shown { change, lines });
+            changes.push(Shown {
+                change,
+                inside: chosen.as_seen_inside(change.path()),
+                lines: Lines::None,
+            });
         }
         // Git's own files come last, since there are many and few people read them.
         changes.sort_by_cached_key(Shown::is_gits_own);
@@ -109,9 +115,13 @@ impl<'a> Changes<'a> {
     pub fn describe_as_undone(&self, output: &mut Output) {
         let (of_git, others): (Vec<_>, Vec<_>) =
             self.changes.iter().partition(|shown| shown.is_gits_own());
-        for Shown { change, .. } in others {
-            let verb = change.before.as_ref().map_or("removed", |_| "restored");
-            output.line(format!("{verb}: {}", self.chosen.show(change.path())));
+        for shown in others {
+            let verb = shown
+                .change
+                .before
+                .as_ref()
+                .map_or("removed", |_| "restored");
+            output.line(format!("{verb}: {}", self.chosen.show(shown.path())));
         }
         if !of_git.is_empty() {
             let paths = count(of_git.len(), "path", "paths");
@@ -147,16 +157,23 @@ impl Shown<'_> {
         }
     }
 
+    fn path(&self) -> &Path {
+        self.inside.as_deref().unwrap_or(self.change.path())
+    }
+
     fn is_gits_own(&self) -> bool {
-        self.change.path().iter().any(|name| name == ".git")
+        self.path().iter().any(|name| name == ".git")
     }
 
     fn describe(&self, chosen: &Chosen, output: &mut Output) {
         let Change { before, now } = self.change;
-        let path = chosen.show(self.change.path());
+        let path = chosen.show(self.path());
         let mut states = Vec::from_iter(before.iter().chain(now).map(state_in_words));
         states.dedup();
         let mut remark = states.join(" -> ");
+        if self.inside.is_some() {
+            remark.push_str("; only inside");
+        }
         if let Lines::Omitted(why) = &self.lines {
             remark = format!("{remark}; {why}");
         }
@@ -213,7 +230,7 @@ impl Lines {
             return omitted("the diff is too long to show more");
         }
         match read_both(change, comparison) {
-            Ok(both) if both.iter().any(|bytes| bytes.contains(&0)) => omitted("binary"),
+            Ok(both) if both.iter().any(|bytes| is_binary(bytes)) => omitted("binary"),
             Ok([before, now]) => match diff::unified(&escaped(&before), &escaped(&now)) {
                 // For example, a backslash and an `r` have replaced a carriage return.
                 diff if diff.is_empty() => omitted("it differs only in how it is escaped"),
@@ -233,6 +250,12 @@ fn read_both(change: &Change, comparison: &Comparison) -> io::Result<[Vec<u8>; 2
     ])
 }
 
+/// Text in an older encoding than UTF-8 has no control characters either.
+fn is_binary(bytes: &[u8]) -> bool {
+    let is_control = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+    bytes.contains(&0) || (str::from_utf8(bytes).is_err() && bytes.iter().any(is_control))
+}
+
 fn escaped(text: &[u8]) -> String {
     let lines = text.split(|&byte| byte == b'\n').map(show_with_tabs);
     Vec::from_iter(lines).join("\n")
@@ -242,6 +265,8 @@ fn escaped(text: &[u8]) -> String {
 struct ChangeJson<'a> {
     change: &'static str,
     path: OsText,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    only_inside: bool,
     before: Option<StateJson<'a>>,
     now: Option<StateJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -283,7 +308,8 @@ impl Serialize for Shown<'_> {
         };
         let json = ChangeJson {
             change: self.verb(),
-            path: self.change.path().into(),
+            path: self.path().into(),
+            only_inside: self.inside.is_some(),
             before: self.change.before.as_ref().map(StateJson::of),
             now: self.change.now.as_ref().map(StateJson::of),
             diff,

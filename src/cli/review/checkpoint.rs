@@ -46,6 +46,11 @@ impl Chosen {
         Err(UndoError::NoCheckpoint(subject.dir.into()).into())
     }
 
+    /// Where the command finds `path`, if that lies in a private view.
+    pub fn as_seen_inside(&self, path: &Path) -> Option<PathBuf> {
+        self.checkpoint.header.coverage.as_seen_inside(path)
+    }
+
     /// A path in the workspace is shown from its top.
     pub fn show(&self, path: &Path) -> String {
         match path.strip_prefix(&self.workspace) {

@@ -23,6 +23,8 @@ pub struct Reaper {
     has_launcher: bool,
     /// The raw status of the command, once it has ended.
     status: Option<c_int>,
+    /// How many children SIGKILL has ended.
+    killed: usize,
 }
 
 pub enum Event {
@@ -51,6 +53,7 @@ impl Reaper {
             child_signals,
             has_launcher: true,
             status: None,
+            killed: 0,
         }
     }
 
@@ -70,6 +73,10 @@ impl Reaper {
 
     pub fn status(&self) -> Option<c_int> {
         self.status
+    }
+
+    pub fn children_killed(&self) -> usize {
+        self.killed
     }
 
     /// Until then it reaps orphans, and has the launcher stop and go on as the command does.
@@ -113,6 +120,9 @@ impl Reaper {
     }
 
     fn take(&mut self, child: Pid, status: c_int) {
+        if libc::WIFSIGNALED(status) && libc::WTERMSIG(status) == libc::SIGKILL {
+            self.killed += 1;
+        }
         if child != self.command || self.status.is_some() {
             return;
         }

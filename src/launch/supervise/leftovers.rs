@@ -23,29 +23,37 @@ const CHASE: Duration = Duration::from_millis(50);
 const MAX_ROUNDS_OF_STOPPING: usize = 20;
 
 pub struct Leftovers {
-    /// The processes that the supervisor has signalled, by their pids.
-    pub ended: Vec<Process>,
+    /// How many processes the supervisor has ended.
+    pub ended: usize,
+    /// Those of them that it could see, by their pids.
+    pub named: Vec<Process>,
     /// How many were still there in the end.
     pub left: usize,
 }
 
 /// `mark` is that of the command's processes. Without one, every descendant is taken for such.
-pub fn end_all(reaper: &mut Reaper, mark: Option<Mark>) -> Leftovers {
+pub fn end_all(reaper: &mut Reaper, mark: Option<Mark>, has_broker: bool) -> Leftovers {
     let mut ending = Ending {
         reaper,
         mark,
         signalled: BTreeMap::new(),
     };
+    let mut unseen = 0;
+    let mut left = 0;
     let is_done = ending.has_ended_within(Duration::ZERO)
         || ending.ask_to_end()
-        || ending.kill_commands_processes()
-        || ending.kill_every_child();
-    let mut left = 0;
+        || ending.kill_commands_processes();
     if !is_done {
-        left = family::descendants().unwrap_or_default().len().max(1);
+        let killed_before = ending.reaper.children_killed();
+        if !ending.kill_every_child() {
+            left = family::descendants().unwrap_or_default().len().max(1);
+        }
+        let killed = ending.reaper.children_killed() - killed_before;
+        unseen = killed.saturating_sub(has_broker.into());
     }
     Leftovers {
-        ended: ending.signalled.into_values().collect(),
+        ended: ending.signalled.len() + unseen,
+        named: ending.signalled.into_values().collect(),
         left,
     }
 }

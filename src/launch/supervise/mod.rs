@@ -113,7 +113,8 @@ impl<'a> Supervisor<'a> {
         let began = Instant::now();
         let deadline = self.supervision.timeout().map(|timeout| began + timeout);
         let event = reaper.wait_for_command(deadline);
-        let leftovers = leftovers::end_all(&mut reaper, self.mark);
+        let has_broker = self.run.plan.own_broker().is_some();
+        let leftovers = leftovers::end_all(&mut reaper, self.mark, has_broker);
         let duration = began.elapsed();
 
         let ended = match event {
@@ -127,7 +128,7 @@ impl<'a> Supervisor<'a> {
             signal: ExitStatus::from_raw(reaper.status().unwrap_or(0)).signal(),
             timed_out: matches!(event, Event::DeadlinePassed),
             duration_ms: duration.as_millis() as u64,
-            processes_ended: leftovers.ended.len(),
+            processes_ended: leftovers.ended,
             processes_left: leftovers.left,
             review: self.review(),
         };
@@ -138,7 +139,7 @@ impl<'a> Supervisor<'a> {
         let summary = Summary {
             end: &end,
             timeout: self.supervision.timeout(),
-            ended: &leftovers.ended,
+            ended: &leftovers.named,
             refused: (self.refused).map(|log| log.refusals_of(reaper.launcher())),
             checkpoint: self.run.checkpoint,
         };

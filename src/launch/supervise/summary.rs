@@ -55,11 +55,12 @@ impl Summary<'_> {
     }
 
     fn processes(&self) -> Option<String> {
-        if self.ended.is_empty() {
-            return None;
+        let ended = count(self.end.processes_ended, "process", "processes");
+        match self.ended {
+            _ if self.end.processes_ended == 0 => None,
+            [] => Some(format!("ended {ended}")),
+            named => Some(format!("ended {ended}: {}", name_some(named))),
         }
-        let ended = count(self.ended.len(), "process", "processes");
-        Some(format!("ended {ended}: {}", name_some(self.ended)))
     }
 
     fn refusals(&self) -> Option<String> {

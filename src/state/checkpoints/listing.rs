@@ -75,7 +75,7 @@ impl Header {
     }
 
     pub(super) fn includes(&self, path: &Path) -> bool {
-        self.coverage.dirs.iter().any(|dir| within(path, dir))
+        self.coverage.tops().any(|dir| within(path, dir))
     }
 
     /// Whether `path` is saved in full, as opposed to not at all or only as the way to something.

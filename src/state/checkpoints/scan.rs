@@ -70,8 +70,16 @@ pub fn scan(
         began: SystemTime::now(),
         user: geteuid(),
     };
-    for top in &header.coverage.dirs {
-        scan.walk(top)?;
+    let mut tops = Vec::from_iter(header.coverage.tops());
+    tops.sort();
+    for top in tops {
+        // A private view that has expired is made anew by the next launch, and is not missed.
+        if header.coverage.as_seen_inside(top).is_some() && !top.exists() {
+            scan.pass_earlier_entries(Some(top))?;
+            scan.last_left_out = Some(top.into());
+        } else {
+            scan.walk(top)?;
+        }
     }
     scan.pass_earlier_entries(None)?;
     Ok(scan.opened)

@@ -8,7 +8,7 @@ use super::CheckpointError;
 use super::listing::{Header, Occasion};
 use super::scan::{self, Earlier, Found};
 use crate::base::os_text::OsText;
-use crate::base::paths::{upwards, within};
+use crate::base::paths::upwards;
 
 const MAX_ENTRIES: u64 = 2_000_000;
 /// How many of the largest paths a refusal names.
@@ -82,8 +82,7 @@ pub fn check(header: &Header, earlier: Earlier) -> Result<(), CheckpointError> {
 }
 
 fn part_that_holds<'p>(path: &'p Path, header: &Header) -> &'p Path {
-    let tops = &header.coverage.dirs;
-    let is_in_top = |dir: &&Path| tops.iter().any(|top| within(dir, top));
+    let is_in_top = |dir: &&Path| header.includes(dir);
     let depth = upwards(path).take_while(is_in_top).count() - 1;
     let part = upwards(path).nth(depth.saturating_sub(NAMED_DEPTH));
     part.unwrap_or(path)

@@ -90,6 +90,9 @@ impl Checkpoints {
             };
             if let Some(entry) = before.as_ref().or(now.as_ref()) {
                 unseen.remove(&entry.path);
+                if let Some(inside) = header.coverage.as_seen_inside(&entry.path) {
+                    unseen.remove(&OsText(inside.into()));
+                }
             }
             differences.note(before, now, header);
             Ok(())
@@ -123,10 +126,16 @@ fn header_for_present(
             });
         }
     }
-    let only = match paths {
+    let mut only = match paths {
         [] => earlier.only.clone(),
         paths => paths.to_vec(),
     };
+    for view in paths
+        .iter()
+        .flat_map(|path| earlier.coverage.views_at(path))
+    {
+        only.push(OsText(view.into()));
+    }
     Ok(Header::new(Occasion::Undo, earlier.coverage.clone(), only))
 }
 

@@ -211,6 +211,8 @@ impl World {
     /// scope. The kernel's own setting stays as it is.
     pub fn pretend_yama(&self, scope: u32) {
         self.file("sysctl/yama/ptrace_scope", format!("{scope}\n"));
+        let pid_max = fs::read("/proc/sys/kernel/pid_max").unwrap();
+        self.file("sysctl/pid_max", pid_max);
     }
 
     /// The live processes that still run this world's launcher: after exec, only its helpers.
