@@ -8,6 +8,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use tempfile::NamedTempFile;
 
 use super::CheckpointError;
@@ -15,6 +16,8 @@ use crate::base::files;
 use crate::state::Store;
 use crate::state::modes::{self, DIR_MODE, FILE_MODE};
 
+/// How much is written to a draft between two calls of [`write_out`].
+pub const STRETCH_BYTES: u64 = 16 << 20;
 const DRAFT_ENDING: &str = ".draft";
 
 pub struct Folder {
@@ -103,6 +106,18 @@ impl Folder {
         }
         Ok(())
     }
+}
+
+/// Puts what `draft` holds so far on the disk, and frees the memory that it took. Nobody is about to
+/// read it, so it must not push the user's own files out of the cache.
+pub fn write_out(draft: &NamedTempFile) -> io::Result<()> {
+    draft.as_file().sync_data()?;
+    Ok(posix_fadvise(
+        draft,
+        0,
+        0,
+        PosixFadviseAdvice::POSIX_FADV_DONTNEED,
+    )?)
 }
 
 fn unusable(path: PathBuf, cause: io::Error) -> CheckpointError {

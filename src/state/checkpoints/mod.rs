@@ -136,6 +136,10 @@ impl fmt::Display for Checkpoint {
             Occasion::Undo => "an undo",
         };
         let time = show(&self.header.time);
-        write!(f, "checkpoint {} ({time}, before {before})", self.number)
+        write!(
+            f,
+            "checkpoint {} (made at {time}, before {before})",
+            self.number
+        )
     }
 }

@@ -9,7 +9,7 @@ use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write
 use tempfile::NamedTempFile;
 
 use super::entry::{Contents, Hash};
-use super::folder::Folder;
+use super::folder::{Folder, STRETCH_BYTES, write_out};
 
 const BUFFER_BYTES: usize = 1 << 20;
 const INDEX_ENTRY_BYTES: u64 = (size_of::<Hash>() + size_of::<u32>()) as u64;
@@ -65,6 +65,9 @@ impl PackDraft {
         self.index.extend((bytes.len() as u32).to_le_bytes());
         let offset = self.length;
         self.length += bytes.len() as u64;
+        if offset / STRETCH_BYTES != self.length / STRETCH_BYTES {
+            write_out(self.file.get_ref())?;
+        }
         Ok(offset)
     }
 

@@ -5,11 +5,13 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 
+use tempfile::NamedTempFile;
+
 use super::entry::{Contents, Hash};
-use super::folder::Folder;
+use super::folder::{Folder, STRETCH_BYTES, write_out};
 use super::pack::{self, PackDraft};
 use crate::state::drafts::unique_suffix;
 
@@ -47,10 +49,31 @@ struct Place {
 pub fn hash_file(file: &File, size: u64) -> io::Result<Contents> {
     let mut hasher = blake3::Hasher::new();
     hasher.update_reader(file.take(size))?;
-    Ok(Contents {
+    Ok(hashed_by(&hasher))
+}
+
+/// It is the copy that is hashed, since the original may be changing.
+fn copy_into(draft: &mut NamedTempFile, original: &File, size: u64) -> io::Result<Contents> {
+    let mut hasher = blake3::Hasher::new();
+    loop {
+        let start = hasher.count();
+        let stretch = (size - start).min(STRETCH_BYTES);
+        // Between two files this is `copy_file_range`, which clones.
+        let copied = io::copy(&mut original.take(stretch), draft.as_file_mut())?;
+        draft.seek(SeekFrom::Start(start))?;
+        hasher.update_reader(draft.as_file())?;
+        if copied < STRETCH_BYTES {
+            return Ok(hashed_by(&hasher));
+        }
+        write_out(draft)?;
+    }
+}
+
+fn hashed_by(hasher: &blake3::Hasher) -> Contents {
+    Contents {
         hash: hasher.finalize().into(),
         size: hasher.count(),
-    })
+    }
 }
 
 impl<'f> Pool<'f> {
@@ -136,11 +159,7 @@ impl<'f> Pool<'f> {
         }
         let mut draft = self.folder.draft()?;
         file.rewind()?;
-        // Between two files this is `copy_file_range`, which clones.
-        io::copy(&mut file.take(size), draft.as_file_mut())?;
-        // The original may have changed since it was hashed.
-        draft.rewind()?;
-        let contents = hash_file(draft.as_file(), size)?;
+        let contents = copy_into(&mut draft, file, size)?;
         if !self.has(&contents) {
             let name = name_of_large(&contents.hash);
             self.additions.push(name.clone());

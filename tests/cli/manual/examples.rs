@@ -6,7 +6,9 @@ use crate::support::World;
 #[test]
 fn every_code_block_has_a_known_language() {
     // A misspelt language would take a block out of the other tests.
-    let known = ["console", "sh", "toml", "text", "python", "rust", "json"];
+    let known = [
+        "console", "sh", "toml", "text", "python", "rust", "json", "yaml",
+    ];
     let mut checked = 0;
     for page in Page::all() {
         for block in &page.blocks {
