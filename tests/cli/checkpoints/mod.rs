@@ -3,6 +3,7 @@
 mod coverage;
 mod diff;
 mod faults;
+mod format;
 mod git;
 mod keeping;
 mod random_runs;

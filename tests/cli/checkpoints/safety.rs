@@ -1,5 +1,7 @@
 //! The command can neither reach a checkpoint nor turn an undo against the user.
 
+use nix::sys::signal::{Signal, kill};
+
 use super::*;
 
 #[test]
@@ -113,8 +115,10 @@ fn an_edit_during_the_undo_is_not_overwritten() {
         wait_until("it has begun", || w.read("work/a") == "first");
         w.file("work/b", "the user's edit");
         wait_until("it has ended", || {
-            let go_on = |pid| nix::sys::signal::kill(pid, nix::sys::signal::SIGCONT);
-            w.helpers().into_iter().map(go_on).count() == 0
+            for pid in w.helpers() {
+                let _ = kill(pid, Signal::SIGCONT);
+            }
+            w.helpers().is_empty()
         });
         undoing.wait().refused(&["it has changed during the undo"]);
         assert_eq!(w.read("work/b"), "the user's edit");
