@@ -10,7 +10,7 @@ services:
       - ANTHROPIC_API_KEY
     volumes:
       - .:/workspace
-      # Without namespaces inbounds cannot make these read-only, but the container can.
+      # Without namespaces inbounds protects these only with --strict. Mounts keep writing fast.
       - ./.git:/workspace/.git
       - ./.git/hooks:/workspace/.git/hooks:ro
       - ./.git/config:/workspace/.git/config:ro
