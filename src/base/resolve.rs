@@ -221,6 +221,23 @@ pub fn resolve(path: &Path) -> io::Result<Resolved> {
     resolve_through_links(path)
 }
 
+/// Follows the links in absolute `path` only until it has come to a place that `is_inside`. From there
+/// on the path means what it says, since a command may have put a link in the place of any part.
+pub fn resolve_until(path: &Path, is_inside: impl Fn(&Path) -> bool) -> io::Result<PathBuf> {
+    let mut reached = PathBuf::new();
+    for name in path {
+        if name == ".." {
+            reached.pop();
+            continue;
+        }
+        reached.push(name);
+        if !is_inside(&reached) {
+            reached = resolve(&reached)?.path;
+        }
+    }
+    Ok(reached)
+}
+
 fn resolve_through_links(path: &Path) -> io::Result<Resolved> {
     let mut found = follow_links(path)?;
     found.inode = inode_at(&found.path)?;

@@ -134,11 +134,14 @@ pub struct ReviewArgs {
     /// Show everything that was added, changed and removed since the checkpoint
     #[arg(long, group = "of_checkpoint")]
     pub diff: bool,
-    /// Save the present state, and then restore these paths from the checkpoint [default: all]
-    #[arg(long, group = "of_checkpoint", value_name = "PATH", num_args = 0..)]
+    /// Save the present state, and then restore the checkpoint
+    #[arg(long, group = "of_checkpoint")]
+    pub undo: bool,
+    /// What --undo restores [default: everything]
+    #[arg(value_name = "PATH", requires = "undo", conflicts_with = "diff")]
     #[arg(value_parser = path_parser())]
-    pub undo: Option<Vec<PathBuf>>,
-    /// The checkpoint, as `state list` numbers them [default: that of the latest launch]
+    pub paths: Vec<PathBuf>,
+    /// The checkpoint, as `state list` numbers them [default: the newest that a launch has made]
     #[arg(long, value_name = "NUMBER", requires = "of_checkpoint")]
     pub from: Option<u64>,
     /// Print JSON

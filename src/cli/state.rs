@@ -6,7 +6,7 @@ use super::Error;
 use super::arguments::StateAction;
 use super::output::Output;
 use super::workspace::NamedWorkspace;
-use crate::base::text::show;
+use crate::base::text::{count, show};
 use crate::host::Caller;
 use crate::state::checkpoints::{CheckpointError, Checkpoints};
 use crate::state::git_views::{Approval, View};
@@ -156,10 +156,20 @@ fn clear(stores: &[Store], caller: &Caller) -> Result<Output, ClearError> {
         for view in View::all_of(store) {
             let _ = view.settle(caller, Approval::Nothing);
         }
+        let numbers = Checkpoints::of(store)
+            .ok()
+            .flatten()
+            .and_then(|all| all.numbers().ok());
         match store.clear() {
             Ok(bytes) => {
                 let name = name_of(store);
                 output.line(format!("cleared {:.1} MB for {name}", megabytes(bytes)));
+                if let Some(removed @ 1..) = numbers.map(|numbers| numbers.len()) {
+                    output.line(format!(
+                        "removed {}",
+                        count(removed, "checkpoint", "checkpoints")
+                    ));
+                }
             }
             Err(error) => first_error = first_error.or(Some(error)),
         }

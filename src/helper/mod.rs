@@ -6,6 +6,7 @@
 
 mod broker;
 mod keeper;
+mod leash;
 pub mod parent;
 mod process;
 mod proxy;
@@ -19,6 +20,7 @@ use crate::model::Duty;
 use crate::plan::Plan;
 use crate::sandbox::Isolated;
 use broker::PendingBroker;
+pub use leash::Leash;
 pub use process::{Failure, HelperError, Starting, report_readiness};
 #[cfg(any(fuzzing, test))]
 pub use proxy::fuzzing::proxy_head;
@@ -35,6 +37,8 @@ pub struct Helpers<'a> {
     launcher: Pid,
     proxy: Option<PendingProxy<'a>>,
     recorder: Option<PendingRecorder>,
+    /// Only a supervised launch has one, which is for its supervisor to take.
+    pub leash: Option<Leash>,
 }
 
 impl<'a> Helpers<'a> {
@@ -49,12 +53,23 @@ impl<'a> Helpers<'a> {
             _ if plan.broker_does(Duty::Network) => Entrance::Broker,
             _ => Entrance::Loopback,
         };
+        let ends = plan.report.supervision.map(|_| Leash::new()).transpose();
+        let name = "supervisor";
+        let (leash, held) = ends
+            .map_err(|cause| HelperError::Spawn { name, cause })?
+            .unzip();
         let proxy = match &plan.proxy {
-            Some(proxy) => Some(proxy::start(proxy, &plan.store, entrance, log)?),
+            Some(proxy) => Some(proxy::start(
+                proxy,
+                &plan.store,
+                entrance,
+                log,
+                held.as_ref(),
+            )?),
             None => None,
         };
         let recorder = match &plan.recorder {
-            Some(socket) => Some(recorder::start(socket, log)?),
+            Some(socket) => Some(recorder::start(socket, log, held.as_ref())?),
             None => None,
         };
         Ok(Self {
@@ -62,6 +77,7 @@ impl<'a> Helpers<'a> {
             launcher: Pid::this(),
             proxy,
             recorder,
+            leash,
         })
     }
 

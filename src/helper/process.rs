@@ -133,9 +133,11 @@ pub struct Starting {
 }
 
 /// Starts `helper` in a process of its own. It stays in the namespaces that the launcher has now.
-pub fn start<H: Helper>(helper: H) -> Result<Starting, HelperError> {
+///
+/// It ends early if the other end of `leash` tells it to.
+pub fn start<H: Helper>(helper: H, leash: Option<&UnixStream>) -> Result<Starting, HelperError> {
     let name = H::NAME;
-    match spawn(helper) {
+    match spawn(helper, leash) {
         Ok(channel) => Ok(Starting { name, channel }),
         Err(cause) => Err(HelperError::Spawn { name, cause }),
     }
@@ -171,24 +173,26 @@ impl Starting {
 }
 
 /// Returns the launcher's end of the channel.
-fn spawn(helper: impl Helper) -> io::Result<UnixStream> {
+fn spawn(helper: impl Helper, leash: Option<&UnixStream>) -> io::Result<UnixStream> {
     let (launchers_end, helpers_end) = UnixStream::pair()?;
-    let launcher = process::own_pidfd()?;
+    let life = Life {
+        launcher: process::own_pidfd()?,
+        leash: leash.map(UnixStream::try_clone).transpose()?,
+    };
     let mut keep = helper.kept_descriptors();
-    keep.extend([helpers_end.as_raw_fd(), launcher.as_raw_fd()]);
+    keep.extend([helpers_end.as_raw_fd(), life.launcher.as_raw_fd()]);
+    keep.extend(life.leash.as_ref().map(UnixStream::as_raw_fd));
     // This moves `helpers_end` into the closure, which the launcher drops unused. So only the
     // helper holds that end, and the launcher reads the end of the channel when the helper closes
     // it.
-    process::spawn_detached(&keep, |detached| {
-        run(helper, detached, helpers_end, launcher)
-    })?;
+    process::spawn_detached(&keep, |detached| run(helper, detached, helpers_end, life))?;
     Ok(launchers_end)
 }
 
 /// The helper's process, from its start to its end.
-fn run(mut helper: impl Helper, detached: io::Result<()>, channel: UnixStream, launcher: OwnedFd) {
+fn run(mut helper: impl Helper, detached: io::Result<()>, channel: UnixStream, life: Life) {
     let detached = detached.map_err(Failure::Detach);
-    let ready = detached.and_then(|()| get_ready(&mut helper, &channel, launcher));
+    let ready = detached.and_then(|()| get_ready(&mut helper, &channel, life));
     if report_readiness(channel, ready).is_some() {
         helper.serve();
     }
@@ -206,11 +210,7 @@ pub fn report_readiness<T>(mut channel: UnixStream, ready: Result<T, Failure>) -
     }
 }
 
-fn get_ready<H: Helper>(
-    helper: &mut H,
-    channel: &UnixStream,
-    launcher: OwnedFd,
-) -> Result<(), Failure> {
+fn get_ready<H: Helper>(helper: &mut H, channel: &UnixStream, life: Life) -> Result<(), Failure> {
     // The descriptors are taken either way, so that the launcher hears of a failure as such.
     let begun = helper.begin();
     let mut received = Vec::new();
@@ -225,7 +225,7 @@ fn get_ready<H: Helper>(
     }
     // The thread starts after the confinement, so that it is confined too.
     let tether = helper.take_tether();
-    let watcher = thread::Builder::new().spawn(move || exit_with(launcher, tether));
+    let watcher = thread::Builder::new().spawn(move || life.exit_at_its_end(tether));
     watcher.map_err(Failure::Thread)?;
     Ok(())
 }
@@ -269,14 +269,24 @@ fn apply(ruleset: Ruleset, filter: &Filter) -> Result<(), Failure> {
     Ok(filter.install()?)
 }
 
-/// Ends this process when the launcher, or the command that it has become, has ended, and nothing
-/// holds the other end of `tether`.
-fn exit_with(launcher: OwnedFd, tether: Option<OwnedFd>) {
-    for awaited in [launcher].into_iter().chain(tether) {
-        let mut ended = [PollFd::new(awaited.as_fd(), PollFlags::POLLIN)];
-        while poll(&mut ended, PollTimeout::NONE).is_err() {}
+/// What a helper's life depends on.
+struct Life {
+    launcher: OwnedFd,
+    leash: Option<UnixStream>,
+}
+
+impl Life {
+    /// Ends this process when the launcher, or the command that it has become, has ended, and nothing
+    /// holds the other end of `tether`. The leash ends it without either.
+    fn exit_at_its_end(self, tether: Option<OwnedFd>) {
+        let leash = self.leash.as_ref().map(UnixStream::as_fd);
+        for awaited in [self.launcher].into_iter().chain(tether) {
+            let sources = leash.into_iter().chain([awaited.as_fd()]);
+            let mut ended = Vec::from_iter(sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)));
+            while poll(&mut ended, PollTimeout::NONE).is_err() {}
+        }
+        process::exit_at_once();
     }
-    process::exit_at_once();
 }
 
 /// Raises this process's limit on descriptors as far as it may, and returns the limit.

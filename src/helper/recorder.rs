@@ -51,15 +51,22 @@ pub struct PendingRecorder {
     pub tether: OwnedFd,
 }
 
-pub fn start(socket: &Path, log: &impl NestedLog) -> Result<PendingRecorder, HelperError> {
+pub fn start(
+    socket: &Path,
+    log: &impl NestedLog,
+    leash: Option<&UnixStream>,
+) -> Result<PendingRecorder, HelperError> {
     let cannot_start = |cause| HelperError::Spawn { name: NAME, cause };
     let (own_end, tether) = io::pipe().map_err(cannot_start)?;
-    let process = process::start(Recorder {
-        listener: through_its_dir(socket, UnixListener::bind).map_err(cannot_start)?,
-        tether: Some(own_end.into()),
-        log,
-        bytes_written: AtomicU64::new(0),
-    })?;
+    let process = process::start(
+        Recorder {
+            listener: through_its_dir(socket, UnixListener::bind).map_err(cannot_start)?,
+            tether: Some(own_end.into()),
+            log,
+            bytes_written: AtomicU64::new(0),
+        },
+        leash,
+    )?;
     let tether = tether.into();
     Ok(PendingRecorder { process, tether })
 }

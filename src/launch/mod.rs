@@ -104,15 +104,18 @@ fn run(
 
     // The proxy starts before the namespaces, so that it stays in the host's. Its listeners are
     // opened after them, so that they lie in the command's network.
-    let helpers = Helpers::start(&plan, audit)?;
+    let mut helpers = Helpers::start(&plan, audit)?;
     // If there is a supervisor, the rest of the launch runs in its child. The helpers above are not
-    // its descendants, so it does not end them, and a login that is being refreshed is still saved.
-    supervise::start(Run {
-        plan: &plan,
-        audit,
-        checkpoint,
-        reviewer,
-    })?;
+    // its descendants, so it kills none of them, and a login that is being refreshed is still saved.
+    supervise::start(
+        Run {
+            plan: &plan,
+            audit,
+            checkpoint,
+            reviewer,
+        },
+        helpers.leash.take(),
+    )?;
     let mut isolated = sandbox::isolate(&plan)?;
     // The broker starts here, so that it sees the files as the command does. If it must be the
     // command's parent, the rest of the launch runs in its child.

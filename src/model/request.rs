@@ -111,10 +111,10 @@ pub struct Options {
     /// Started as root: become UID[:GID], a named user, or `workspace`, the workspace's owner
     #[arg(long, value_name = "USER")]
     pub user: Option<String>,
-    /// Append a JSON line for each launch, refusal and proxy decision
+    /// Append a JSON line for each launch, refusal, proxy decision and end of a run
     #[arg(long, value_name = "FILE", value_parser = path_parser())]
     pub audit_log: Option<PathBuf>,
-    /// Start no broker, so that the command always keeps this process's id
+    /// Start no broker, so that an unsupervised command always keeps this process's id
     #[arg(long)]
     pub no_broker: bool,
     /// Behave as a kernel with this Landlock ABI would
@@ -126,7 +126,7 @@ pub struct Options {
     /// Log each step; twice, each rule too [env: INBOUNDS_LOG=error|warn|debug|trace]
     #[arg(short, long, action = ArgAction::Count, conflicts_with = "quiet")]
     pub verbose: u8,
-    /// Print errors only
+    /// Print errors, but no notices
     #[arg(short, long)]
     pub quiet: bool,
 }

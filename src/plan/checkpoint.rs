@@ -5,8 +5,9 @@ use std::path::Path;
 use super::PlanError;
 use crate::base::os_text::OsText;
 use crate::base::paths::within;
+use crate::base::resolve::resolve_until;
 use crate::grant::{Grant, Inputs};
-use crate::model::{Coverage, ViewOfGitDir};
+use crate::model::{Coverage, Guarantee, ViewOfGitDir};
 use crate::state::git_views::WantedView;
 
 /// `None` if nobody has asked for one, or if the launch can write no project directory.
@@ -40,7 +41,10 @@ pub fn plan(
     let is_in_dirs = |path: &Path| dirs.iter().any(|dir| within(path, dir));
     let mut single_files = Vec::new();
     for rule in grant.rules.iter() {
-        if rule.granted().is_chosen_for_writing() && !is_in_dirs(rule.path()) {
+        if rule.granted().is_chosen_for_writing()
+            && rule.target().is_file()
+            && !is_in_dirs(rule.path())
+        {
             single_files.push(OsText::from(rule.path()));
         }
     }
@@ -48,19 +52,43 @@ pub fn plan(
     for protected in grant.protection.iter().filter(|each| each.hidden) {
         let path = &protected.target.path;
         if is_in_dirs(path) || dirs.iter().any(|dir| within(dir, path)) {
+            // The command could destroy it, since nothing would really hide it.
+            if inputs.policy.ceiling.requires_checkpoint
+                && inputs.policy.waives(Guarantee::Protect)
+                && !protected.origin.is_default()
+            {
+                return Err(PlanError::UnsavedUnderCeiling(OsText::from(path)));
+            }
             hidden.push(OsText::from(path));
         }
     }
+    let placed = |patterns: &[OsText]| {
+        Vec::from_iter(patterns.iter().map(|it| place_pattern(it, grant, &dirs)))
+    };
     Ok(Some(Coverage {
+        keep: placed(&wanted.keep),
+        skip: placed(&wanted.skip),
         dirs,
         private_views: views.iter().map(describe_view).collect(),
         single_files,
         hidden,
         rebuildable: wanted.rebuildable.clone(),
-        keep: wanted.keep.clone(),
-        skip: wanted.skip.clone(),
         limit_mib: wanted.limit_mib,
     }))
+}
+
+/// A pattern that starts outside the saved `dirs` is resolved as far as it takes to get into one.
+fn place_pattern(pattern: &OsText, grant: &Grant, dirs: &[OsText]) -> OsText {
+    let Some(workspace) = grant.workspace_dir() else {
+        return pattern.clone();
+    };
+    if pattern.is_relative() && !pattern.starts_with("..") {
+        return pattern.clone();
+    }
+    let is_inside = |path: &Path| dirs.iter().any(|dir| within(path, dir));
+    // One that cannot be resolved fits nothing, and so leaves nothing out.
+    resolve_until(&workspace.path.join(&**pattern), is_inside)
+        .map_or_else(|_| pattern.clone(), |path| OsText(path.into()))
 }
 
 fn describe_view(WantedView { view, .. }: &WantedView) -> ViewOfGitDir {

@@ -106,6 +106,11 @@ pub enum PlanError {
     NowhereForCheckpoint(Source),
     #[error("the command could reach the checkpoints in {0}; grant nothing that holds them")]
     CheckpointExposed(OsText),
+    #[error(
+        "the system policy requires a checkpoint, but the hidden {0} would be writable and not \
+         saved; do not waive `protect`"
+    )]
+    UnsavedUnderCeiling(OsText),
 
     #[error("audit log {path}: {cause}")]
     LogUnresolvable { path: OsText, cause: io::Error },

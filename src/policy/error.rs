@@ -119,8 +119,8 @@ pub enum Problem {
     UnknownInclude { name: OsText, nearest: Nearest },
 
     #[error(
-        "`{0}` could widen the sandbox, and a project file may only tighten it; move it to your \
-         user policy"
+        "`{0}` could widen the sandbox, or hinder a later launch, so a project file may not have \
+         it; move it to your user policy"
     )]
     WidensInProject(String),
     #[error("a project file takes no variables; write the path out")]

@@ -30,7 +30,7 @@ impl Journald {
             let line: Value = serde_json::from_str(fields[0].1).unwrap();
             let run = line["run"].as_str().unwrap();
             let others = [
-                ("PRIORITY", "6"),
+                ("PRIORITY", if line["event"] == "end" { "4" } else { "6" }),
                 ("SYSLOG_IDENTIFIER", "inbounds"),
                 ("INBOUNDS_RUN", run),
             ];

@@ -12,7 +12,9 @@ use super::{diff, findings};
 use crate::base::os_text::OsText;
 use crate::base::text::count;
 use crate::cli::output::{Output, show_with_tabs};
-use crate::state::checkpoints::{Change, Comparison, Differences, Entry, Fate, LeftOut, Node};
+use crate::state::checkpoints::{
+    Change, Comparison, Differences, Entry, Fate, LeftOut, Node, Reason,
+};
 
 /// A larger file is listed, but its lines are not compared.
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -26,6 +28,7 @@ pub struct Changes<'a> {
     chosen: &'a Chosen,
     number: u64,
     time: &'a str,
+    workspace: OsText,
     dirs: &'a [OsText],
     changes: Vec<Shown<'a>>,
     left_out: &'a [LeftOut],
@@ -63,6 +66,7 @@ impl<'a> Changes<'a> {
             chosen,
             number: chosen.checkpoint.number,
             time: &header.time,
+            workspace: chosen.workspace.as_path().into(),
             dirs: &header.coverage.dirs,
             changes,
             left_out: &differences.left_out,
@@ -92,10 +96,11 @@ impl<'a> Changes<'a> {
             shown.describe(self.chosen, &mut output);
         }
         self.describe_left_out(&mut output);
-        let checkpoint = &self.chosen.checkpoint;
+        let checkpoint = self.chosen;
         let [added, changed, removed] = self.totals();
         output.line(match self.is_empty() {
-            true => format!("nothing has changed since {checkpoint}"),
+            true if self.left_out.is_empty() => format!("nothing has changed since {checkpoint}"),
+            true => format!("nothing that was saved has changed since {checkpoint}"),
             false => {
                 format!("{added} added, {changed} changed and {removed} removed since {checkpoint}")
             }
@@ -111,10 +116,10 @@ impl<'a> Changes<'a> {
         output
     }
 
-    /// One line for each path that an undo has changed, and one for all of git's own files.
+    /// One line for each path that an undo has changed, and one for all of git's objects.
     pub fn describe_as_undone(&self, output: &mut Output) {
         let (of_git, others): (Vec<_>, Vec<_>) =
-            self.changes.iter().partition(|shown| shown.is_gits_own());
+            self.changes.iter().partition(|shown| shown.is_git_object());
         for shown in others {
             let verb = shown
                 .change
@@ -125,19 +130,22 @@ impl<'a> Changes<'a> {
         }
         if !of_git.is_empty() {
             let paths = count(of_git.len(), "path", "paths");
-            output.line(format!("restored or removed: {paths} in .git"));
+            output.line(format!("restored or removed: {paths} among git's objects"));
         }
         self.describe_left_out(output);
     }
 
     fn describe_left_out(&self, output: &mut Output) {
-        for LeftOut { path, reason, fate } in self.left_out {
-            let fate = match fate {
-                Fate::Present => "",
-                Fate::New => "; it is new",
-                Fate::Gone => "; it is gone, and cannot be restored",
+        for left_out in self.left_out {
+            let fate = match &left_out.fate {
+                Fate::Present => String::new(),
+                Fate::New => "; it is new".to_owned(),
+                Fate::Replaced => "; it has been replaced".to_owned(),
+                Fate::Moved { to } => format!("; it has been moved to {}", self.chosen.show(to)),
+                Fate::Gone => "; it is gone, and cannot be restored".to_owned(),
             };
-            let path = self.chosen.show(path);
+            let path = self.chosen.show(&left_out.path);
+            let reason = left_out.reason;
             output.line(format!("left out: {path} ({reason}{fate})"));
         }
     }
@@ -163,6 +171,11 @@ impl Shown<'_> {
 
     fn is_gits_own(&self) -> bool {
         self.path().iter().any(|name| name == ".git")
+    }
+
+    fn is_git_object(&self) -> bool {
+        let mut above = self.path().ancestors().skip(1);
+        above.any(|dir| dir.ends_with(".git/objects"))
     }
 
     fn describe(&self, chosen: &Chosen, output: &mut Output) {
@@ -208,8 +221,11 @@ fn kind_of(entry: &Entry) -> &'static str {
         Node::File { .. } => "file",
         Node::Link(_) => "link",
         Node::Pipe => "pipe",
-        // Nothing else that is left out counts as a change.
-        Node::LeftOut(_) => "socket",
+        Node::LeftOut {
+            reason: Reason::Socket,
+            ..
+        } => "socket",
+        Node::LeftOut { .. } => "left-out",
     }
 }
 

@@ -39,16 +39,12 @@ pub fn run(args: &ReviewArgs) -> Result<Output, Error> {
     let place = NamedWorkspace::find(args.cwd.as_deref(), &caller)?;
     let dir = &place.resolved;
     let subject = Subject::find(&caller, dir)?;
-    if let Some(paths) = &args.undo {
-        return undo::run(
-            &subject,
-            Chosen::find(&subject, args.from)?,
-            paths,
-            args.json,
-        );
+    if args.undo {
+        let chosen = Chosen::find(&subject, args)?;
+        return undo::run(&subject, chosen, &args.paths, args.json);
     }
     if args.diff {
-        return show_diff(&subject, Chosen::find(&subject, args.from)?, args.json);
+        return show_diff(&subject, Chosen::find(&subject, args)?, args.json);
     }
 
     if subject.concerned.reviewed.is_empty() {

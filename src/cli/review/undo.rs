@@ -1,6 +1,6 @@
 //! `inbounds review --undo`.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Serialize;
 
@@ -9,7 +9,7 @@ use super::checkpoint::Chosen;
 use super::views::Views;
 use super::{Subject, json};
 use crate::base::os_text::OsText;
-use crate::base::resolve::resolve;
+use crate::base::resolve::resolve_until;
 use crate::base::text::{count, name_some};
 use crate::cli::Error;
 use crate::cli::output::Output;
@@ -21,6 +21,8 @@ use crate::state::running::{Process, RunningError, processes_of};
 pub enum UndoError {
     #[error("there is no checkpoint of {0}; a launch with --checkpoint makes one")]
     NoCheckpoint(OsText),
+    #[error("{near} has checkpoints, and {above} has a newer one; choose the workspace with -C")]
+    TwoWorkspaces { near: OsText, above: OsText },
     #[error(
         "nothing was changed, because a launch is still running: {}; end it first",
         name_some(.0)
@@ -51,7 +53,10 @@ pub(super) fn run(
     let mut paths = Vec::new();
     for path in given {
         let path = subject.dir.join(subject.caller.expand("--undo", path)?);
-        paths.push(locate(&path, &chosen)?);
+        let found = resolve_until(&path, |place| chosen.checkpoint.includes(place));
+        paths.push(OsText(
+            found.map_err(|cause| Error::file(&path, cause))?.into(),
+        ));
     }
     check_nothing_runs(&chosen)?;
     // Otherwise a later review would carry the command's git settings into the restored files. A view
@@ -73,24 +78,6 @@ pub(super) fn run(
     })
 }
 
-/// Links are followed only on the way to the checkpoint's directories. Inside them a path means what
-/// it says, since the command may have put a link in the place of any part of it.
-fn locate(given: &Path, chosen: &Chosen) -> Result<OsText, Error> {
-    let mut reached = PathBuf::new();
-    for part in given.components() {
-        if part == Component::ParentDir {
-            reached.pop();
-            continue;
-        }
-        reached.push(part);
-        if !chosen.checkpoint.includes(&reached) {
-            let found = resolve(&reached).map_err(|cause| Error::file(&reached, cause))?;
-            reached = found.path;
-        }
-    }
-    Ok(OsText(reached.into()))
-}
-
 /// Any launch that can write one of the directories counts, whichever workspace it has.
 fn check_nothing_runs(chosen: &Chosen) -> Result<(), Error> {
     let mut writers = vec![chosen.store.clone()];
@@ -109,10 +96,10 @@ fn describe(undone: &Undone, changes: &Changes, chosen: &Chosen) -> Output {
     for dir in &undone.set_aside {
         let dir = chosen.show(dir);
         output.line(format!(
-            "set aside: {dir} (it was in the way, and holds something that is left out)"
+            "set aside: {dir} (it was in the way, and is left out or holds something that is)"
         ));
     }
-    let checkpoint = &chosen.checkpoint;
+    let checkpoint = chosen;
     match undone.saved_as {
         None => output.line(format!("nothing to undo since {checkpoint}")),
         Some(saved_as) => {

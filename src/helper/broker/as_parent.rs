@@ -7,19 +7,18 @@ use nix::unistd::{Pid, getpgid};
 use super::launch::{Setup, cannot_start};
 use super::{Call, DONE, GO_AHEAD, Outcome};
 use crate::helper::HelperError;
-use crate::helper::parent::{self, Event, WithoutReaper};
+use crate::helper::parent::{self, Role};
 use crate::helper::process::Failure;
 use crate::sandbox::Isolated;
 
 /// It returns only in the process that is to become the command.
 pub fn start(setup: Setup, isolated: &mut Isolated) -> Result<(), HelperError> {
-    let beneath = parent::leave_launcher(WithoutReaper::FollowCommand).map_err(cannot_start)?;
+    let beneath = parent::leave_launcher(Role::Broker).map_err(cannot_start)?;
     isolated.restrict_to_grant()?;
     let left = beneath.leave_reaper(setup.descriptors(), |mut reaper, ready| {
         let broker = setup.serve(reaper.command(), ready.map_err(Failure::Detach));
-        if let Event::Ended(status) = reaper.wait_for_command(None) {
-            reaper.end_launcher(status);
-        }
+        let status = reaper.wait_for_command(None);
+        reaper.end_launcher(status);
         reaper.wait_for_all(None);
         if let Some(broker) = broker {
             broker.system_v.remove_all();

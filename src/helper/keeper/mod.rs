@@ -85,12 +85,15 @@ pub fn start(
 ) -> Result<(Starting, KeeperLine), HelperError> {
     let cannot_start = |cause| HelperError::Spawn { name: NAME, cause };
     let (proxys_end, keepers_end) = UnixStream::pair().map_err(cannot_start)?;
-    let keeper = process::start(Keeper {
-        plan,
-        upstream,
-        line: KeeperLine(BufReader::new(keepers_end)),
-        refresher: None,
-    })?;
+    let keeper = process::start(
+        Keeper {
+            plan,
+            upstream,
+            line: KeeperLine(BufReader::new(keepers_end)),
+            refresher: None,
+        },
+        None,
+    )?;
     Ok((keeper, KeeperLine(BufReader::new(proxys_end))))
 }
 

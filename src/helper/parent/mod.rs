@@ -12,6 +12,7 @@
 
 mod news;
 mod reaper;
+mod terminal;
 mod waiter;
 mod witness;
 
@@ -24,13 +25,16 @@ use nix::unistd::Pid;
 
 use crate::sys::process::{Session, go_on_in_child};
 use crate::sys::signals::Inherited;
-pub use reaper::{Event, Reaper};
+pub use reaper::Reaper;
+use terminal::Terminal;
 
-/// What the launcher does if the reaper is killed.
+/// What the reaper is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum WithoutReaper {
-    FollowCommand,
-    KillCommand,
+pub enum Role {
+    /// If it is killed, the command goes on.
+    Broker,
+    /// If it is killed, so is the command.
+    Supervisor,
 }
 
 /// This process is the child of a launcher that has stayed behind.
@@ -42,16 +46,18 @@ pub struct BeneathLauncher {
 }
 
 /// Forks, and returns only in the child.
-pub fn leave_launcher(without_reaper: WithoutReaper) -> io::Result<BeneathLauncher> {
+pub fn leave_launcher(role: Role) -> io::Result<BeneathLauncher> {
     let launcher = Pid::this();
     let (to_reaper, to_launcher) = UnixStream::pair()?;
     let inherited = Inherited::set_aside()?;
 
     // If the reaper is killed, the launcher becomes the command's parent.
     prctl::set_child_subreaper(true)?;
-    let keep = [to_reaper.as_raw_fd()];
+    let terminal = (role == Role::Supervisor).then(Terminal::note).flatten();
+    let mut keep = vec![to_reaper.as_raw_fd()];
+    keep.extend(terminal.as_ref().map(Terminal::descriptor));
     go_on_in_child(&keep, Session::Callers, |reaper, detached| {
-        waiter::wait(reaper, to_reaper, without_reaper, detached)
+        waiter::wait(reaper, to_reaper, role, terminal, detached)
     })?;
     Ok(BeneathLauncher {
         launcher,

@@ -12,7 +12,7 @@ use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{Pid, getppid};
 
-use super::news::{News, has_ended};
+use super::news::{News, TIMED_OUT, has_ended};
 use crate::sys::signals::wait_for_child;
 
 pub struct Reaper {
@@ -23,14 +23,9 @@ pub struct Reaper {
     has_launcher: bool,
     /// The raw status of the command, once it has ended.
     status: Option<c_int>,
+    has_timed_out: bool,
     /// How many children SIGKILL has ended.
     killed: usize,
-}
-
-pub enum Event {
-    /// The command has ended, with this raw status.
-    Ended(c_int),
-    DeadlinePassed,
 }
 
 /// Every signal is blocked, so SIGCHLD waits to be read from this.
@@ -53,6 +48,7 @@ impl Reaper {
             child_signals,
             has_launcher: true,
             status: None,
+            has_timed_out: false,
             killed: 0,
         }
     }
@@ -79,15 +75,21 @@ impl Reaper {
         self.killed
     }
 
-    /// Until then it reaps orphans, and has the launcher stop and go on as the command does.
-    pub fn wait_for_command(&mut self, deadline: Option<Instant>) -> Event {
+    pub fn has_timed_out(&self) -> bool {
+        self.has_timed_out
+    }
+
+    /// Returns the raw status of the run. Until then it reaps orphans, and has the launcher stop and
+    /// go on as the command does.
+    pub fn wait_for_command(&mut self, deadline: Option<Instant>) -> c_int {
         loop {
             self.reap();
             if let Some(status) = self.status {
-                return Event::Ended(status);
+                return status;
             }
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-                return Event::DeadlinePassed;
+                self.has_timed_out = true;
+                return TIMED_OUT;
             }
             self.sleep(deadline);
         }
@@ -128,7 +130,10 @@ impl Reaper {
         }
         if has_ended(status) {
             self.status = Some(status);
-            self.tell(News::Ending);
+            self.tell(News::Ending(match self.has_timed_out {
+                true => TIMED_OUT,
+                false => status,
+            }));
         } else {
             self.tell(News::Changed(status));
         }

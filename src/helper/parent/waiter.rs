@@ -11,8 +11,9 @@ use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
 use nix::sys::wait::waitpid;
 use nix::unistd::{Pid, getpgid, getpgrp};
 
-use super::WithoutReaper;
-use super::news::{News, has_ended};
+use super::Role;
+use super::news::{News, TIMED_OUT, has_ended};
+use super::terminal::Terminal;
 use super::witness::Witness;
 use crate::base::status;
 use crate::helper::process::confine_waiting_launcher;
@@ -23,28 +24,28 @@ use crate::sys::signals::{let_through, raise_blocked, wait_for_child};
 
 struct Waiter {
     reaper: Pid,
+    role: Role,
     command: Pid,
-    /// No more signals are passed on then.
-    has_command_ended: bool,
-    without_reaper: WithoutReaper,
+    /// The raw status to end with, once the command has ended. No more signals are passed on then.
+    final_status: Option<c_int>,
     /// `None` once the reaper has gone.
     to_reaper: Option<UnixStream>,
     signals: SignalFd,
     /// Without one, the command may get a signal for the whole group twice.
     witness: Option<Witness>,
+    terminal: Option<Terminal>,
 }
 
 /// Every signal is blocked, and this process never returns to the launch.
 pub fn wait(
     reaper: Pid,
     to_reaper: UnixStream,
-    without_reaper: WithoutReaper,
+    role: Role,
+    terminal: Option<Terminal>,
     detached: io::Result<()>,
 ) {
-    let waiter = detached
-        .ok()
-        .and_then(|()| Waiter::new(reaper, to_reaper, without_reaper));
-    if let Some(waiter) = waiter {
+    let start = |()| Waiter::new(reaper, to_reaper, role, terminal);
+    if let Some(waiter) = detached.ok().and_then(start) {
         waiter.run();
     }
     // The channel is closed, so the reaper refuses the launch, and the command says so.
@@ -53,7 +54,12 @@ pub fn wait(
 }
 
 impl Waiter {
-    fn new(reaper: Pid, mut to_reaper: UnixStream, without_reaper: WithoutReaper) -> Option<Self> {
+    fn new(
+        reaper: Pid,
+        mut to_reaper: UnixStream,
+        role: Role,
+        terminal: Option<Terminal>,
+    ) -> Option<Self> {
         let flags = SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC;
         let signals = SignalFd::with_flags(&SigSet::all(), flags).ok()?;
         let witness = Witness::start().ok();
@@ -64,12 +70,13 @@ impl Waiter {
         };
         Some(Self {
             reaper,
+            role,
             command,
-            has_command_ended: false,
-            without_reaper,
+            final_status: None,
             to_reaper: Some(to_reaper),
             signals,
             witness,
+            terminal,
         })
     }
 
@@ -104,7 +111,7 @@ impl Waiter {
                 let _ = waitpid(self.reaper, None);
                 self.end_as(status);
             }
-            Some(News::Ending) => self.has_command_ended = true,
+            Some(News::Ending(status)) => self.final_status = Some(status),
             Some(News::Started(_)) | None => self.go_on_without_reaper(),
         }
     }
@@ -113,14 +120,15 @@ impl Waiter {
         self.to_reaper = None;
         // Once the reaper has gone, its children are this process's.
         let _ = waitpid(self.reaper, None);
-        let is_running = is_child(self.command.as_raw() as u32);
-        if is_running && self.without_reaper == WithoutReaper::KillCommand {
-            let _ = send_signal(self.command, libc::SIGKILL);
+        if let Some(status) = self.final_status {
+            self.end_as(status);
         }
-        if !is_running {
+        if !is_child(self.command.as_raw() as u32) {
             // The command's status has been lost with the reaper.
-            self.dismiss_witness();
-            exit_with(status::REFUSED.into());
+            self.end_as(libc::W_EXITCODE(status::REFUSED.into(), 0));
+        }
+        if self.role == Role::Supervisor {
+            let _ = send_signal(self.command, libc::SIGKILL);
         }
     }
 
@@ -128,7 +136,7 @@ impl Waiter {
         let signal = info.ssi_signo as c_int;
         if signal == libc::SIGCHLD && info.ssi_code > 0 {
             self.reap();
-        } else if !self.has_command_ended && !self.has_reached_command(info) {
+        } else if self.final_status.is_none() && !self.has_reached_command(info) {
             let _ = send_signal(self.command, signal);
         }
     }
@@ -189,6 +197,9 @@ impl Waiter {
 
     fn end_as(&mut self, status: c_int) -> ! {
         self.dismiss_witness();
+        if let Some(terminal) = self.terminal.as_ref().filter(|_| status == TIMED_OUT) {
+            terminal.restore();
+        }
         if libc::WIFEXITED(status) {
             exit_with(libc::WEXITSTATUS(status));
         }

@@ -77,6 +77,7 @@ pub fn start<'a>(
     store: &Store,
     entrance: Entrance,
     log: &impl DecisionLog,
+    leash: Option<&UnixStream>,
 ) -> Result<PendingProxy<'a>, HelperError> {
     let journal = match plan.rules.allows_all {
         true => None,
@@ -87,16 +88,19 @@ pub fn start<'a>(
     let keeper = with_logins.map(|each| keeper::start(each, &plan.rules.upstream));
     let (keeper, line_to_keeper) = keeper.transpose()?.unzip();
     let roots_files = interception.map(|each| make_roots_files(each, store));
-    let process = process::start(Proxy {
-        plan,
-        entrance,
-        log,
-        journal,
-        line_to_keeper,
-        roots_files: roots_files.transpose()?.unwrap_or_default(),
-        interceptor: None,
-        listeners: Vec::new(),
-    })?;
+    let process = process::start(
+        Proxy {
+            plan,
+            entrance,
+            log,
+            journal,
+            line_to_keeper,
+            roots_files: roots_files.transpose()?.unwrap_or_default(),
+            interceptor: None,
+            listeners: Vec::new(),
+        },
+        leash,
+    )?;
     Ok(PendingProxy {
         plan,
         entrance,

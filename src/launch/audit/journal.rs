@@ -18,8 +18,14 @@ use crate::sys::descriptors;
 
 /// A journal that takes no record for this long counts as one that cannot be written.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// This is `LOG_INFO`.
-const PRIORITY: u8 = 6;
+
+/// Journald limits the rate of each of these by itself. So a command that has the proxy send many
+/// records does not get the last one dropped.
+#[derive(Clone, Copy)]
+pub enum Priority {
+    Warning = 4,
+    Info = 6,
+}
 
 pub struct Journal(UnixDatagram);
 
@@ -38,9 +44,10 @@ impl Journal {
     }
 
     /// Neither `json` nor `run` holds a newline, so nothing in them can pass for another field.
-    pub fn send(&self, json: &str, run: &str) -> io::Result<()> {
+    pub fn send(&self, json: &str, run: &str, priority: Priority) -> io::Result<()> {
+        let priority = priority as u8;
         let record = format!(
-            "MESSAGE={json}\nPRIORITY={PRIORITY}\nSYSLOG_IDENTIFIER=inbounds\nINBOUNDS_RUN={run}\n"
+            "MESSAGE={json}\nPRIORITY={priority}\nSYSLOG_IDENTIFIER=inbounds\nINBOUNDS_RUN={run}\n"
         );
         let sent = match self.0.send(record.as_bytes()) {
             Err(error) if matches!(error.raw_os_error(), Some(libc::EMSGSIZE | libc::ENOBUFS)) => {

@@ -28,6 +28,7 @@ use crate::model::{
 use crate::plan::Plan;
 use crate::policy::AuditLog;
 use crate::state::refused_log;
+use journal::Priority;
 use log_file::LogFile;
 use nested::FromInside;
 pub use nested::OuterLogs;
@@ -243,14 +244,18 @@ impl Audit {
         if self.sinks.is_empty() {
             return Ok(());
         }
-        self.append_to_all(&self.own_line(event)?)
+        let priority = match event {
+            Event::End(_) => Priority::Warning,
+            _ => Priority::Info,
+        };
+        self.append_to_all(&self.own_line(event)?, priority)
     }
 
     /// A log that cannot be written does not keep the line from the others.
-    fn append_to_all(&self, line: &str) -> io::Result<()> {
+    fn append_to_all(&self, line: &str, priority: Priority) -> io::Result<()> {
         let mut outcome = Ok(());
         for sink in &self.sinks {
-            outcome = outcome.and(sink.append(line, &self.identity.run));
+            outcome = outcome.and(sink.append(line, &self.identity.run, priority));
         }
         outcome
     }

@@ -8,7 +8,7 @@ use std::os::fd::RawFd;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Audit, AuditError, Event, Identity, Sink, Subject, line};
+use super::{Audit, AuditError, Event, Identity, Priority, Sink, Subject, line};
 use crate::base::json;
 use crate::base::os_text::OsText;
 use crate::base::text::say;
@@ -73,6 +73,8 @@ impl OuterLogs {
             Outcome::Launch(Box::new(Report {
                 argv: Vec::new(),
                 notices: Vec::new(),
+                // It would promise an `end` line, which only the outer run has in that log.
+                supervision: None,
                 ..report.clone()
             }))
         });
@@ -124,7 +126,7 @@ impl NestedLog for Audit {
             parent: message.parent,
         };
         let line = line(&identity, &message.subject, &event, Some(mark))?;
-        self.append_to_all(&line)?;
+        self.append_to_all(&line, Priority::Info)?;
         Ok(line.len())
     }
 

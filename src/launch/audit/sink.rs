@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::RawFd;
 
 use super::AuditError;
-use super::journal::Journal;
+use super::journal::{Journal, Priority};
 use super::log_file::LogFile;
 use crate::base::os_text::OsText;
 use crate::model::Layer;
@@ -38,10 +38,10 @@ impl Sink {
         })
     }
 
-    pub fn append(&self, json: &str, run: &str) -> io::Result<()> {
+    pub fn append(&self, json: &str, run: &str, priority: Priority) -> io::Result<()> {
         match self {
             Self::File(file) => file.append(json),
-            Self::Journal(journal) => journal.send(json, run),
+            Self::Journal(journal) => journal.send(json, run, priority),
         }
     }
 

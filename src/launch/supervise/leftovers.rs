@@ -72,9 +72,9 @@ impl Ending<'_> {
 
     fn ask_to_end(&mut self) -> bool {
         for pid in self.commands_processes() {
-            send(pid, Signal::SIGTERM);
+            self.send_if_marked(pid, Signal::SIGTERM);
             // A stopped process could not act on it.
-            send(pid, Signal::SIGCONT);
+            self.send_if_marked(pid, Signal::SIGCONT);
         }
         self.has_ended_within(GRACE)
     }
@@ -87,10 +87,14 @@ impl Ending<'_> {
             if found == stopped {
                 break;
             }
-            found.iter().for_each(|&pid| send(pid, Signal::SIGSTOP));
+            for &pid in &found {
+                self.send_if_marked(pid, Signal::SIGSTOP);
+            }
             stopped = found;
         }
-        stopped.iter().for_each(|&pid| send(pid, Signal::SIGKILL));
+        for pid in stopped {
+            self.send_if_marked(pid, Signal::SIGKILL);
+        }
         self.has_ended_within(TIME_FOR_BROKER)
     }
 
@@ -118,12 +122,23 @@ impl Ending<'_> {
     fn commands_processes(&mut self) -> Vec<u32> {
         let mut pids = Vec::new();
         for process in family::descendants().unwrap_or_default() {
-            if self.mark.is_none_or(|mark| mark.is_on(process.pid)) {
+            if self.is_marked(process.pid) {
                 pids.push(process.pid);
                 self.signalled.entry(process.pid).or_insert(process);
             }
         }
         pids
+    }
+
+    fn is_marked(&self, pid: u32) -> bool {
+        self.mark.is_none_or(|mark| mark.is_on(pid))
+    }
+
+    /// A descendant that is no child may have ended since it was listed, and left its pid to another.
+    fn send_if_marked(&self, pid: u32, signal: Signal) {
+        if self.is_marked(pid) {
+            send(pid, signal);
+        }
     }
 }
 

@@ -20,9 +20,8 @@ use nix::unistd::{dup2_stderr, geteuid};
 
 use super::audit::{Audit, RefusedLog};
 use crate::base::status;
-use crate::base::text::say;
-use crate::helper::parent::{self, Event, Reaper, WithoutReaper};
-use crate::helper::{DecisionLog, Failure, HelperError, Starting, report_readiness};
+use crate::helper::parent::{self, Reaper, Role};
+use crate::helper::{DecisionLog, Failure, HelperError, Leash, Starting, report_readiness};
 use crate::host::Caller;
 use crate::model::{ReviewOutcome, RunEnd, Supervision};
 use crate::plan::Plan;
@@ -50,23 +49,24 @@ struct Supervisor<'a> {
     /// It tells the command's processes from the broker's.
     mark: Option<Mark>,
     refused: Option<RefusedLog>,
+    leash: Leash,
     stderr: OwnedFd,
 }
 
 /// If the plan has a supervisor, this returns only in that one's child, once it is ready.
-pub fn start(run: Run) -> Result<(), HelperError> {
-    let Some(supervision) = run.plan.report.supervision else {
+pub fn start(run: Run, leash: Option<Leash>) -> Result<(), HelperError> {
+    let Some((supervision, leash)) = run.plan.report.supervision.zip(leash) else {
         return Ok(());
     };
     // Only this process can wait for that child.
     run.plan.kernel.wait_for_rehearsal();
-    let channel = Supervisor::new(run, supervision).and_then(Supervisor::stay_behind);
+    let channel = Supervisor::new(run, supervision, leash).and_then(Supervisor::stay_behind);
     let channel = channel.map_err(|cause| HelperError::Spawn { name: NAME, cause })?;
     Starting::new(NAME, channel).complete(&[])
 }
 
 impl<'a> Supervisor<'a> {
-    fn new(run: Run<'a>, supervision: Supervision) -> io::Result<Self> {
+    fn new(run: Run<'a>, supervision: Supervision, leash: Leash) -> io::Result<Self> {
         running::check_pid_namespace().map_err(io::Error::other)?;
         let mut mark = None;
         // A nested launch has no broker of its own, and no mark.
@@ -78,16 +78,18 @@ impl<'a> Supervisor<'a> {
             supervision,
             mark,
             refused: RefusedLog::open_at_end(run.plan),
+            leash,
             stderr: io::stderr().as_fd().try_clone_to_owned()?,
         })
     }
 
     /// Returns the child's end of the channel on which the supervisor says that it is ready.
     fn stay_behind(self) -> io::Result<UnixStream> {
-        let beneath = parent::leave_launcher(WithoutReaper::KillCommand)?;
+        let beneath = parent::leave_launcher(Role::Supervisor)?;
         let (childs_end, channel) = UnixStream::pair()?;
         let mut keep = self.run.audit.descriptors();
         keep.extend([channel.as_raw_fd(), self.stderr.as_raw_fd()]);
+        keep.push(self.leash.descriptor());
         keep.extend(self.refused.as_ref().map(RefusedLog::descriptor));
 
         beneath.leave_reaper(keep, |reaper, ready| {
@@ -112,47 +114,40 @@ impl<'a> Supervisor<'a> {
     fn supervise(self, mut reaper: Reaper) {
         let began = Instant::now();
         let deadline = self.supervision.timeout().map(|timeout| began + timeout);
-        let event = reaper.wait_for_command(deadline);
+        let raw_status = reaper.wait_for_command(deadline);
         let has_broker = self.run.plan.own_broker().is_some();
         let leftovers = leftovers::end_all(&mut reaper, self.mark, has_broker);
         let duration = began.elapsed();
+        self.leash.end_helpers();
 
-        let ended = match event {
-            Event::Ended(status) => ExitStatus::from_raw(status),
-            Event::DeadlinePassed => {
-                ExitStatus::from_raw(libc::W_EXITCODE(status::TIMED_OUT.into(), 0))
-            }
-        };
         let end = RunEnd {
-            status: status::as_a_shell_reports(ended),
+            status: status::as_a_shell_reports(ExitStatus::from_raw(raw_status)),
             signal: ExitStatus::from_raw(reaper.status().unwrap_or(0)).signal(),
-            timed_out: matches!(event, Event::DeadlinePassed),
+            timed_out: reaper.has_timed_out(),
             duration_ms: duration.as_millis() as u64,
             processes_ended: leftovers.ended,
             processes_left: leftovers.left,
-            review: self.review(),
+            review: self.run.review(),
         };
-        // The log comes first, since nobody may be reading stderr.
-        if let Err(error) = self.run.audit.log_end(&end) {
-            say(&error.to_string());
-        }
         let summary = Summary {
+            // The log comes first, since nobody may be reading stderr.
+            log_failure: self.run.audit.log_end(&end).err(),
             end: &end,
             timeout: self.supervision.timeout(),
             ended: &leftovers.named,
-            refused: (self.refused).map(|log| log.refusals_of(reaper.launcher())),
+            refused: self.refused.map(|log| log.refusals_of(reaper.launcher())),
             checkpoint: self.run.checkpoint,
         };
         summary.print(self.run.plan.quiet);
-        reaper.end_launcher(ended.into_raw());
+        reaper.end_launcher(raw_status);
     }
+}
 
+impl Run<'_> {
     fn review(&self) -> ReviewOutcome {
-        let plan = self.run.plan;
+        let plan = self.plan;
         match plan.workspace() {
-            Some(workspace) if !plan.caller.is_nested() => {
-                (self.run.reviewer)(&plan.caller, workspace)
-            }
+            Some(workspace) if !plan.caller.is_nested() => (self.reviewer)(&plan.caller, workspace),
             _ => ReviewOutcome::Skipped,
         }
     }

@@ -1,14 +1,20 @@
 //! What the supervisor prints when a run has ended.
 
 use std::collections::BTreeMap;
+use std::sync::mpsc;
+use std::thread;
 use std::time::Duration;
 
 use crate::base::text::{count, name_some, say};
-use crate::launch::audit::Refusals;
+use crate::launch::audit::{AuditError, Refusals};
 use crate::model::{ReviewOutcome, RunEnd};
 use crate::state::running::Process;
 
+/// The command can fill stderr, or stop a terminal's output. That must not keep the run from ending.
+const TIME_TO_PRINT: Duration = Duration::from_secs(3);
+
 pub struct Summary<'a> {
+    pub log_failure: Option<AuditError>,
     pub end: &'a RunEnd,
     pub timeout: Option<Duration>,
     pub ended: &'a [Process],
@@ -18,25 +24,33 @@ pub struct Summary<'a> {
 }
 
 impl Summary<'_> {
-    /// With `quiet`, it says only what has gone wrong with the run itself.
     pub fn print(&self, quiet: bool) {
+        let lines = self.lines(quiet);
+        let (printing, printed) = mpsc::channel::<()>();
+        let _ = thread::Builder::new().spawn(move || {
+            lines.iter().for_each(|line| say(line));
+            drop(printing);
+        });
+        let _ = printed.recv_timeout(TIME_TO_PRINT);
+    }
+
+    /// With `quiet`, they say only what has gone wrong with the run itself.
+    fn lines(&self, quiet: bool) -> Vec<String> {
+        let mut lines = Vec::from_iter(self.log_failure.as_ref().map(AuditError::to_string));
         if !quiet || self.end.timed_out {
-            say(&self.outcome());
+            lines.push(self.outcome());
         }
         if self.end.processes_left > 0 {
             let left = count(self.end.processes_left, "process", "processes");
-            say(&format!("{left} could not be ended"));
+            lines.push(format!("{left} could not be ended"));
         }
-        if quiet {
-            return;
+        if !quiet {
+            lines.extend(self.processes());
+            lines.extend(self.refusals());
+            lines.extend(self.review());
+            lines.extend(self.undo());
         }
-        let lines = [
-            self.processes(),
-            self.refusals(),
-            self.review(),
-            self.undo(),
-        ];
-        lines.iter().flatten().for_each(|line| say(line));
+        lines
     }
 
     fn outcome(&self) -> String {

@@ -3,17 +3,18 @@
 //! Every file is read for this. Its times would not do, since a write through a shared mapping does
 //! not always move them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Read};
 use std::path::Path;
 
 use serde::Serialize;
 
-use super::entry::{Contents, Entry, Hash, Reason};
+use super::earlier::Earlier;
+use super::entry::{Contents, Entry, Hash, Identity, Node, Reason};
 use super::listing::Header;
 use super::opened_dirs::OpenedDirs;
 use super::pool::{Pool, hash_file};
-use super::scan::{self, Earlier, Found};
+use super::scan::{self, Found};
 use super::{Checkpoint, CheckpointError, Checkpoints};
 use crate::base::os_text::OsText;
 use crate::base::paths::upwards;
@@ -30,16 +31,24 @@ pub struct Change {
 pub struct LeftOut {
     pub path: OsText,
     pub reason: Reason,
+    #[serde(flatten)]
     pub fate: Fate,
+    #[serde(skip)]
+    identity: Identity,
 }
 
 /// What has become of something that is left out, since the checkpoint.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(PartialEq, Eq, Serialize)]
+#[serde(tag = "fate", rename_all = "lowercase")]
 pub enum Fate {
     /// It was there and still is, changed or not.
     Present,
     New,
+    /// Something else has its name.
+    Replaced,
+    Moved {
+        to: OsText,
+    },
     Gone,
 }
 
@@ -60,7 +69,7 @@ pub struct Comparison<'c> {
 impl Checkpoints {
     pub fn compare(&self, checkpoint: &Checkpoint) -> Result<Comparison<'_>, CheckpointError> {
         let header = &checkpoint.header;
-        let earlier = Earlier::as_reference(self.reader(checkpoint.number)?);
+        let earlier = Earlier::as_reference(&self.folder, checkpoint.number)?;
         let mut differences = Differences::default();
         let opened = scan::scan(header, earlier, |before, found| {
             let now = match found {
@@ -118,15 +127,22 @@ impl Comparison<'_> {
 
 impl Differences {
     pub(super) fn note(&mut self, before: Option<Entry>, now: Option<Entry>, header: &Header) {
+        let left_out_now = now.as_ref().and_then(LeftOut::of);
         if let Some(left_out) = before.as_ref().and_then(LeftOut::of) {
-            let fate = now.map_or(Fate::Gone, |_| Fate::Present);
+            let fate = match left_out_now {
+                Some(now) if now.identity == left_out.identity => Fate::Present,
+                Some(_) => Fate::Replaced,
+                None => Fate::Gone,
+            };
             return self.left_out.push(LeftOut { fate, ..left_out });
         }
-        // A socket holds nothing, so a new one can be removed without being saved.
-        if let Some(left_out) = now.as_ref().and_then(LeftOut::of)
+        // A socket holds nothing, so a new one can be removed without being saved. Whatever has taken
+        // the name of something that was saved is a change too.
+        if let Some(left_out) = left_out_now
             && left_out.reason != Reason::Socket
+            && before.is_none()
         {
-            let fate = before.map_or(Fate::New, |_| Fate::Present);
+            let fate = Fate::New;
             return self.left_out.push(LeftOut { fate, ..left_out });
         }
         let change = Change { before, now };
@@ -148,11 +164,35 @@ impl Differences {
         }
         self.changes
             .retain(|change| change.before.is_some() || !holders.contains(change.path()));
+        self.find_moves();
         if header.only.is_empty() {
             self.left_out
                 .extend(LeftOut::single_files(&header.coverage));
         }
         self
+    }
+
+    /// Takes what is new for what is no longer at its path, if the two have the same identity.
+    fn find_moves(&mut self) {
+        let in_the_way = self.changes.iter().flat_map(|change| &change.now);
+        let mut new_paths = HashMap::new();
+        new_paths.extend(
+            in_the_way
+                .filter_map(LeftOut::of)
+                .map(|it| (it.identity, it.path)),
+        );
+        for new in self.left_out.iter().filter(|each| each.fate == Fate::New) {
+            new_paths.insert(new.identity, new.path.clone());
+        }
+        for left_out in &mut self.left_out {
+            if matches!(left_out.fate, Fate::Gone | Fate::Replaced)
+                && let Some(to) = new_paths.remove(&left_out.identity)
+            {
+                left_out.fate = Fate::Moved { to };
+            }
+        }
+        self.left_out
+            .retain(|each| each.fate != Fate::New || new_paths.contains_key(&each.identity));
     }
 }
 
@@ -177,8 +217,11 @@ impl Change {
 
 impl LeftOut {
     pub(super) fn of(entry: &Entry) -> Option<Self> {
-        let reason = entry.reason_left_out()?;
+        let Node::LeftOut { reason, identity } = entry.node else {
+            return None;
+        };
         Some(Self {
+            identity,
             path: entry.path.clone(),
             reason,
             fate: Fate::Present,
@@ -189,6 +232,7 @@ impl LeftOut {
         coverage.single_files.iter().map(|path| Self {
             path: path.clone(),
             reason: Reason::SingleFile,
+            identity: Identity::default(),
             fate: Fate::Present,
         })
     }

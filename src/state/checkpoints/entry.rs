@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use nix::sys::stat::FileStat;
 use serde::{Deserialize, Serialize};
+use walkdir::os::unix::MetadataExt;
 
 use crate::base::os_text::OsText;
 
@@ -41,8 +42,30 @@ pub enum Node {
     },
     Link(OsText),
     Pipe,
-    /// Nothing is known of it, or of what lies in it.
-    LeftOut(Reason),
+    /// Nothing more is known of it, or of what lies in it.
+    LeftOut {
+        reason: Reason,
+        identity: Identity,
+    },
+}
+
+/// What tells a file or directory from any other, under whatever name.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Identity {
+    pub inode: u64,
+    /// When it was made, if the file system says. The numbers of inodes are soon used again.
+    born: Option<(u64, u32)>,
+}
+
+impl Identity {
+    pub fn of(meta: &walkdir::Metadata) -> Self {
+        let born = meta.created().ok();
+        let born = born.and_then(|born| born.duration_since(UNIX_EPOCH).ok());
+        Self {
+            inode: meta.ino(),
+            born: born.map(|born| (born.as_secs(), born.subsec_nanos())),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,9 +112,13 @@ impl Entry {
 
     pub fn reason_left_out(&self) -> Option<Reason> {
         match self.node {
-            Node::LeftOut(reason) => Some(reason),
+            Node::LeftOut { reason, .. } => Some(reason),
             _ => None,
         }
+    }
+
+    pub fn is_file_with_inode(&self, inode: u64) -> bool {
+        matches!(self.node, Node::File { stamp, .. } if stamp.inode == inode)
     }
 
     /// Times and owners do not count.

@@ -37,11 +37,13 @@ pub enum CheckpointError {
     NeverThere(OsText),
     #[error("{0} is left out of checkpoints, so it cannot be restored or removed")]
     LeftOut(OsText),
+    #[error("nothing was changed, because {0} is gone; make that directory first")]
+    NoPlace(OsText),
     #[error("nothing was changed, because the present state cannot be saved first: {0}")]
     NotSaved(Box<CheckpointError>),
     #[error(
-        "cannot restore {path}{}: {cause}; checkpoint {saved_as} holds what was there, and the same \
-         command again finishes the undo",
+        "cannot restore {path}{}: {cause}; the rest is done, checkpoint {saved_as} holds what was \
+         there before, and the same command finishes the undo if the cause can be removed",
         if *.others > 0 { format!(" and {others} more") } else { String::new() }
     )]
     Unfinished {

@@ -47,8 +47,7 @@ impl Checkpoints {
             let Ok(list) = self.reader(number) else {
                 continue;
             };
-            let made = humantime::parse_rfc3339(&list.header.time).ok();
-            let age = made.and_then(|made| made.elapsed().ok());
+            let age = list.header.made().and_then(|made| made.elapsed().ok());
             if age.is_some_and(|age| age > MAX_AGE) {
                 expired.push(number);
             } else if list.header.occasion == Occasion::Launch {

@@ -20,7 +20,7 @@ pub struct Rules<'c> {
     tracked: Tracked,
 }
 
-/// Something that lies in `top`, which is one of the checkpoint's directories.
+/// `top`, which is one of the checkpoint's directories, or something that lies in it.
 #[derive(Clone, Copy)]
 pub struct Candidate<'p> {
     pub top: &'p Path,
@@ -47,10 +47,13 @@ impl<'c> Rules<'c> {
         }
     }
 
-    /// Only hiding leaves out a whole directory that the user has granted.
-    pub fn reason_for_top(&self, top: &Path) -> Option<Reason> {
-        let is_hidden = upwards(top).any(|dir| self.hidden.contains(dir.as_os_str()));
-        is_hidden.then_some(Reason::Hidden)
+    /// A directory that the user has granted is never taken for rebuildable.
+    pub fn reason_for_top(&self, top: Candidate) -> Option<Reason> {
+        if upwards(top.path).any(|dir| self.hidden.contains(dir.as_os_str())) {
+            return Some(Reason::Hidden);
+        }
+        let is_skipped = self.skip.iter().any(|pattern| pattern.fits(top));
+        is_skipped.then_some(Reason::Skipped)
     }
 
     pub fn reason_for(&mut self, candidate: Candidate) -> Option<Reason> {
@@ -87,9 +90,9 @@ impl Pattern {
     fn new(text: &OsText) -> Self {
         let parts = text.components().filter(|part| *part != Component::CurDir);
         let pattern = parts.collect();
-        match text.components().count() {
-            1 => Self::Name(pattern),
-            _ => Self::Path(pattern),
+        match text.as_bytes().contains(&b'/') {
+            true => Self::Path(pattern),
+            false => Self::Name(pattern),
         }
     }
 

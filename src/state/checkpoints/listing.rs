@@ -67,11 +67,15 @@ impl Header {
     pub(super) fn new(occasion: Occasion, coverage: Coverage, only: Vec<OsText>) -> Self {
         Self {
             version: VERSION,
-            time: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
             occasion,
             coverage,
             only,
         }
+    }
+
+    pub fn made(&self) -> Option<SystemTime> {
+        humantime::parse_rfc3339(&self.time).ok()
     }
 
     pub(super) fn includes(&self, path: &Path) -> bool {

@@ -11,6 +11,7 @@
 //! contents that it names. So a checkpoint is whole, or it is not there.
 
 mod differences;
+mod earlier;
 mod entry;
 mod error;
 mod expiry;
@@ -29,18 +30,18 @@ mod undo;
 
 use std::fmt;
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use super::Store;
-use crate::base::text::show;
 use crate::model::Coverage;
 pub use differences::{Change, Comparison, Differences, Fate, LeftOut};
-pub use entry::{Entry, Node};
+use earlier::Earlier;
+pub use entry::{Entry, Node, Reason};
 pub use error::CheckpointError;
 use folder::Folder;
 use listing::Reader;
 pub use listing::{Header, Occasion};
 use save::Saving;
-use scan::Earlier;
 pub use undo::Undone;
 
 /// A workspace's checkpoints, which no other process changes while this value lives.
@@ -102,7 +103,16 @@ impl Checkpoints {
         if !self.numbers()?.contains(&number) {
             return Err(CheckpointError::NoSuchNumber(number));
         }
-        let header = self.reader(number)?.header;
+        let mut list = self.reader(number)?;
+        let mut header = list.header.clone();
+        // An undo of some paths has also replaced any file or link that was on the way to them.
+        while !header.only.is_empty()
+            && let Some(entry) = list.next_entry()?
+        {
+            if !entry.is_dir() && !header.is_chosen(&entry.path) {
+                header.only.push(entry.path);
+            }
+        }
         Ok(Checkpoint { number, header })
     }
 
@@ -135,7 +145,7 @@ impl fmt::Display for Checkpoint {
             Occasion::Launch => "a launch",
             Occasion::Undo => "an undo",
         };
-        let time = show(&self.header.time);
+        let time = humantime::format_rfc3339_seconds(self.header.made().unwrap_or(UNIX_EPOCH));
         write!(
             f,
             "checkpoint {} (made at {time}, before {before})",

@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use super::entry::{Contents, Hash};
 use super::folder::{Folder, STRETCH_BYTES, write_out};
 use super::pack::{self, PackDraft};
-use crate::state::drafts::unique_suffix;
+use crate::state::store::name_for_this_launch;
 
 /// Contents of this size and more get a file of their own.
 const LARGE_BYTES: u64 = 1 << 20;
@@ -91,7 +91,10 @@ impl<'f> Pool<'f> {
             let hash = blake3::Hash::from_hex(stem).ok();
             pool.large.extend(hash.map(Hash::from));
         }
-        for stem in folder.stems(PACK_ENDING)? {
+        // A newer pack counts over an older one, in which the same contents may be damaged.
+        let mut packs = folder.stems(PACK_ENDING)?;
+        packs.sort_unstable_by(|one, other| other.cmp(one));
+        for stem in packs {
             pool.take_in_pack(stem + PACK_ENDING)?;
         }
         Ok(pool)
@@ -118,10 +121,16 @@ impl<'f> Pool<'f> {
         self.small.contains_key(&contents.hash) || self.large.contains(&contents.hash)
     }
 
-    /// Adds the first `size` bytes of `file`, unless the pool has the same.
-    pub fn add(&mut self, file: &File, size: u64) -> io::Result<Contents> {
+    /// Adds the first `size` bytes of `file`, unless the pool has an undamaged copy. That of the
+    /// `unneeded` contents is not checked.
+    pub fn add(
+        &mut self,
+        file: &File,
+        size: u64,
+        unneeded: Option<Contents>,
+    ) -> io::Result<Contents> {
         if size >= LARGE_BYTES {
-            return self.add_large(file, size);
+            return self.add_large(file, size, unneeded);
         }
         let mut bytes = std::mem::take(&mut self.buffer);
         bytes.clear();
@@ -131,11 +140,25 @@ impl<'f> Pool<'f> {
             hash: blake3::hash(&bytes).into(),
             size: bytes.len() as u64,
         };
-        if !self.has(&contents) {
+        if self.lacks(contents, unneeded) {
             self.add_to_draft(contents.hash, &bytes)?;
         }
         self.buffer = bytes;
         Ok(contents)
+    }
+
+    fn lacks(&self, contents: Contents, unneeded: Option<Contents>) -> bool {
+        let place = self.small.get(&contents.hash);
+        let is_in_draft = place.is_some_and(|place| place.pack as usize == self.packs.len());
+        let is_believed = is_in_draft || unneeded == Some(contents);
+        !self.has(&contents) || !(is_believed || self.is_whole(&contents))
+    }
+
+    fn is_whole(&self, contents: &Contents) -> bool {
+        match self.small.get(&contents.hash) {
+            Some(&place) => self.read_small(&contents.hash, place).is_ok(),
+            None => self.open_large(contents).is_ok(),
+        }
     }
 
     fn add_to_draft(&mut self, hash: Hash, bytes: &[u8]) -> io::Result<()> {
@@ -152,20 +175,24 @@ impl<'f> Pool<'f> {
         Ok(())
     }
 
-    fn add_large(&mut self, mut file: &File, size: u64) -> io::Result<Contents> {
+    fn add_large(
+        &mut self,
+        mut file: &File,
+        size: u64,
+        unneeded: Option<Contents>,
+    ) -> io::Result<Contents> {
         let contents = hash_file(file, size)?;
-        if self.has(&contents) {
+        if !self.lacks(contents, unneeded) {
             return Ok(contents);
         }
         let mut draft = self.folder.draft()?;
         file.rewind()?;
         let contents = copy_into(&mut draft, file, size)?;
-        if !self.has(&contents) {
-            let name = name_of_large(&contents.hash);
+        let name = name_of_large(&contents.hash);
+        if self.large.insert(contents.hash) {
             self.additions.push(name.clone());
-            self.folder.commit(draft, &name)?;
-            self.large.insert(contents.hash);
         }
+        self.folder.commit(draft, &name)?;
         Ok(contents)
     }
 
@@ -174,7 +201,7 @@ impl<'f> Pool<'f> {
         let Some(draft) = self.draft.take() else {
             return Ok(());
         };
-        let name = unique_suffix() + PACK_ENDING;
+        let name = name_for_this_launch() + PACK_ENDING;
         self.additions.push(name.clone());
         let bytes = draft.commit(self.folder, &name)?;
         self.packs.push(Pack { name, bytes });
@@ -191,12 +218,16 @@ impl<'f> Pool<'f> {
         if let Some(&place) = self.small.get(&contents.hash) {
             return to.write_all(&self.read_small(&contents.hash, place)?);
         }
+        io::copy(&mut self.open_large(contents)?, to).map(drop)
+    }
+
+    fn open_large(&self, contents: &Contents) -> io::Result<File> {
         let mut stored = self.folder.read(&name_of_large(&contents.hash))?;
         if hash_file(&stored, u64::MAX)? != *contents {
             return Err(damaged());
         }
         stored.rewind()?;
-        io::copy(&mut stored, to).map(drop)
+        Ok(stored)
     }
 
     fn read_small(&self, hash: &Hash, place: Place) -> io::Result<Vec<u8>> {
@@ -234,8 +265,11 @@ impl<'f> Pool<'f> {
         }
         moved.sort_unstable_by_key(|(_, place)| (place.pack, place.offset));
         for (hash, place) in moved {
-            let bytes = self.read_small(&hash, place)?;
-            self.add_to_draft(hash, &bytes)?;
+            match self.read_small(&hash, place) {
+                // It is lost already, and must not keep the rest from being removed.
+                Err(damaged) if damaged.kind() == ErrorKind::InvalidData => {}
+                bytes => self.add_to_draft(hash, &bytes?)?,
+            }
         }
         self.flush()?;
         self.keep_additions();

@@ -16,7 +16,7 @@ use nix::sys::stat::{Mode, fstatat, mkdirat};
 use nix::unistd::{UnlinkatFlags, fchownat, mkfifoat, symlinkat, unlinkat};
 
 use super::differences::Change;
-use super::entry::{Attributes, Entry, Node, PERMISSION_BITS};
+use super::entry::{Attributes, Entry, Node, PERMISSION_BITS, Reason};
 use super::listing::Header;
 use super::opened_dirs::OpenedDirs;
 use super::pool::Pool;
@@ -30,7 +30,7 @@ const SET_ID_BITS: u32 = libc::S_ISUID | libc::S_ISGID;
 
 #[derive(Default)]
 pub struct Restored {
-    /// The directories that were in the way of a file, and that hold something which is left out.
+    /// The new paths of what was in the way, and is left out or holds something that is.
     pub set_aside: Vec<PathBuf>,
     pub failures: Vec<(PathBuf, io::Error)>,
 }
@@ -68,7 +68,12 @@ pub fn restore(changes: &[Change], header: &Header, pool: &Pool, opened: OpenedD
 
 /// Whether what is there now must go, since no rename will replace it.
 fn is_in_the_way(change: &Change) -> bool {
-    change.before.is_none() || change.was_dir() != change.is_dir()
+    let is_left_out = change
+        .now
+        .as_ref()
+        .and_then(Entry::reason_left_out)
+        .is_some();
+    is_left_out || change.before.is_none() || change.was_dir() != change.is_dir()
 }
 
 struct Restoring<'a> {
@@ -100,19 +105,24 @@ impl Restoring<'_> {
     fn remove(&mut self, now: &Entry, is_name_needed: bool) -> io::Result<()> {
         let (dir, name) = self.place_of(&now.path)?;
         check_still(&dir, name, Some(now))?;
+        if now.reason_left_out().is_some_and(|it| it != Reason::Socket) {
+            return self.set_aside(&dir, name, now);
+        }
         if !now.is_dir() {
             return Ok(unlinkat(&dir, name, UnlinkatFlags::NoRemoveDir)?);
         }
         match unlinkat(&dir, name, UnlinkatFlags::RemoveDir) {
-            Err(Errno::ENOTEMPTY) if is_name_needed => {
-                let aside = format!("inbounds-left-out-{}", unique_suffix());
-                renameat(&dir, name, &dir, aside.as_str())?;
-                let aside = now.path.with_file_name(aside);
-                self.restored.set_aside.push(aside);
-            }
+            Err(Errno::ENOTEMPTY) if is_name_needed => self.set_aside(&dir, name, now)?,
             removed => removed?,
         }
         self.opened.forget(&now.path);
+        Ok(())
+    }
+
+    fn set_aside(&mut self, dir: &File, name: &OsStr, now: &Entry) -> io::Result<()> {
+        let aside = format!("inbounds-left-out-{}", unique_suffix());
+        renameat(dir, name, dir, aside.as_str())?;
+        self.restored.set_aside.push(now.path.with_file_name(aside));
         Ok(())
     }
 
@@ -167,7 +177,7 @@ impl Restoring<'_> {
                 give_to_owner(dir, draft, attributes);
                 modes::set_at(dir, draft, Mode::from_bits_truncate(attributes.mode))
             }
-            Node::Dir | Node::LeftOut(_) => Err(Errno::EINVAL.into()),
+            Node::Dir | Node::LeftOut { .. } => Err(Errno::EINVAL.into()),
         }
     }
 }
@@ -191,7 +201,7 @@ fn check_still(dir: &File, name: &OsStr, saved: Option<&Entry>) -> io::Result<()
         Node::Link(target) => readlinkat(dir, name).is_ok_and(|now| now == target.0),
         Node::Dir => kind == libc::S_IFDIR,
         Node::Pipe => kind == libc::S_IFIFO,
-        Node::LeftOut(_) => kind == libc::S_IFSOCK,
+        Node::LeftOut { identity, .. } => stat.st_ino == identity.inode,
     });
     if !is_as_saved {
         return Err(io::Error::other("it has changed during the undo"));

@@ -1,11 +1,12 @@
 //! Writing a new checkpoint, from what a walk finds.
 
 use super::CheckpointError;
+use super::earlier::Earlier;
 use super::entry::Entry;
 use super::folder::Folder;
-use super::listing::{self, Header, Reader, Writer};
+use super::listing::{self, Header, Writer};
 use super::pool::Pool;
-use super::scan::{Earlier, Found};
+use super::scan::Found;
 use super::size::{self, Total};
 
 /// Before more than this is read, a quicker walk makes sure that all of it will fit.
@@ -44,26 +45,32 @@ impl<'a> Saving<'a> {
         })
     }
 
-    /// A file is not read if it is untouched since it was `cached`.
+    /// `before` is what the earlier list has at the same path. Before a launch, a file is not read if
+    /// it is untouched since then.
     pub fn add(
         &mut self,
         found: Found,
-        cached: Option<&Entry>,
+        before: Option<&Entry>,
     ) -> Result<Option<Entry>, CheckpointError> {
         let mut known = None;
         if let Some(stamp) = found.stamp() {
+            let cached = before.filter(|_| self.reference.is_none());
             known = cached.and_then(|cached| cached.contents_if_untouched(stamp));
             known = known.filter(|contents| self.pool.has(contents));
             if known.is_none() {
                 self.bytes_read = self.bytes_read.saturating_add(stamp.size);
             }
         }
-        self.total.add(&found);
+        let in_reference = before.filter(|_| self.reference.is_some());
+        self.total.add(&found, in_reference);
         self.check_size()?;
 
         let path = found.path.clone();
+        // An undo does not touch a file that has the contents which it is to restore.
+        let unneeded = in_reference.filter(|before| before.attributes.mode == found.mode());
+        let unneeded = unneeded.and_then(Entry::contents);
         let entry = found
-            .into_entry(known, |file, size| self.pool.add(file, size))
+            .into_entry(known, |file, size| self.pool.add(file, size, unneeded))
             .map_err(|cause| CheckpointError::Copy { path, cause })?;
         if let Some(entry) = &entry {
             let added = self.list.add(entry);
@@ -78,7 +85,7 @@ impl<'a> Saving<'a> {
             return Ok(());
         }
         let earlier = match self.reference {
-            Some(number) => Earlier::as_reference(Reader::open(self.folder, number)?),
+            Some(number) => Earlier::as_reference(self.folder, number)?,
             None => Earlier::as_cache(None),
         };
         size::check(self.header, earlier)?;

@@ -3,11 +3,10 @@
 //! The walk goes from one open directory to the next, so no link can lead it elsewhere, not even one
 //! that is planted while it runs.
 
-use std::cmp::Ordering;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -18,9 +17,10 @@ use nix::unistd::{AccessFlags, Uid, faccessat, geteuid};
 use walkdir::cursor::{Cursor, Dir};
 
 use super::CheckpointError;
-use super::entry::{Attributes, Contents, Entry, Node, Reason, Stamp};
+use super::earlier::Earlier;
+use super::entry::{Attributes, Contents, Entry, Identity, Node, Reason, Stamp};
 use super::leave_out::{Candidate, Rules};
-use super::listing::{Header, Reader};
+use super::listing::Header;
 use super::opened_dirs::{OpenedDirs, set_mode};
 use crate::base::files;
 use crate::base::os_text::OsText;
@@ -44,14 +44,6 @@ enum Kind {
     Other(Node),
 }
 
-/// An earlier list, which is read as far as the walk has come.
-pub struct Earlier {
-    reader: Option<Reader>,
-    next: Option<Entry>,
-    /// The walk is to be compared with the list, and so covers and leaves out what that does.
-    is_reference: bool,
-}
-
 /// Calls `visit` for each path that is in the `earlier` list, is there now, or both.
 ///
 /// What the walk has had to open up stays so until the result is dropped.
@@ -66,7 +58,6 @@ pub fn scan(
         earlier,
         visit,
         opened: OpenedDirs::default(),
-        last_left_out: None,
         began: SystemTime::now(),
         user: geteuid(),
     };
@@ -76,7 +67,7 @@ pub fn scan(
         // A private view that has expired is made anew by the next launch, and is not missed.
         if header.coverage.as_seen_inside(top).is_some() && !top.exists() {
             scan.pass_earlier_entries(Some(top))?;
-            scan.last_left_out = Some(top.into());
+            while scan.earlier.take_if(|path| within(path, top))?.is_some() {}
         } else {
             scan.walk(top)?;
         }
@@ -91,7 +82,6 @@ struct Scan<'h, V> {
     earlier: Earlier,
     visit: V,
     opened: OpenedDirs,
-    last_left_out: Option<OsText>,
     began: SystemTime,
     user: Uid,
 }
@@ -99,7 +89,7 @@ struct Scan<'h, V> {
 /// An entry of a directory that the walk has open.
 #[derive(Clone, Copy)]
 struct Place<'p> {
-    dir: BorrowedFd<'p>,
+    dir: &'p Dir,
     name: &'p OsStr,
     path: &'p Path,
     depth: usize,
@@ -132,7 +122,7 @@ impl<V: FnMut(Option<Entry>, Option<Found>) -> Result<(), CheckpointError>> Scan
             let dir = dir.map_err(|cause| CheckpointError::examine(&path, cause))?;
             let is_listed_as_dir = listed.file_type().is_dir();
             let place = Place {
-                dir: dir.as_fd(),
+                dir,
                 name: listed.file_name(),
                 path: &path,
                 depth: listed.depth(),
@@ -160,26 +150,17 @@ impl<V: FnMut(Option<Entry>, Option<Found>) -> Result<(), CheckpointError>> Scan
         };
         let before = self.pass_earlier_entries(Some(place.path))?;
 
-        // A command must not get what was saved left out, for example by changing git's index.
-        let reason = match before.as_ref().filter(|_| self.earlier.is_reference) {
-            Some(before) => before.reason_left_out(),
-            None if place.depth == 0 => self.rules.reason_for_top(top),
-            None => self.rules.reason_for(Candidate {
-                top,
-                path: place.path,
-                name: place.name,
-                is_dir: stat.st_mode & libc::S_IFMT == libc::S_IFDIR,
-            }),
+        let kind = match self.reason_to_leave_out(top, place, &stat, before.as_ref()) {
+            Some(reason) => place.left_out(reason),
+            None => self.kind_of(place, &stat),
         };
-        let kind = match reason {
-            Some(reason) => Kind::Other(Node::LeftOut(reason)),
-            None => self
-                .kind_of(place, &stat)
-                .map_err(|cause| CheckpointError::examine(place.path, cause))?,
+        let kind = match kind {
+            Ok(kind) => kind,
+            Err(cause) if files::is_missing(&cause) => {
+                return (self.visit)(before, None).map(|()| false);
+            }
+            Err(cause) => return Err(CheckpointError::examine(place.path, cause)),
         };
-        if matches!(kind, Kind::Other(Node::LeftOut(reason)) if reason != Reason::Socket) {
-            self.last_left_out = Some(place.path.into());
-        }
         let is_dir = matches!(kind, Kind::Other(Node::Dir));
         let found = Found {
             path: place.path.into(),
@@ -190,19 +171,50 @@ impl<V: FnMut(Option<Entry>, Option<Found>) -> Result<(), CheckpointError>> Scan
         Ok(is_dir)
     }
 
+    fn reason_to_leave_out(
+        &mut self,
+        top: &Path,
+        place: Place,
+        stat: &FileStat,
+        before: Option<&Entry>,
+    ) -> Option<Reason> {
+        let before = before.filter(|_| self.earlier.is_reference());
+        if let Some(reason) = before.and_then(Entry::reason_left_out) {
+            return Some(reason);
+        }
+        // What was left out stays so under another name, unless that name was a link to it already.
+        if !before.is_some_and(|before| before.is_file_with_inode(stat.st_ino))
+            && let Some(reason) = self.earlier.reason_for(stat.st_ino, || place.identity())
+        {
+            return Some(reason);
+        }
+        let candidate = Candidate {
+            top,
+            path: place.path,
+            name: place.name,
+            is_dir: stat.st_mode & libc::S_IFMT == libc::S_IFDIR,
+        };
+        match before {
+            // A command must not get what was saved left out, for example by changing git's index.
+            Some(_) => None,
+            None if place.depth == 0 => self.rules.reason_for_top(candidate),
+            None => self.rules.reason_for(candidate),
+        }
+    }
+
     fn kind_of(&mut self, place: Place, stat: &FileStat) -> io::Result<Kind> {
         if place.depth > MAX_DEPTH || place.path.as_os_str().len() > MAX_PATH_BYTES {
-            return Ok(Kind::Other(Node::LeftOut(Reason::TooDeep)));
+            return place.left_out(Reason::TooDeep);
         }
-        Ok(Kind::Other(match stat.st_mode & libc::S_IFMT {
-            libc::S_IFREG => return Ok(Kind::File(Stamp::of(stat, self.began))),
-            libc::S_IFDIR if self.can_enter(place, stat) => Node::Dir,
-            libc::S_IFDIR => Node::LeftOut(Reason::Unreadable),
-            libc::S_IFLNK => Node::Link(OsText(readlinkat(place.dir, place.name)?)),
-            libc::S_IFIFO => Node::Pipe,
-            libc::S_IFSOCK => Node::LeftOut(Reason::Socket),
-            _ => Node::LeftOut(Reason::Device),
-        }))
+        Ok(match stat.st_mode & libc::S_IFMT {
+            libc::S_IFREG => Kind::File(Stamp::of(stat, self.began)),
+            libc::S_IFDIR if self.can_enter(place, stat) => Kind::Other(Node::Dir),
+            libc::S_IFDIR => place.left_out(Reason::Unreadable)?,
+            libc::S_IFLNK => Kind::Other(Node::Link(OsText(readlinkat(place.dir, place.name)?))),
+            libc::S_IFIFO => Kind::Other(Node::Pipe),
+            libc::S_IFSOCK => place.left_out(Reason::Socket)?,
+            _ => place.left_out(Reason::Device)?,
+        })
     }
 
     fn can_enter(&mut self, place: Place, stat: &FileStat) -> bool {
@@ -222,66 +234,39 @@ impl<V: FnMut(Option<Entry>, Option<Found>) -> Result<(), CheckpointError>> Scan
         &mut self,
         path: Option<&Path>,
     ) -> Result<Option<Entry>, CheckpointError> {
-        while let Some(entry) = self.earlier.take_next()? {
-            match path.map_or(Ordering::Less, |path| order(&entry.path, path)) {
-                Ordering::Equal => return Ok(Some(entry)),
-                Ordering::Greater => {
-                    self.earlier.next = Some(entry);
-                    break;
-                }
-                Ordering::Less => {}
-            }
-            let left_out = self.last_left_out.as_ref();
-            let is_unseen = left_out.is_some_and(|dir| within(&entry.path, dir));
-            if !is_unseen && self.header.is_chosen_or_above(&entry.path) {
+        let has_passed = |earlier: &Path| path.is_none_or(|path| comes_before(earlier, path));
+        while let Some(entry) = self.earlier.take_if(has_passed)? {
+            if self.header.is_chosen_or_above(&entry.path) {
                 (self.visit)(Some(entry), None)?;
             }
         }
-        Ok(None)
+        let is_at_path =
+            |earlier: &Path| path.is_some_and(|it| it.as_os_str() == earlier.as_os_str());
+        self.earlier.take_if(is_at_path)
     }
 }
 
-/// The order of the walk. Most paths are the same as before, which their bytes show sooner.
-fn order(earlier: &Path, present: &Path) -> Ordering {
-    if earlier.as_os_str() == present.as_os_str() {
-        return Ordering::Equal;
-    }
-    earlier.cmp(present)
+/// In the order of the walk. Most paths are the same as before, which their bytes show sooner.
+fn comes_before(earlier: &Path, present: &Path) -> bool {
+    earlier.as_os_str() != present.as_os_str() && earlier < present
 }
 
-impl Earlier {
-    /// A list that only says what unchanged files hold. If it is damaged, it just ends early.
-    pub fn as_cache(reader: Option<Reader>) -> Self {
-        Self {
-            reader,
-            next: None,
-            is_reference: false,
-        }
+impl Place<'_> {
+    fn identity(self) -> io::Result<Identity> {
+        Ok(Identity::of(&self.dir.symlink_metadata(self.name)?))
     }
 
-    pub fn as_reference(reader: Reader) -> Self {
-        Self {
-            is_reference: true,
-            ..Self::as_cache(Some(reader))
-        }
-    }
-
-    fn take_next(&mut self) -> Result<Option<Entry>, CheckpointError> {
-        if let Some(entry) = self.next.take() {
-            return Ok(Some(entry));
-        }
-        match self.reader.as_mut().map(Reader::next_entry) {
-            Some(Ok(Some(entry))) => Ok(Some(entry)),
-            Some(Err(error)) if self.is_reference => Err(error),
-            _ => {
-                self.reader = None;
-                Ok(None)
-            }
-        }
+    fn left_out(self, reason: Reason) -> io::Result<Kind> {
+        let identity = self.identity()?;
+        Ok(Kind::Other(Node::LeftOut { reason, identity }))
     }
 }
 
 impl Found {
+    pub fn mode(&self) -> u32 {
+        self.attributes.mode
+    }
+
     /// `None` unless it is a regular file.
     pub fn stamp(&self) -> Option<&Stamp> {
         match &self.kind {
@@ -306,9 +291,10 @@ impl Found {
                     stamp,
                 },
                 Err(cause) if files::is_missing(&cause) => return Ok(None),
-                Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
-                    Node::LeftOut(Reason::Unreadable)
-                }
+                Err(cause) if cause.kind() == ErrorKind::PermissionDenied => Node::LeftOut {
+                    reason: Reason::Unreadable,
+                    identity: Identity::of(&walkdir::symlink_metadata(&self.path)?),
+                },
                 Err(cause) => return Err(cause),
             },
         };

@@ -5,8 +5,10 @@ use std::fmt;
 use std::path::Path;
 
 use super::CheckpointError;
+use super::earlier::Earlier;
+use super::entry::Entry;
 use super::listing::{Header, Occasion};
-use super::scan::{self, Earlier, Found};
+use super::scan::{self, Found};
 use crate::base::os_text::OsText;
 use crate::base::paths::upwards;
 
@@ -23,10 +25,12 @@ pub struct Total {
 }
 
 impl Total {
-    pub fn add(&mut self, found: &Found) {
+    /// Before an undo, only what goes beyond the checkpoint that is `restored` counts.
+    pub fn add(&mut self, found: &Found, restored: Option<&Entry>) {
         let size = found.stamp().map_or(0, |stamp| stamp.size);
-        self.bytes = self.bytes.saturating_add(size);
-        self.entries += 1;
+        let size_before = restored.and_then(Entry::contents).map_or(0, |it| it.size);
+        self.bytes = self.bytes.saturating_add(size.saturating_sub(size_before));
+        self.entries += u64::from(restored.is_none());
     }
 
     pub fn exceeds(self, header: &Header) -> Option<Limit> {
@@ -65,13 +69,16 @@ pub struct TooLarge {
 pub fn check(header: &Header, earlier: Earlier) -> Result<(), CheckpointError> {
     let mut total = Total::default();
     let mut parts: HashMap<_, Total> = HashMap::new();
-    scan::scan(header, earlier, |_, found| {
+    scan::scan(header, earlier, |before, found| {
         let Some(found) = found else {
             return Ok(());
         };
-        total.add(&found);
+        total.add(&found, before.as_ref());
         let part = part_that_holds(&found.path, header).as_os_str();
-        parts.entry(part.to_owned()).or_default().add(&found);
+        parts
+            .entry(part.to_owned())
+            .or_default()
+            .add(&found, before.as_ref());
         let Some(limit) = total.exceeds(header) else {
             return Ok(());
         };

@@ -8,11 +8,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::differences::Differences;
+use super::earlier::Earlier;
 use super::listing::{Header, Occasion};
 use super::opened_dirs::OpenedDirs;
 use super::restore::restore;
 use super::save::Saving;
-use super::scan::{self, Earlier};
+use super::scan;
 use super::{Checkpoint, CheckpointError, Checkpoints};
 use crate::base::os_text::OsText;
 use crate::base::paths::within;
@@ -49,6 +50,7 @@ impl Checkpoints {
             .map_err(not_saved)?;
         check_paths(paths, unseen, &differences)?;
         check_contents(checkpoint, &differences, &saving)?;
+        check_places(&header, &differences)?;
 
         let mut undone = Undone {
             differences,
@@ -81,11 +83,11 @@ impl Checkpoints {
         saving: &mut Saving,
         unseen: &mut BTreeSet<&OsText>,
     ) -> Result<(Differences, OpenedDirs), CheckpointError> {
-        let earlier = Earlier::as_reference(self.reader(checkpoint.number)?);
+        let earlier = Earlier::as_reference(&self.folder, checkpoint.number)?;
         let mut differences = Differences::default();
         let opened = scan::scan(header, earlier, |before, found| {
             let now = match found {
-                Some(found) => saving.add(found, None)?,
+                Some(found) => saving.add(found, before.as_ref())?,
                 None => None,
             };
             if let Some(entry) = before.as_ref().or(now.as_ref()) {
@@ -167,6 +169,19 @@ fn check_contents(
                 number: checkpoint.number,
                 path: before.path.clone(),
             });
+        }
+    }
+    Ok(())
+}
+
+/// An undo makes nothing above the saved directories.
+fn check_places(header: &Header, differences: &Differences) -> Result<(), CheckpointError> {
+    for change in &differences.changes {
+        if let Some(above) = change.path().parent()
+            && !header.includes(above)
+            && !above.is_dir()
+        {
+            return Err(CheckpointError::NoPlace(above.into()));
         }
     }
     Ok(())

@@ -31,7 +31,10 @@ pub use view::View;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ViewError {
-    #[error("cannot update the private view in {dir} (`inbounds state clear` removes it): {cause}")]
+    #[error(
+        "cannot update the private view in {dir} (`inbounds state clear` removes it, and any \
+         checkpoints): {cause}"
+    )]
     Update { dir: OsText, cause: io::Error },
     #[error("cannot write {path}: {cause}")]
     Apply { path: OsText, cause: io::Error },

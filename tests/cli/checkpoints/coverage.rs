@@ -165,3 +165,72 @@ fn a_launch_that_can_write_no_project_makes_none_and_a_nested_one_cannot() {
         undo(&w, args![]).ok().prints("removed: made");
     }
 }
+
+#[test]
+fn what_was_left_out_stays_so_under_another_name() {
+    for w in plain_on_three_hosts() {
+        w.file("work/data/raw/set", "the only copy");
+        w.file("work/node_modules/package", "installed");
+        w.file("work/.venv/python", "built");
+        w.file("work/src/code", "mine");
+        let options = args!["--checkpoint", "--checkpoint-skip", "data/raw"];
+        let script = "mv data a; rm -r src; mv node_modules src; mv .venv old; ln -s /etc .venv";
+        w.sh(options, script).run().ok();
+
+        diff(&w).omits("the only copy").omits("installed");
+        undo(&w, args![])
+            .ok()
+            .prints("data/raw (skipped on request; it has been moved to a/raw)")
+            .prints(".venv (rebuildable; it has been moved to old)")
+            .prints("set aside: inbounds-left-out-");
+        assert_eq!(w.read("work/a/raw/set"), "the only copy");
+        assert_eq!(w.read("work/src/code"), "mine");
+        let mut left = tree(&w, "work").into_values();
+        assert!(left.any(|(_, bytes)| bytes == b"installed"));
+        assert!(!is_stored(&w, "the only copy") && !is_stored(&w, "installed"));
+        diff(&w).ok().prints("nothing that was saved has changed");
+    }
+}
+
+#[test]
+fn a_hidden_file_that_has_been_moved_is_still_neither_shown_nor_copied() {
+    for w in World::users().needing(Need::Namespaces) {
+        w.file("work/conf/key", "a hidden secret");
+        let options = args!["--checkpoint", "--hide", "conf/key"];
+        w.sh(options, "true").run().ok();
+        as_user(&w, "mv conf moved");
+        diff(&w).omits("a hidden secret");
+        undo(&w, args![]).ok();
+        assert_eq!(w.read("work/moved/key"), "a hidden secret");
+        assert!(!is_stored(&w, "a hidden secret"));
+    }
+}
+
+#[test]
+fn a_path_to_skip_may_be_written_in_any_usual_way() {
+    let w = World::plain();
+    w.file("work/data/top", "");
+    w.file("work/src/data/inner", "");
+    w.file("lib/file", "");
+    let through_link = w.link("link", &w.work).join("data");
+    for (pattern, skipped) in [
+        (Path::new("data/"), "data"),
+        (Path::new("../work/data"), "data"),
+        (&through_link, "data"),
+        (Path::new("../lib"), w.path("lib").to_str().unwrap()),
+        (Path::new("lib"), w.path("lib").to_str().unwrap()),
+    ] {
+        let options = args!["--checkpoint", "-w", "../lib", "--checkpoint-skip", pattern];
+        let out = w.sh(options, "true").run().ok();
+        out.says(format!("without {skipped} (skipped on request)\n"));
+    }
+}
+
+#[test]
+fn a_workspace_near_its_limit_can_be_restored_after_it_has_grown() {
+    let w = World::plain();
+    w.file("work/file", noise(1, 1_000_000));
+    w.user_policy("checkpoint.limit_mib = 1");
+    run(&w, "cp file copy");
+    undo(&w, args![]).ok().prints("removed: copy");
+}

@@ -179,3 +179,17 @@ fn damage_is_reported_and_is_never_restored() {
         assert_eq!(w.read(w.work.join(name)), "agent\n");
     }
 }
+
+#[test]
+fn a_damaged_copy_is_replaced_when_the_file_is_read_again() {
+    for (ending, size) in [(".pack", 100), (".file", 1 << 20)] {
+        let w = World::plain();
+        w.file("work/file", noise(1, size));
+        let before = tree(&w, "work");
+        run(&w, "touch file");
+        flip_byte(&stored(&w, ending)[0], |_| 0);
+        run(&w, "rm file");
+        undo(&w, args![]).ok();
+        assert_same(&tree(&w, "work"), &before);
+    }
+}

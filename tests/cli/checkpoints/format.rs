@@ -44,7 +44,7 @@ fn list(w: &World, large: &[u8]) -> Vec<u8> {
         (0, top, 0o750, vec![0]),
         (top.len(), "/large", 0o600, file(large)),
         (top.len() + 2, "ink", 0o777, [vec![2], text("to")].concat()),
-        (top.len(), "/out", 0o755, vec![4, 2]),
+        (top.len(), "/out", 0o755, vec![4, 2, 7, 1, 8, 9]),
         (top.len(), "/pipe", 0o640, vec![3]),
         (top.len(), "/small", 0o755, file(b"small")),
     ] {

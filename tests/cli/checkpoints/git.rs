@@ -86,7 +86,9 @@ fn a_worktree_is_saved_with_the_repository_behind_it() {
         fs::remove_file(w.path("work/alive")).unwrap();
         other.wait();
 
-        undo(&w, args!["-C", linked]).ok();
+        undo(&w, args!["-C", linked])
+            .ok()
+            .prints(".git/refs/heads/target/arm\n");
         assert_same(&tree(&w, "work/.git"), &before[0]);
         assert_same(&tree(&w, "linked"), &before[1]);
     }

@@ -110,7 +110,10 @@ fn state_lists_and_clears_them() {
         .prints("checkpoint 2 (")
         .prints("before an undo)\n");
     let folder = folder(&w);
-    w.inbounds(args!["state", "clear"]).run().ok();
+    w.inbounds(args!["state", "clear"])
+        .run()
+        .ok()
+        .prints("removed 2 checkpoints");
     assert!(!exists(folder));
     list().omits("checkpoint 1");
     undo(&w, args![]).refused(&["there is no checkpoint"]);

@@ -180,3 +180,47 @@ fn root_gives_each_file_back_to_its_owner() {
         assert_eq!((meta.uid(), meta.gid()), (4321, 4322));
     }
 }
+
+#[test]
+fn a_file_that_was_on_the_way_to_a_named_path_comes_back_when_the_undo_is_undone() {
+    let w = World::plain();
+    w.file("work/dir/file", "saved");
+    run(&w, "rm -r dir");
+    w.file("work/dir", "later work");
+    undo(&w, args!["--json", "dir/file"]).ok();
+    assert_eq!(w.read("work/dir/file"), "saved");
+    undo(&w, args!["--from", "2"]).ok();
+    assert_eq!(w.read("work/dir"), "later work");
+}
+
+#[test]
+fn an_older_checkpoint_of_a_subdirectory_is_not_taken_for_the_latest_run() {
+    let w = World::plain();
+    let inner = w.dir("work/inner");
+    w.sh(args!["--checkpoint", "-C", inner], ": >first")
+        .run()
+        .ok();
+    run(&w, ": >inner/second");
+    let from_inner = |words: Args| {
+        w.inbounds([args!["review", "--undo"], words].concat())
+            .cwd(&inner)
+            .run()
+    };
+    from_inner(args![]).refused(&["has a newer one; choose the workspace with -C"]);
+    from_inner(args!["-C", ".."]).ok();
+    assert!(exists(inner.join("first")) && !exists(inner.join("second")));
+}
+
+#[test]
+fn nothing_is_made_above_a_saved_directory() {
+    let w = World::plain();
+    w.file("above/lib/file", "saved");
+    let options = args!["--checkpoint", "--write", "../above/lib"];
+    w.sh(options, ": >made").run().ok();
+    fs::remove_dir_all(w.path("above")).unwrap();
+    undo(&w, args![]).refused(&["above is gone; make that directory first"]);
+    assert!(exists(w.path("work/made")));
+    w.dir("above");
+    undo(&w, args![]).ok();
+    assert_eq!(w.read("above/lib/file"), "saved");
+}

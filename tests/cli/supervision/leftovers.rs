@@ -145,3 +145,16 @@ fn a_nested_launch_supervises_its_own_command() {
         assert_nothing_runs(&w);
     }
 }
+
+#[test]
+fn the_commands_status_survives_a_supervisor_that_is_killed_afterwards() {
+    let w = World::plain();
+    let script = "echo $PPID >parent
+        (trap ': >asked' TERM; : >ready; while [ -e parent ]; do sleep 0.01; done) >/dev/null 2>&1 &
+        probe await ready; exit 3";
+    let running = w.sh(args!["--supervise"], script).spawn();
+    wait_until("the run is ending", || w.path("work/asked").exists());
+    let supervisor = w.read("work/parent").trim().parse().unwrap();
+    kill(Pid::from_raw(supervisor), Signal::SIGKILL).unwrap();
+    running.wait().exits(3);
+}

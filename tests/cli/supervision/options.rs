@@ -71,6 +71,10 @@ fn a_ceiling_gives_every_launch_a_timeout_and_a_checkpoint() {
         out.refused(&["/etc/inbounds/policy.toml requires `signals`"]);
         let out = w.sh(args!["--checkpoint-skip", "*"], "true").run();
         out.refused(&["the system policy requires a checkpoint"]);
+        let hiding = args!["--without", "protect", "--hide", w.dir("work/src")];
+        w.sh(hiding, "true")
+            .run()
+            .refused(&["would be writable and not saved"]);
         w.user_policy("checkpoint.rebuildable = ['src']");
         let out = w.sh(args![], "true").run();
         out.refused(&["the system policy requires a checkpoint"]);

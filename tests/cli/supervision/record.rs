@@ -26,7 +26,7 @@ fn every_line_of_a_run_has_its_id_and_the_last_says_how_it_ended() {
             log
         ];
         let script = format!(
-            "{REFUSED}; {REFUSED}; inbounds true; echo {{}} >.mcp.json
+            "{REFUSED}; {REFUSED}; inbounds -q --supervise true; echo {{}} >.mcp.json
              probe detach , stay alive; probe await alive; exit 4"
         );
         w.sh(options, &script)
@@ -44,6 +44,7 @@ fn every_line_of_a_run_has_its_id_and_the_last_says_how_it_ended() {
         let ids = BTreeSet::from_iter(lines.iter().map(|line| line["run"].as_str().unwrap()));
         assert_eq!(ids.len(), 1);
         assert_eq!(lines[0]["checkpoint"], 1);
+        assert_eq!(lines[3]["supervision"], Value::Null);
         let end = &lines[4];
         assert_eq!(end["pid"], lines[0]["pid"]);
         assert_eq!(end["status"], 4);
@@ -84,5 +85,26 @@ fn the_summary_is_escaped_stays_off_stdout_and_is_left_out_by_quiet() {
         assert_eq!(out.stdout, "out\n");
         out.says("ended 1 process: a").omits("\x1b");
         w.sh(args!["--supervise", "-q"], "true").run().ok().silent();
+    }
+}
+
+#[test]
+fn no_request_that_the_command_leaves_behind_is_logged_after_the_end() {
+    let flood = "import os, socket
+port = int(os.environ['HTTPS_PROXY'].rsplit(':', 1)[1].strip('/'))
+for client in [socket.create_connection(('127.0.0.1', port)) for _ in range(100)]:
+    client.send(b'CONNECT other.test:443 HTTP/1.1\\r\\n\\r\\n')
+os._exit(0)";
+    for w in hosts() {
+        let log = w.path("log");
+        let options = args![
+            "--supervise",
+            "--allow-host=allowed.test",
+            "--audit-log",
+            log
+        ];
+        w.launch(options, args!["python3", "-c", flood]).run().ok();
+        wait_until("the helpers have ended", || w.helpers().is_empty());
+        assert_eq!(events(&records(&w, log)).pop(), Some("end"));
     }
 }

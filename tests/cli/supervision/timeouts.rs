@@ -45,3 +45,29 @@ fn a_timeout_that_passes_before_the_command_has_started_still_ends_it() {
     out.run().exits(124);
     assert_nothing_runs(&w);
 }
+
+#[test]
+fn a_command_that_fills_stderr_does_not_keep_the_launcher_from_ending() {
+    let w = World::plain();
+    let mut running = w.sh(args!["--timeout", "500ms"], "yes >&2").spawn();
+    let mut status = None;
+    // Nothing reads the pipe meanwhile.
+    wait_until("the launcher has ended", || {
+        status = running.child().try_wait().unwrap();
+        status.is_some()
+    });
+    assert_eq!(status.unwrap().code(), Some(124));
+}
+
+#[test]
+fn the_terminal_is_put_back_as_it_was() {
+    let w = World::plain();
+    let script = "before=$(stty -g)
+        inbounds -q --timeout 2s bash --norc -ic 'stty raw -echo; : >raw; sleep 600; true'
+        [ $(stty -g) = $before ] && echo restored; read line; echo got $line";
+    let mut terminal = w.bare(args!["sh", "-c", script]).pty();
+    terminal.expect("restored");
+    terminal.send("more\n");
+    terminal.wait().prints("got more");
+    assert!(w.path("work/raw").exists());
+}
