@@ -19,6 +19,7 @@ MANY_FILES = 500_000
 CHANGED_FILES = 10
 # Each of these rounds writes the whole workspace twice.
 ROUNDS_OF_FIRST = 5
+ROUNDS_OF_COLD = 3
 
 FIRST_TARGET = 1.0
 LATER_TARGET = 3.0
@@ -71,15 +72,23 @@ class Workspace:
         shutil.rmtree(home)
         return taken
 
+    def first_checkpoint_from_disk(self) -> float:
+        os.sync()
+        for directory, _, names in os.walk(self.path):
+            for name in names:
+                with open(os.path.join(directory, name), "rb", buffering=0) as file:
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        return self.first_checkpoint()
+
     def copy(self) -> float:
         """The copy stays, since ext4 is slow to reuse the inodes of files that were just removed."""
         return self.milliseconds(["cp", "-a", ".", str(self.bench.directory("copy") / "copy")])
 
 
-def first(workspace: Workspace, case: str) -> tuple[float, list[Row]]:
+def first(workspace: Workspace, case: str) -> list[Row]:
     samples = [(workspace.first_checkpoint(), workspace.copy()) for _ in range(ROUNDS_OF_FIRST)]
     own, copy = (statistics.median(each) for each in zip(*samples, strict=True))
-    return own, [
+    return [
         (f"{case}, the first", f"{own:.0f} ms", against(own / copy, "cp -a", FIRST_TARGET)),
         ("  cp -a", f"{copy:.0f} ms", ""),
     ]
@@ -105,13 +114,12 @@ def growth(case: str, many: float, few: float) -> Row:
 
 def checkpoint(bench: Bench) -> Iterator[Row]:
     workspace = Workspace.make(bench, FILES)
-    first_ms, rows = first(workspace, "50,000 files")
-    yield from rows
+    yield from first(workspace, "50,000 files")
     later_ms = later(workspace, bench.directory("home"), {})["checkpoint"]
     yield "50,000 files, ten changed", f"{later_ms:.0f} ms", ""
 
     workspace.commit()
-    yield from first(workspace, "the same as a repository")[1]
+    yield from first(workspace, "the same as a repository")
     home = bench.directory("home")
     ms = later(workspace, home, {"status": ["git", "status"]})
     note = against(ms["checkpoint"] / ms["status"], "git status", LATER_TARGET)
@@ -121,17 +129,14 @@ def checkpoint(bench: Bench) -> Iterator[Row]:
     undo_ms = workspace.milliseconds(["inbounds", "review", "--undo"], home)
     yield "  undoing ten changes", f"{undo_ms:.0f} ms", ""
 
-    yield from at_scale(Workspace.make(bench, MANY_FILES), first_ms, later_ms)
+    yield from at_scale(Workspace.make(bench, MANY_FILES), later_ms)
 
 
-def at_scale(workspace: Workspace, first_ms: float, later_ms: float) -> Iterator[Row]:
+def at_scale(workspace: Workspace, later_ms: float) -> Iterator[Row]:
     bench = workspace.bench
-    samples = [workspace.first_checkpoint() for _ in range(ROUNDS_OF_FIRST)]
-    yield growth("500,000 files, the first", statistics.median(samples), first_ms)
-
     home = bench.directory("home")
     peak = bench.peak_megabytes(Command(LAUNCH, workspace.path, home))
-    yield megabytes_row("  its memory", peak, MEMORY_TARGET_MB)
+    yield megabytes_row("500,000 files, the first's memory", peak, MEMORY_TARGET_MB)
     yield growth("500,000 files, ten changed", later(workspace, home, {})["checkpoint"], later_ms)
     peak = bench.peak_megabytes(Command(LAUNCH, workspace.path, home))
     yield megabytes_row("  its memory", peak, MEMORY_TARGET_MB)
@@ -141,3 +146,14 @@ def at_scale(workspace: Workspace, first_ms: float, later_ms: float) -> Iterator
     peak = bench.peak_megabytes(Command(["inbounds", "review", "--undo"], workspace.path, home))
     yield "500,000 files, all restored", f"{time.monotonic() - began:.0f} s", ""
     yield megabytes_row("  its memory", peak, MEMORY_TARGET_MB)
+
+
+def cold(bench: Bench) -> Iterator[Row]:
+    """A first checkpoint at both sizes, from the disk, since the larger may not stay cached."""
+    ms = {}
+    for files in (FILES, MANY_FILES):
+        workspace = Workspace.make(bench, files)
+        samples = [workspace.first_checkpoint_from_disk() for _ in range(ROUNDS_OF_COLD)]
+        ms[files] = statistics.median(samples)
+    yield "50,000 files, the first checkpoint", f"{ms[FILES]:.0f} ms", ""
+    yield growth("500,000 files, the first checkpoint", ms[MANY_FILES], ms[FILES])

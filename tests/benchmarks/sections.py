@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench import MEMORY_RUNS, Bench, Command
 from broker import blocked, load
-from checkpoint import checkpoint
+from checkpoint import checkpoint, cold
 from credentials import credentials
 from delegates import delegates
 from hosts import HOSTS, LAUNCHERS, require_broker
@@ -259,7 +259,7 @@ def concurrent(bench: Bench) -> Iterator[Row]:
 BROKER_SECTIONS = (launch, work, commit, load, blocked, concurrent)
 OTHER_SECTIONS = (
     *(history, memory, size, workspace, review, grants),
-    *(delegates, credentials, checkpoint, supervision),
+    *(delegates, credentials, checkpoint, cold, supervision),
 )
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
