@@ -81,7 +81,7 @@ class Workspace:
         return self.first_checkpoint()
 
     def copy(self) -> float:
-        """The copy stays, since ext4 is slow to reuse the inodes of files that were just removed."""
+        """The copy stays, since ext4 is slow to reuse the inodes of files just removed."""
         return self.milliseconds(["cp", "-a", ".", str(self.bench.directory("copy") / "copy")])
 
 
