@@ -63,7 +63,11 @@ pub fn plan(
         }
     }
     let placed = |patterns: &[OsText]| {
-        Vec::from_iter(patterns.iter().map(|it| place_pattern(it, grant, &dirs)))
+        Vec::from_iter(
+            patterns
+                .iter()
+                .map(|it| place_pattern(it, grant, is_in_dirs)),
+        )
     };
     Ok(Some(Coverage {
         keep: placed(&wanted.keep),
@@ -77,17 +81,16 @@ pub fn plan(
     }))
 }
 
-/// A pattern that starts outside the saved `dirs` is resolved as far as it takes to get into one.
-fn place_pattern(pattern: &OsText, grant: &Grant, dirs: &[OsText]) -> OsText {
+/// A pattern that starts outside the saved directories is resolved until it gets into one.
+fn place_pattern(pattern: &OsText, grant: &Grant, is_in_dirs: impl Fn(&Path) -> bool) -> OsText {
     let Some(workspace) = grant.workspace_dir() else {
         return pattern.clone();
     };
     if pattern.is_relative() && !pattern.starts_with("..") {
         return pattern.clone();
     }
-    let is_inside = |path: &Path| dirs.iter().any(|dir| within(path, dir));
     // One that cannot be resolved fits nothing, and so leaves nothing out.
-    resolve_until(&workspace.path.join(&**pattern), is_inside)
+    resolve_until(&workspace.path.join(&**pattern), is_in_dirs)
         .map_or_else(|_| pattern.clone(), |path| OsText(path.into()))
 }
 

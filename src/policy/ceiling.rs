@@ -71,7 +71,7 @@ impl Layering<'_> {
             self.policy.checkpoint.asked_by = Some(reader.file.source());
             self.policy.ceiling.requires_checkpoint = true;
         }
-        self.add_supervision_keys(reader, ceiling.supervise, ceiling.timeout.as_ref())?;
+        self.add_supervision(reader, ceiling.supervise, ceiling.timeout.as_ref())?;
         self.add_logs_of_ceiling(reader, ceiling)
     }
 

@@ -118,7 +118,7 @@ impl<'a> Layering<'a> {
             }
             self.add_variables(reader, &section.env)?;
             self.add_logs(reader, &section.audit)?;
-            self.add_supervision(reader, &section.run)?;
+            self.add_supervision(reader, section.run.supervise, section.run.timeout.as_ref())?;
             self.add_checkpoint(reader, &section.checkpoint)?;
             self.policy.notices.extend(section.warning.clone());
             if let Some(agent) = &section.agent {

@@ -25,14 +25,6 @@ impl Layering<'_> {
     pub fn add_supervision(
         &mut self,
         reader: Reader,
-        run: &schema::Run,
-    ) -> Result<(), PolicyError> {
-        self.add_supervision_keys(reader, run.supervise, run.timeout.as_ref())
-    }
-
-    pub fn add_supervision_keys(
-        &mut self,
-        reader: Reader,
         supervise: bool,
         timeout: Option<&Text>,
     ) -> Result<(), PolicyError> {

@@ -11,8 +11,6 @@ mod sockets;
 
 use std::{fmt, io};
 
-use serde::Serialize;
-
 use crate::base::os_text::OsText;
 pub use mark::Mark;
 pub use process_table::{check_pid_namespace, listed_pids, start_time};
@@ -22,7 +20,7 @@ pub use sockets::is_held_outside_launches;
 /// Linux ignores this limit too. The broker keeps in it which nested launch a process belongs to.
 pub const LAYER_LIMIT: libc::c_int = libc::RLIMIT_RSS as libc::c_int;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Process {
     pub pid: u32,
     /// The process chooses this itself. It is `?` if /proc hides the process.
